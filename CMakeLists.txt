@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.22)
+project(paddock VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Warm, locked-down Python sandboxes on your own Docker host")
+
+option(PADDOCK_CLIENT_ONLY "Build only agentctl, with no Linux-only code" OFF)
+option(PADDOCK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PADDOCK_TESTS "Build the unit tests" OFF)
+option(PADDOCK_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+
+include(GNUInstallDirs)
+include(cmake/compiler.cmake)
+include(cmake/helpers.cmake)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
+pkg_check_modules(event REQUIRED IMPORTED_TARGET libevent_core)
+pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
+
+add_subdirectory(common)
+add_subdirectory(manager)
+add_subdirectory(agent)
+add_subdirectory(cli)
+if(NOT PADDOCK_CLIENT_ONLY)
+  add_subdirectory(images/guest)
+endif()
+if(PADDOCK_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()
