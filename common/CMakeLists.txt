@@ -1,0 +1,2 @@
+paddock_library(wire wire)
+paddock_library(common . wire PkgConfig::jansson PkgConfig::sodium m)

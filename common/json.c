@@ -1,0 +1,33 @@
+#include "common/json.h"
+
+#include <sodium.h>
+
+#include "common/units.h"
+
+json_t *json_time(int64_t ms)
+{
+    return ms ? json_string(time_text(ms).text) : json_null();
+}
+
+json_t *json_base64(const void *bytes, size_t size)
+{
+    size_t capacity = sodium_base64_encoded_len(size, sodium_base64_VARIANT_ORIGINAL);
+    scoped_free char *text = xrealloc(NULL, capacity);
+
+    sodium_bin2base64(text, capacity, bytes ? bytes : "", size, sodium_base64_VARIANT_ORIGINAL);
+    return json_stringn_nocheck(text, capacity - 1);
+}
+
+void *json_base64_decode(const json_t *string, size_t *size)
+{
+    size_t length = json_string_length(string);
+    unsigned char *bytes = xrealloc(NULL, length);
+
+    if (!json_is_string(string) ||
+        sodium_base642bin(bytes, length, json_string_value(string), length, "\r\n", size, NULL,
+                          sodium_base64_VARIANT_ORIGINAL) != 0) {
+        free(bytes);
+        return NULL;
+    }
+    return bytes;
+}

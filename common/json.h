@@ -1,0 +1,13 @@
+/* JSON values made from our own types. Each returns a new reference and never NULL. */
+#pragma once
+
+#include "common/wire/json.h"
+
+/* RFC 3339, or null for 0. */
+json_t *json_time(int64_t ms);
+
+/* The bytes as a base64 string. */
+json_t *json_base64(const void *bytes, size_t size);
+
+/* Decodes a base64 string. The caller frees the bytes. NULL if it is not one. */
+void *json_base64_decode(const json_t *string, size_t *size);

@@ -1,0 +1,75 @@
+#include "common/wire/utf8.h"
+
+#include "common/wire/base.h"
+
+static const char replacement[] = {'\xEF', '\xBF', '\xBD'};
+
+/* The size of the character at `bytes`, which may exceed `available`; 0 if what is there is
+ * already invalid. The second byte's range rules out overlong forms and surrogates. */
+static size_t character_size(const unsigned char *bytes, size_t available)
+{
+    unsigned char lead = bytes[0];
+
+    if (lead < 0x80)
+        return 1;
+    if (lead < 0xC2 || lead > 0xF4)
+        return 0;
+    size_t size = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+    unsigned char low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+    unsigned char high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+
+    for (size_t i = 1; i < size && i < available; i++, low = 0x80, high = 0xBF) {
+        if (bytes[i] < low || bytes[i] > high)
+            return 0;
+    }
+    return size;
+}
+
+size_t utf8_valid_prefix(const char *text, size_t length)
+{
+    size_t at = 0;
+
+    while (at < length) {
+        size_t size = character_size((const unsigned char *)text + at, length - at);
+        if (size == 0 || size > length - at)
+            break;
+        at += size;
+    }
+    return at;
+}
+
+size_t utf8_unfinished_suffix(const char *text, size_t length)
+{
+    for (size_t count = 1; count <= 3 && count <= length; count++) {
+        if (character_size((const unsigned char *)text + length - count, count) > count)
+            return count;
+    }
+    return 0;
+}
+
+char *utf8_repair(const char *text, size_t length, size_t *repaired_length)
+{
+    size_t valid = utf8_valid_prefix(text, length), used = 0;
+    char *repaired = xrealloc(NULL, valid + (length - valid) * sizeof replacement + 1);
+
+    for (size_t at = 0; at < length; valid = utf8_valid_prefix(text + at, length - at)) {
+        memcpy(repaired + used, text + at, valid);
+        used += valid;
+        at += valid;
+        if (at < length) {
+            memcpy(repaired + used, replacement, sizeof replacement);
+            used += sizeof replacement;
+            at++;
+        }
+    }
+    repaired[used] = '\0';
+    if (repaired_length)
+        *repaired_length = used;
+    return repaired;
+}
+
+void utf8_mask_invalid(char *text, size_t length)
+{
+    for (size_t at = 0; (at += utf8_valid_prefix(text + at, length - at)) < length;)
+        text[at] = '?';
+}
