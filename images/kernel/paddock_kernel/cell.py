@@ -1,0 +1,35 @@
+"""What the server and a language agree on."""
+
+from typing import TYPE_CHECKING, Protocol, TypedDict
+
+if TYPE_CHECKING:
+    from .channel import Channel
+
+
+class Cell(TypedDict):
+    code: str
+    env: dict[str, str]
+    cell_env: dict[str, str]
+    allowed_imports: list[str] | None
+    results_limit: int
+    chart_data: bool
+
+
+class CellError(TypedDict):
+    name: str
+    value: str
+    traceback: str
+
+
+class Language(Protocol):
+    problem: str | None
+    """Why a preload failed."""
+
+    def attach(self, channel: "Channel") -> None:
+        """Takes on all that belongs to one sandbox."""
+
+    def idle(self) -> None:
+        """May do background work, until the channel has a message."""
+
+    def run(self, cell: Cell, number: int) -> CellError | None:
+        """Runs a cell, inside `interrupts.allowed()` wherever it may take long."""

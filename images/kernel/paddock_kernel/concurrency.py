@@ -1,0 +1,103 @@
+"""Lets a cell use asyncio and multiprocessing in a script's way or in a notebook's."""
+
+import functools
+import pickle
+import threading
+from collections.abc import Coroutine
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+from paddock_site import after_import
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+_loop: "AbstractEventLoop | None" = None
+
+
+def install() -> None:
+    after_import("asyncio", _adjust_asyncio)
+    after_import("multiprocessing.popen_spawn_posix", _send_cell_code_by_value)
+    after_import("multiprocessing.popen_forkserver", _send_cell_code_by_value)
+
+
+def _event_loop() -> "AbstractEventLoop":
+    """The loop of top-level `await`, which lasts from cell to cell."""
+    import asyncio
+
+    global _loop
+    if _loop is None or _loop.is_closed():
+        _loop = asyncio.new_event_loop()
+    return _loop
+
+
+def run_awaiting(coroutine: Coroutine[Any, Any, Any]) -> Any:
+    loop = _event_loop()
+    task = loop.create_task(coroutine)
+    try:
+        return loop.run_until_complete(task)
+    finally:
+        if not task.done():  # interrupted: the cell must not carry on later
+            task.cancel()
+            loop.call_soon(loop.stop)
+            loop.run_forever()
+
+
+def run_tasks_until_readable(descriptor: int) -> None:
+    """Keeps the tasks that cells left behind running between cells, as a notebook does."""
+    if _loop is None or _loop.is_closed():
+        return
+    _loop.add_reader(descriptor, _loop.stop)
+    try:
+        _loop.run_forever()
+    except (KeyboardInterrupt, SystemExit):
+        pass  # a task's own exit() is not the kernel's
+    finally:
+        _loop.remove_reader(descriptor)
+
+
+def _adjust_asyncio(asyncio: Any) -> None:
+    run, create_task = asyncio.run, asyncio.create_task
+
+    @functools.wraps(run)
+    def run_even_inside_a_loop(main: Any, **options: Any) -> Any:
+        outer = asyncio._get_running_loop()
+        asyncio._set_running_loop(None)
+        try:
+            return run(main, **options)
+        finally:
+            asyncio._set_running_loop(outer)
+
+    @functools.wraps(create_task)
+    def create_task_even_outside_a_loop(coro: Any, **options: Any) -> Any:
+        if asyncio._get_running_loop() is None and _in_main_thread():
+            return _event_loop().create_task(coro, **options)
+        return create_task(coro, **options)
+
+    policy = asyncio.DefaultEventLoopPolicy
+    get_event_loop = policy.get_event_loop
+
+    def get_cell_loop_by_default(self: Any) -> Any:
+        if self._local._loop is None and _in_main_thread():
+            return _event_loop()
+        return get_event_loop(self)
+
+    asyncio.run = run_even_inside_a_loop
+    asyncio.create_task = create_task_even_outside_a_loop
+    policy.get_event_loop = get_cell_loop_by_default
+
+
+def _in_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+def _send_cell_code_by_value(popen: Any) -> None:
+    """A spawned child cannot import what a cell defined, so it gets the code itself."""
+    import cloudpickle
+
+    def reduce(pickler: object, value: object) -> Any:
+        if isinstance(value, FunctionType | type) and value.__module__ == "__main__":
+            return pickle.loads, (cloudpickle.dumps(value),)
+        return NotImplemented
+
+    popen.reduction.ForkingPickler.reducer_override = reduce

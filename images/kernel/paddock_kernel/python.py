@@ -1,0 +1,119 @@
+"""Python cells, run in this process."""
+
+import builtins
+import gc
+import importlib
+import os
+import random
+import sys
+from importlib.machinery import ModuleSpec
+
+from . import concurrency, errors, figures, imports, interrupts, streams
+from .cell import Cell, CellError
+from .channel import Channel
+from .results import Results
+from .shell import Shell
+
+WARM_UP = "import math\n[math.pi, {'a': 1}]"
+WARM_UP_PANDAS = (
+    "import io, pandas\n"
+    "pandas.read_csv(io.StringIO('a,b\\nx,1.5\\ny,2')).groupby('a').mean().describe()"
+)
+
+
+class Python:
+    def __init__(self, preload: list[str]) -> None:
+        gc.disable()  # start-up makes almost no garbage, and would be searched again and again
+        self.problem: str | None = None
+        self._channel: Channel | None = None
+        self._results = Results()
+        self._figures = figures.Figures(self._results)
+        self._shell = Shell.create(self._results)
+        self._shell.display_formatter.connect(self._results, self._figures)
+        streams.install()
+        concurrency.install()
+        vars(builtins).update(exit=sys.exit, quit=sys.exit)  # site's would close stdin
+        try:
+            for name in preload:
+                importlib.import_module(name)
+            self._warm_up()
+        except Exception as error:
+            self.problem = f"{type(error).__name__}: {error}"[:500]
+        gc.collect()
+        gc.freeze()
+        gc.enable()
+
+    def _warm_up(self) -> None:
+        """Runs the common paths once, in a namespace that no cell will see."""
+        for code in [WARM_UP, WARM_UP_PANDAS] if "pandas" in sys.modules else [WARM_UP]:
+            statements, _, last = code.rpartition("\n")
+            names: dict[str, object] = {}
+            exec(statements, names)
+            self._shell.display_formatter.format(eval(last, names))
+        if "matplotlib.pyplot" in sys.modules:
+            figures.warm_up(self._figures)
+
+    def attach(self, channel: Channel) -> None:
+        self._channel = self._results.channel = channel
+        streams.attach()
+        imports.search_workspace()
+        random.seed()
+        if numpy_random := sys.modules.get("numpy.random"):
+            numpy_random.seed()
+        # As in a script. The spec tells multiprocessing that there is no file to run again.
+        sys.argv = ["cell.py"]
+        self._shell.push(
+            {"__file__": os.path.abspath("cell.py"), "__spec__": ModuleSpec("__main__", None)},
+            interactive=False,
+        )
+        self._shell.push({"exit": sys.exit, "quit": sys.exit}, interactive=False)
+
+    def idle(self) -> None:
+        if self._channel:
+            concurrency.run_tasks_until_readable(self._channel.descriptor)
+
+    def run(self, cell: Cell, number: int) -> CellError | None:
+        streams.repair()
+        imports.restrict(cell["allowed_imports"])
+        self._results.begin(cell, number)
+        self._shell.execution_count = number
+        if history := self._shell.history_manager:
+            history.input_hist_parsed.append(cell["code"])
+            history.input_hist_raw.append(cell["code"])
+        error = self._run_and_draw(cell["code"])
+        self._figures.end_cell()
+        self._results.end()
+        streams.flush()
+        return error
+
+    def _run_and_draw(self, code: str) -> CellError | None:
+        error = None
+        try:
+            with interrupts.allowed():
+                self._shell.run_cell(code)
+        except BaseException as raised:
+            self._end_forked_child(raised)
+            if isinstance(raised, KeyboardInterrupt):
+                return errors.describe(raised)  # the time is up, so nothing is drawn
+            if not (isinstance(raised, SystemExit) and raised.code in (None, 0)):
+                error = errors.describe(raised)
+        self._end_forked_child(None)
+        try:
+            with interrupts.allowed():
+                self._figures.show_all()
+        except BaseException as raised:
+            error = error or errors.describe(raised)
+        return error
+
+    def _end_forked_child(self, error: BaseException | None) -> None:
+        """A child of os.fork() ends with the cell, as it would with a script."""
+        if not (self._channel and self._channel.forked):
+            return
+        status = 0
+        if isinstance(error, SystemExit) and isinstance(error.code, int | None):
+            status = error.code or 0
+        elif error:
+            streams.warn(errors.format_traceback(error))
+            status = 1
+        streams.flush()
+        os._exit(status)

@@ -1,0 +1,69 @@
+"""Start-up, in two steps so that a snapshot can be taken between them, and the loop over cells."""
+
+import os
+import resource
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from . import interrupts
+from .cell import Cell, Language
+from .channel import Channel, Kind, encode
+
+
+def prepare(name: str, preload: list[str]) -> Language:
+    """Imports and warms up. Leaves no thread, no open file and nothing of one sandbox."""
+    interrupts.reset()
+    if name == "bash":
+        from .bash import Bash
+
+        return Bash()
+    from .python import Python
+
+    return Python(preload)
+
+
+def serve(language: Language, start: str) -> NoReturn:
+    """Joins this sandbox and runs cells until the guest closes the channel."""
+    channel = Channel()
+    language.attach(channel)
+    channel.send(Kind.READY, encode({"start": start, "problem": language.problem}))
+    session_env: dict[str, str] = {}
+    number = 0
+    while True:
+        language.idle()
+        cell: Cell = channel.receive(Kind.CELL)
+        number += 1
+        # Only what the session changed, so that a cell's own changes last.
+        os.environ.update(cell["env"].items() - session_env.items())
+        session_env = cell["env"]
+        peak_before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        interrupts.reset()
+        channel.send(Kind.STARTED, b"{}")
+        with _environment(cell["cell_env"]):
+            error = language.run(cell, number)
+        interrupts.reset()
+        finished = {
+            "error": error,
+            "execution_count": number,
+            "children_peak_kb": _children_peak_kb(peak_before),
+        }
+        channel.send(Kind.FINISHED, encode(finished))
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    yield
+    for name, value in before.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def _children_peak_kb(before: int) -> int:
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    # A child starts with its parent's figure, so only a higher one says anything about the child.
+    return peak if peak > max(before, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss) else 0
