@@ -1,0 +1,13 @@
+# The guest runs in any image, so it is static, with its own copy of the wire library.
+foreach(library event_core jansson seccomp)
+  find_library(static_${library} lib${library}.a REQUIRED)
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/common/wire/*.c)
+add_executable(paddock-guest ${sources})
+set_target_properties(paddock-guest PROPERTIES STATIC_PROGRAM ON
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)
+# Every preset builds the same bytes, so that testing does not rebuild the image.
+target_compile_options(paddock-guest PRIVATE -O2 -g0 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+target_link_libraries(paddock-guest PRIVATE ${static_event_core} ${static_jansson} ${static_seccomp})
+target_link_options(paddock-guest PRIVATE -static-pie -s LINKER:--gc-sections,--build-id=none)

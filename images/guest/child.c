@@ -1,0 +1,201 @@
+#include "images/guest/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "images/guest/filter.h"
+#include "images/guest/usage.h"
+
+enum {
+    REPORT_FD = 4,
+    MOST_FDS = 4096,      /* more than the guest ever has open */
+    USER_NICENESS = 10,   /* so that the guest answers while user code takes all the CPU */
+    SPAWN_WAIT_MS = 5000, /* user code can stop a keeper before it reports */
+};
+
+static struct pid_set keepers;
+
+_Noreturn static void fail_to_run(const char *subject)
+{
+    dprintf(STDERR_FILENO, "cannot run %s: %s\n", subject, strerror(errno));
+    _exit(127);
+}
+
+_Noreturn static void program_run(const struct child_spec *spec)
+{
+    const char *name;
+    json_t *value;
+    sigset_t none;
+
+    setsid();
+    if (spec->terminal)
+        ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+    if (!filter_apply())
+        fail_to_run("the system call filter");
+    /* A process that is not dumpable does not own its files in /proc. */
+    prctl(PR_SET_DUMPABLE, 1);
+    small_file_write("/proc/self/oom_score_adj", "1000");
+    setpriority(PRIO_PROCESS, 0, USER_NICENESS);
+
+    for (size_t i = 0; i < COUNT_OF(spec->env); i++) {
+        json_object_foreach(spec->env[i], name, value) {
+            if (json_is_string(value))
+                setenv(name, json_string_value(value), 1);
+        }
+    }
+    signal(SIGPIPE, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (chdir(spec->folder) == 0)
+        execvp(spec->argv[0], (char *const *)spec->argv);
+    fail_to_run(spec->argv[0]);
+}
+
+/* Leaves only the program's descriptors and the report pipe open, at their places. */
+static void descriptors_arrange(const struct child_spec *spec, int report_fd)
+{
+    int moved[REPORT_FD + 1];
+
+    for (int i = 0; i <= REPORT_FD; i++) {
+        int fd = i == REPORT_FD ? report_fd : spec->fds[i];
+        moved[i] = fd < 0 ? -1 : fcntl(fd, F_DUPFD, REPORT_FD + 1);
+    }
+    for (int i = 0; i <= REPORT_FD; i++) {
+        if (moved[i] < 0 || dup3(moved[i], i, i == REPORT_FD ? O_CLOEXEC : 0) < 0)
+            close(i);
+    }
+    if (close_range(REPORT_FD + 1, ~0U, 0) != 0) {
+        for (int fd = REPORT_FD + 1; fd < MOST_FDS; fd++)
+            close(fd);
+    }
+}
+
+static void keeper_report(const void *report, size_t size)
+{
+    if (write(REPORT_FD, report, size) < 0)
+        close(REPORT_FD); /* the guest has forgotten us; the reaping goes on */
+}
+
+/* Reports the program's pid, then its exit, and leaves when nothing is left below. */
+_Noreturn static void keeper_run(const struct child_spec *spec, int report_fd)
+{
+    struct rusage usage;
+    sigset_t all;
+    int status;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    prctl(PR_SET_NAME, "keeper");
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    descriptors_arrange(spec, report_fd);
+
+    pid_t program = fork();
+    if (program == 0)
+        program_run(spec);
+    for (int fd = 0; fd < REPORT_FD; fd++)
+        close(fd);
+    keeper_report(&program, sizeof program);
+
+    for (pid_t pid; (pid = wait4(-1, &status, __WALL, &usage)) > 0 || errno == EINTR;) {
+        if (pid != program)
+            continue;
+        struct child_exit outcome = {.code = WIFEXITED(status) ? WEXITSTATUS(status) : -1,
+                                     .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                                     .peak_kb = usage.ru_maxrss};
+        keeper_report(&outcome, sizeof outcome);
+    }
+    _exit(0);
+}
+
+static void report_read(evutil_socket_t fd, short what, void *arg)
+{
+    struct child *child = arg;
+    struct child_exit outcome;
+    ssize_t count = read(fd, &outcome, sizeof outcome);
+
+    if (count < 0 && errno == EAGAIN)
+        return;
+    if (count != sizeof outcome) /* the keeper was killed, so the program will be */
+        outcome = (struct child_exit){.code = -1, .signal = SIGKILL};
+    watch_close(&child->reports);
+    child->exited(&outcome, child->arg);
+}
+
+struct child *child_spawn(const struct child_spec *spec, child_exited_fn *exited, void *arg)
+{
+    int reports[2];
+    pid_t pid = -1;
+
+    if (pipe2(reports, O_CLOEXEC) != 0)
+        return NULL;
+    pid_t keeper = fork();
+    if (keeper == 0)
+        keeper_run(spec, reports[1]);
+    close(reports[1]);
+
+    struct pollfd report = {.fd = reports[0], .events = POLLIN};
+    if (keeper < 0 || poll(&report, 1, SPAWN_WAIT_MS) != 1 ||
+        read(reports[0], &pid, sizeof pid) != sizeof pid || pid < 0) {
+        close(reports[0]);
+        processes_kill_strays(&keepers);
+        errno = EAGAIN;
+        return NULL;
+    }
+    pid_set_add(&keepers, keeper);
+
+    struct child *child = xcalloc(1, sizeof *child);
+    *child = (struct child){.pid = pid, .keeper = keeper, .exited = exited, .arg = arg};
+    child->reports = watch_open(reports[0], report_read, child);
+    return child;
+}
+
+void child_kill(const struct child *child, const struct pid_set *spared)
+{
+    if (!pid_set_has(&keepers, child->keeper))
+        return;
+    processes_kill(child->keeper, spared);
+    kill(child->keeper, SIGCONT); /* a stopped keeper would never report */
+}
+
+void child_free(struct child *child)
+{
+    if (child)
+        watch_close(&child->reports);
+    free(child);
+}
+
+static void children_reap(evutil_socket_t fd, short what, void *arg)
+{
+    struct signalfd_siginfo info;
+    bool keeper_killed = false;
+    int status;
+
+    if (read(fd, &info, sizeof info) < 0)
+        return;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+        keeper_killed |= pid_set_has(&keepers, pid) && WIFSIGNALED(status);
+        pid_set_remove(&keepers, pid);
+    }
+    if (keeper_killed)
+        processes_kill_strays(&keepers);
+}
+
+/* PID 1 gets from inside only the signals that it handles or blocks, so this is the only one. */
+bool children_start(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    return fd >= 0 && watch_open(fd, children_reap, NULL);
+}

@@ -1,0 +1,275 @@
+#include "images/guest/command.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pty.h>
+#include <signal.h>
+
+#include "images/guest/lease.h"
+#include "images/guest/paths.h"
+#include "images/guest/requests.h"
+#include "images/guest/usage.h"
+
+struct listener {
+    struct command *command;
+    struct stream *stream;
+    TAILQ_ENTRY(listener) link;
+};
+
+static TAILQ_HEAD(, command) commands = TAILQ_HEAD_INITIALIZER(commands);
+
+static void command_end_if_done(struct command *command)
+{
+    struct listener *listener, *next;
+
+    if (!command->exited || command->outputs[0] || command->outputs[1])
+        return;
+    bool starved = command->exit.signal == SIGKILL && usage_oom_kills() > command->oom_kills;
+    TAILQ_FOREACH_REMOVING(listener, next, &command->listeners, link) {
+        stream_reply(listener->stream,
+                     json_pack("{s:i,s:i,s:b,s:b}", "exit_code", command->exit.code, "signal",
+                               command->exit.signal, "timed_out", command->timed_out,
+                               "out_of_memory", starved));
+    }
+    command_input_close(command);
+    TAILQ_REMOVE(&commands, command, link);
+    event_free(command->deadline);
+    child_free(command->child);
+    json_decref(command->request);
+    free(command);
+}
+
+static void output_ready(evutil_socket_t fd, short what, void *arg)
+{
+    static char chunk[64 * 1024];
+    struct command *command = arg;
+    int index = command->outputs[1] && fd == event_get_fd(command->outputs[1]);
+    int64_t room = sizeof chunk;
+    struct listener *listener;
+
+    TAILQ_FOREACH(listener, &command->listeners, link)
+        room = MIN(room, listener->stream->credit);
+    if (room == 0) {
+        event_del(command->outputs[index]); /* until credit comes */
+        return;
+    }
+    ssize_t count = read(fd, chunk, (size_t)room);
+    if (count > 0) {
+        TAILQ_FOREACH(listener, &command->listeners, link)
+            stream_send(listener->stream, index ? FRAME_STDERR : FRAME_DATA, chunk, (size_t)count);
+    } else if (count == 0 || errno != EAGAIN) { /* a terminal ends with EIO */
+        watch_close(&command->outputs[index]);
+        command_end_if_done(command);
+    }
+}
+
+static void outputs_resume(struct stream *stream)
+{
+    const struct listener *listener = stream->owner;
+
+    for (int index = 0; index < 2; index++) {
+        if (listener->command->outputs[index])
+            event_add(listener->command->outputs[index], NULL);
+    }
+}
+
+static void listener_closed(struct stream *stream)
+{
+    struct listener *listener = stream->owner;
+    struct command *command = listener->command;
+
+    outputs_resume(stream);
+    TAILQ_REMOVE(&command->listeners, listener, link);
+    free(listener);
+    if (!command->exited && json_get_flag(command->request, "ends_with_stream"))
+        child_kill(command->child, NULL);
+}
+
+static void listener_add(struct command *command, struct stream *stream)
+{
+    static const struct stream_handler handler = {.credit = outputs_resume,
+                                                  .closed = listener_closed};
+    struct listener *listener = xcalloc(1, sizeof *listener);
+
+    *listener = (struct listener){.command = command, .stream = stream};
+    TAILQ_INSERT_TAIL(&command->listeners, listener, link);
+    stream_adopt(stream, &handler, listener);
+    stream_send_event(stream,
+                      json_pack("{s:i,s:b}", "pid", command->child->pid, "terminal",
+                                json_is_object(json_object_get(command->request, "terminal"))));
+}
+
+static void command_exited(const struct child_exit *exit, void *arg)
+{
+    struct command *command = arg;
+
+    command->exited = true;
+    command->exit = *exit;
+    command_end_if_done(command);
+}
+
+static void deadline_passed(evutil_socket_t fd, short what, void *arg)
+{
+    struct command *command = arg;
+
+    command->timed_out = true;
+    child_kill(command->child, NULL);
+}
+
+static struct winsize terminal_size(const json_t *request)
+{
+    const json_t *size = json_object_get(request, "terminal");
+
+    return (struct winsize){.ws_col = (unsigned short)json_get_integer(size, "columns", 80),
+                            .ws_row = (unsigned short)json_get_integer(size, "rows", 24)};
+}
+
+/* Fills `ours` and `theirs` with both ends of standard input, output and error; -1 for none. */
+static bool descriptors_open(const json_t *request, int ours[3], int theirs[3])
+{
+    int ends[2];
+
+    if (json_is_object(json_object_get(request, "terminal"))) {
+        struct winsize size = terminal_size(request);
+        if (openpty(&ours[0], &theirs[0], NULL, NULL, &size) != 0)
+            return false;
+        return (ours[1] = dup(ours[0])) >= 0 && (theirs[1] = dup(theirs[0])) >= 0 &&
+               (theirs[2] = dup(theirs[0])) >= 0;
+    }
+    bool has_input = json_get_flag(request, "stdin");
+    for (int fd = has_input ? 0 : 1; fd < 3; fd++) {
+        if (pipe(ends) != 0)
+            return false;
+        ours[fd] = ends[fd == 0];
+        theirs[fd] = ends[fd != 0];
+    }
+    return has_input || (theirs[0] = open("/dev/null", O_RDONLY)) >= 0;
+}
+
+static bool command_spawn(struct command *command, const char *folder)
+{
+    json_t *request = command->request, *arguments = json_object_get(request, "argv");
+    scoped_free const char **argv = xcalloc(json_array_size(arguments) + 2, sizeof *argv);
+    struct child_spec spec = {
+        .argv = argv,
+        .env = {json_object_get(lease_terms(), "env"), json_object_get(request, "env")},
+        .folder = folder,
+        .fds = {-1, -1, -1, -1},
+        .terminal = json_is_object(json_object_get(request, "terminal"))};
+    int ours[3] = {-1, -1, -1};
+
+    argv[0] = "";
+    for (size_t i = 0; i < json_array_size(arguments); i++)
+        argv[i] = json_string_value(json_array_get(arguments, i));
+    if (descriptors_open(request, ours, spec.fds))
+        command->child = child_spawn(&spec, command_exited, command);
+
+    int cause = errno;
+    for (int fd = 0; fd < 3; fd++) {
+        fd_release(&spec.fds[fd]);
+        if (!command->child)
+            fd_release(&ours[fd]);
+        else if (fd > 0 && ours[fd] >= 0)
+            command->outputs[fd - 1] = watch_open(ours[fd], output_ready, command);
+    }
+    if ((command->input_fd = ours[0]) >= 0)
+        evutil_make_socket_nonblocking(ours[0]);
+    errno = cause;
+    return command->child != NULL;
+}
+
+void request_command_start(struct stream *stream, json_t *request)
+{
+    scoped_free char *folder = path_absolute(json_get_text(request, "folder", WORKSPACE));
+    int64_t timeout_ms = json_get_integer(request, "timeout_ms", 0);
+    struct stat status;
+
+    if (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode)) {
+        stream_fail(stream, "invalid_request", "the folder %.512s does not exist", folder);
+        return;
+    }
+    struct command *command = xcalloc(1, sizeof *command);
+    *command = (struct command){.request = request, .oom_kills = usage_oom_kills()};
+    if (!command_spawn(command, folder)) {
+        if (errno == EAGAIN)
+            stream_fail(stream, "limit_reached",
+                        "the sandbox is at its limit of processes (limits.pids); end some first");
+        else
+            stream_fail_errno(stream, "start", "the command");
+        free(command);
+        return;
+    }
+    json_incref(request);
+    TAILQ_INIT(&command->listeners);
+    TAILQ_INIT(&command->feeds);
+    TAILQ_INSERT_TAIL(&commands, command, link);
+    command->deadline = evtimer_new(loop, deadline_passed, command);
+    if (timeout_ms > 0)
+        timer_start(command->deadline, timeout_ms);
+    listener_add(command, stream);
+}
+
+struct command *command_for(struct stream *stream, const json_t *request)
+{
+    int64_t pid = json_get_integer(request, "pid", 0);
+    const char *tag = json_get_text(request, "tag", NULL);
+    struct command *command;
+
+    TAILQ_FOREACH(command, &commands, link) {
+        if (command->child->pid == pid || equal(tag, json_get_text(command->request, "tag", NULL)))
+            return command;
+    }
+    if (tag)
+        stream_fail(stream, "not_found", "no running command has the tag \"%.80s\"", tag);
+    else
+        stream_fail(stream, "not_found", "no running command has the pid %lld", (long long)pid);
+    return NULL;
+}
+
+void request_command_follow(struct stream *stream, json_t *request)
+{
+    struct command *command = command_for(stream, request);
+
+    if (command)
+        listener_add(command, stream);
+}
+
+void request_command_list(struct stream *stream, json_t *request)
+{
+    json_t *list = json_array();
+    const struct command *command;
+
+    TAILQ_FOREACH(command, &commands, link) {
+        json_t *entry = json_copy(command->request);
+        json_object_set_new(entry, "pid", json_integer(command->child->pid));
+        json_array_append_new(list, entry);
+    }
+    stream_reply(stream, json_pack("{s:o}", "commands", list));
+}
+
+void request_command_signal(struct stream *stream, json_t *request)
+{
+    struct command *command = command_for(stream, request);
+    int number = (int)json_get_integer(request, "signal", SIGKILL);
+
+    if (!command)
+        return;
+    if (number == SIGKILL)
+        child_kill(command->child, NULL);
+    else
+        kill(-command->child->pid, number); /* it leads its own group */
+    stream_reply(stream, NULL);
+}
+
+void request_command_resize(struct stream *stream, json_t *request)
+{
+    struct command *command = command_for(stream, request);
+    struct winsize size = terminal_size(request);
+
+    if (!command)
+        return;
+    if (ioctl(command->input_fd, TIOCSWINSZ, &size) == 0)
+        stream_reply(stream, NULL);
+    else
+        stream_fail(stream, "invalid_request", "that command has no terminal to resize");
+}

@@ -1,0 +1,68 @@
+#include "images/guest/filter.h"
+
+#include <errno.h>
+#include <seccomp.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "common/wire/base.h"
+
+#define DENY SCMP_ACT_ERRNO(EPERM)
+
+/* The kernel reads these arguments as 32 bits, so the upper half must not hide a match. */
+#define INT_IS(argument, value) SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value)
+
+/* Ways into other processes, and the kernel's riskiest interfaces. Some engines allow them. */
+static const int denied_calls[] = {
+    SCMP_SYS(ptrace),
+    SCMP_SYS(process_vm_readv),
+    SCMP_SYS(process_vm_writev),
+    SCMP_SYS(pidfd_getfd),
+    SCMP_SYS(userfaultfd),
+    SCMP_SYS(perf_event_open),
+    SCMP_SYS(io_uring_setup),
+    SCMP_SYS(io_uring_enter),
+    SCMP_SYS(io_uring_register),
+    SCMP_SYS(bpf),
+    SCMP_SYS(keyctl),
+    SCMP_SYS(add_key),
+    SCMP_SYS(request_key),
+    SCMP_SYS(unshare),
+    SCMP_SYS(setns),
+    SCMP_SYS(mount),
+    SCMP_SYS(vmsplice),
+};
+
+/* Calls whose first argument is a pid, and which could starve the guest. */
+static const int denied_on_guest[] = {
+    SCMP_SYS(prlimit64),      SCMP_SYS(sched_setaffinity), SCMP_SYS(sched_setscheduler),
+    SCMP_SYS(sched_setparam), SCMP_SYS(sched_setattr),
+};
+
+static bool deny_unusual_sockets(scmp_filter_ctx filter)
+{
+    int failed =
+        seccomp_rule_add(filter, DENY, SCMP_SYS(socket), 1, SCMP_CMP(0, SCMP_CMP_GT, AF_NETLINK));
+
+    for (unsigned family = AF_INET + 1; family < AF_NETLINK; family++) {
+        if (family != AF_INET6)
+            failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(socket), 1,
+                                       SCMP_CMP(0, SCMP_CMP_EQ, family));
+    }
+    return !failed;
+}
+
+bool filter_apply(void)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    int failed = !filter || !deny_unusual_sockets(filter);
+
+    for (size_t i = 0; i < COUNT_OF(denied_calls); i++)
+        failed |= seccomp_rule_add(filter, DENY, denied_calls[i], 0);
+    for (size_t i = 0; i < COUNT_OF(denied_on_guest); i++)
+        failed |= seccomp_rule_add(filter, DENY, denied_on_guest[i], 1, INT_IS(0, 1));
+    /* The guest is process 1, group 1, and one of the user's processes. */
+    failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(setpriority), 1, INT_IS(1, 1));
+    failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(setpriority), 1, INT_IS(0, PRIO_USER));
+    return !failed && seccomp_load(filter) == 0;
+}

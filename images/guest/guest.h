@@ -1,0 +1,46 @@
+/* The guest is PID 1 of a sandbox. It answers the daemon's requests on its standard input and
+ * output, and supervises everything that runs user code:
+ *
+ *   guest ─┬─ keeper ── kernel ── whatever its cells start       one per context
+ *          └─ keeper ── command ── whatever it starts            one per command
+ *
+ * It shares a uid with that code, so it trusts none of it, and it exits only when its lease ends.
+ * There is one of everything here, so modules keep their state in statics. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "common/wire/base.h"
+#include "common/wire/json.h"
+
+#define WORKSPACE "/home/user"
+
+extern struct event_base *loop;
+
+static inline void timer_start(struct event *timer, int64_t ms)
+{
+    struct timeval delay = timeval_from_ms(ms);
+
+    evtimer_add(timer, &delay);
+}
+
+/* Calls `ready` whenever the non-blocking `fd` can be read, until watch_close(). */
+static inline struct event *watch_open(int fd, event_callback_fn ready, void *arg)
+{
+    struct event *watch = event_new(loop, fd, EV_READ | EV_PERSIST, ready, arg);
+
+    evutil_make_socket_nonblocking(fd);
+    event_add(watch, NULL);
+    return watch;
+}
+
+/* Frees the event and closes its descriptor. Accepts one that is already closed. */
+static inline void watch_close(struct event **watch)
+{
+    if (!*watch)
+        return;
+    int fd = event_get_fd(*watch);
+    event_free(*watch);
+    close(fd);
+    *watch = NULL;
+}

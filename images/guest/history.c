@@ -1,0 +1,73 @@
+#include "images/guest/history.h"
+
+/* Journals count against the session's memory. The newest is kept whatever its size. */
+enum { MOST_IDS = 4096, MOST_JOURNALS = 64, MOST_JOURNAL_BYTES = 4 * 1024 * 1024 };
+
+struct entry {
+    char *id;
+    struct journal *journal; /* NULL once it is dropped */
+    bool finished;
+    TAILQ_ENTRY(entry) link;
+};
+
+static TAILQ_HEAD(entries, entry) entries = TAILQ_HEAD_INITIALIZER(entries); /* newest first */
+static size_t entry_count;
+
+static struct entry *entry_find(const char *id)
+{
+    struct entry *entry;
+
+    TAILQ_FOREACH(entry, &entries, link) {
+        if (equal(entry->id, id))
+            break;
+    }
+    return entry;
+}
+
+void history_add(const char *id, struct journal *journal)
+{
+    struct entry *entry = xcalloc(1, sizeof *entry), *oldest = TAILQ_LAST(&entries, entries);
+
+    *entry = (struct entry){.id = xstrdup(id), .journal = journal};
+    TAILQ_INSERT_HEAD(&entries, entry, link);
+    if (++entry_count > MOST_IDS && oldest->finished) {
+        TAILQ_REMOVE(&entries, oldest, link);
+        entry_count--;
+        journal_release(oldest->journal);
+        free(oldest->id);
+        free(oldest);
+    }
+}
+
+void history_finished(const char *id)
+{
+    struct entry *newest = entry_find(id), *entry;
+    size_t journals = 0, bytes = 0;
+
+    newest->finished = true;
+    TAILQ_REMOVE(&entries, newest, link);
+    TAILQ_INSERT_HEAD(&entries, newest, link);
+    TAILQ_FOREACH(entry, &entries, link) {
+        if (entry == newest || !entry->finished)
+            continue;
+        if (!entry->journal)
+            break; /* so are all older ones */
+        bytes += journal_size(entry->journal);
+        if (++journals >= MOST_JOURNALS || bytes > MOST_JOURNAL_BYTES) {
+            journal_release(entry->journal);
+            entry->journal = NULL;
+        }
+    }
+}
+
+bool history_replay(const char *id, struct stream *stream)
+{
+    const struct entry *entry = entry_find(id);
+
+    if (entry && entry->journal)
+        journal_follow(entry->journal, stream);
+    else if (entry)
+        stream_fail(stream, "not_found",
+                    "execution %s ran, but newer ones have displaced its result", id);
+    return entry != NULL;
+}

@@ -1,0 +1,178 @@
+#include "images/guest/kernel.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "images/guest/lease.h"
+
+enum { MESSAGE_HEADER_SIZE = 5, LARGEST_REPORT = 128 * 1024 };
+
+static char scratch[64 * 1024];
+
+static ssize_t output_read(struct kernel *kernel, int index)
+{
+    ssize_t count = read(event_get_fd(kernel->outputs[index]), scratch, sizeof scratch);
+
+    if (count > 0)
+        kernel->handler->output(index ? FRAME_STDERR : FRAME_DATA, scratch, (size_t)count,
+                                kernel->arg);
+    else if (count == 0)
+        watch_close(&kernel->outputs[index]);
+    return count;
+}
+
+static void output_ready(evutil_socket_t fd, short what, void *arg)
+{
+    struct kernel *kernel = arg;
+
+    output_read(kernel, kernel->outputs[1] && fd == event_get_fd(kernel->outputs[1]));
+}
+
+/* Takes only what is in the pipes now: a background writer may never stop. */
+static void outputs_drain(struct kernel *kernel)
+{
+    for (int index = 0; index < 2; index++) {
+        int pending = 0;
+        if (kernel->outputs[index])
+            ioctl(event_get_fd(kernel->outputs[index]), FIONREAD, &pending);
+        for (ssize_t count = 1; pending > 0 && count > 0; pending -= (int)count)
+            count = output_read(kernel, index);
+    }
+}
+
+/* Delivers every whole message. False if one is not acceptable. */
+static bool messages_deliver(struct kernel *kernel)
+{
+    uint8_t header[MESSAGE_HEADER_SIZE];
+
+    while (evbuffer_copyout(kernel->received, header, sizeof header) == sizeof header) {
+        int64_t size = wire_get_u32(header + 1);
+        int64_t results_limit = json_get_integer(lease_terms(), "results_limit", 0);
+        if (!header[0] || !strchr("RSDF", header[0]) ||
+            size > (header[0] == KERNEL_RESULT ? results_limit : 0) + LARGEST_REPORT)
+            return false;
+        if (evbuffer_get_length(kernel->received) < sizeof header + (size_t)size)
+            break;
+
+        const uint8_t *message = evbuffer_pullup(kernel->received, (ssize_t)sizeof header + size);
+        outputs_drain(kernel);
+        if (!kernel->handler->message(header[0], (const char *)message + sizeof header,
+                                      (size_t)size, kernel->arg))
+            return false;
+        evbuffer_drain(kernel->received, sizeof header + (size_t)size);
+    }
+    return true;
+}
+
+static ssize_t control_read(struct kernel *kernel)
+{
+    ssize_t count = read(event_get_fd(kernel->control), scratch, sizeof scratch);
+
+    if (count < 0 && errno == EAGAIN)
+        return 0;
+    if (count > 0) {
+        evbuffer_add(kernel->received, scratch, (size_t)count);
+        if (messages_deliver(kernel))
+            return count;
+        kernel->garbled = true;
+        child_kill(kernel->child, NULL);
+    }
+    /* After an end of file the exit follows, or else the cell's timeout does. */
+    event_del(kernel->writable);
+    watch_close(&kernel->control);
+    return 0;
+}
+
+static void control_ready(evutil_socket_t fd, short what, void *arg)
+{
+    control_read(arg);
+}
+
+static void control_flush(evutil_socket_t fd, short what, void *arg)
+{
+    struct kernel *kernel = arg;
+
+    if (evbuffer_write(kernel->unsent, fd) < 0 && errno != EAGAIN)
+        evbuffer_drain(kernel->unsent, SIZE_MAX);
+    if (evbuffer_get_length(kernel->unsent) > 0)
+        event_add(kernel->writable, NULL);
+}
+
+void kernel_send(struct kernel *kernel, enum kernel_message kind, const json_t *body)
+{
+    scoped_free char *text = body ? json_dumps(body, JSON_COMPACT) : xstrdup("");
+    uint8_t header[MESSAGE_HEADER_SIZE] = {(uint8_t)kind};
+
+    if (!kernel->control || !text)
+        return;
+    wire_put_u32(header + 1, (uint32_t)strlen(text));
+    evbuffer_add(kernel->unsent, header, sizeof header);
+    evbuffer_add(kernel->unsent, text, strlen(text));
+    control_flush(event_get_fd(kernel->control), EV_WRITE, kernel);
+}
+
+static void kernel_exited(const struct child_exit *exit, void *arg)
+{
+    struct kernel *kernel = arg;
+
+    child_kill(kernel->child, NULL);
+    while (kernel->control && control_read(kernel) > 0)
+        continue;
+    outputs_drain(kernel);
+    kernel->handler->exited(exit, kernel->arg);
+}
+
+struct kernel *kernel_spawn(const char *language, const char *folder,
+                            const struct kernel_handler *handler, void *arg)
+{
+    const char *argv[] = {
+        "/opt/paddock/venv/bin/python", "-P", "-m", "paddock_kernel", language, NULL};
+    struct kernel *kernel = xcalloc(1, sizeof *kernel);
+    int out[2] = {-1, -1}, err[2] = {-1, -1}, control[2] = {-1, -1};
+    scoped_fd nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+    if (pipe2(out, O_CLOEXEC) == 0 && pipe2(err, O_CLOEXEC) == 0 &&
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) == 0) {
+        struct child_spec spec = {.argv = argv,
+                                  .folder = access(folder, X_OK) == 0 ? folder : WORKSPACE,
+                                  .fds = {nothing, out[1], err[1], control[1]}};
+        kernel->child = child_spawn(&spec, kernel_exited, kernel);
+    }
+    int cause = errno;
+    for (int end = kernel->child ? 1 : 0; end < 2; end++) {
+        fd_release(&out[end]);
+        fd_release(&err[end]);
+        fd_release(&control[end]);
+    }
+    if (!kernel->child) {
+        free(kernel);
+        errno = cause;
+        return NULL;
+    }
+    kernel->handler = handler;
+    kernel->arg = arg;
+    kernel->outputs[0] = watch_open(out[0], output_ready, kernel);
+    kernel->outputs[1] = watch_open(err[0], output_ready, kernel);
+    kernel->control = watch_open(control[0], control_ready, kernel);
+    kernel->writable = event_new(loop, control[0], EV_WRITE, control_flush, kernel);
+    kernel->received = evbuffer_new();
+    kernel->unsent = evbuffer_new();
+    return kernel;
+}
+
+void kernel_free(struct kernel *kernel)
+{
+    if (!kernel)
+        return;
+    event_free(kernel->writable);
+    watch_close(&kernel->control);
+    watch_close(&kernel->outputs[0]);
+    watch_close(&kernel->outputs[1]);
+    evbuffer_free(kernel->received);
+    evbuffer_free(kernel->unsent);
+    child_free(kernel->child);
+    free(kernel);
+}

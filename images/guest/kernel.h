@@ -1,0 +1,42 @@
+/* One kernel process, its two outputs and its control socket. docs/channel.md has the messages.
+ * User code runs inside it, so a message that makes no sense kills it. */
+#pragma once
+
+#include "common/wire/frame.h"
+#include "images/guest/child.h"
+
+enum kernel_message {
+    KERNEL_READY = 'R',
+    KERNEL_CELL = 'C',
+    KERNEL_STARTED = 'S',
+    KERNEL_RESULT = 'D',
+    KERNEL_RESULT_TAKEN = 'A',
+    KERNEL_FINISHED = 'F',
+};
+
+/* These run from the loop. Output written before a message or an exit is delivered before it. */
+struct kernel_handler {
+    void (*output)(enum frame_type type, const char *bytes, size_t size, void *arg);
+    /* False if the message is not allowed now. Must not free the kernel. */
+    bool (*message)(enum kernel_message kind, const char *body, size_t size, void *arg);
+    /* All that it started is killed too. The callee frees the kernel. */
+    void (*exited)(const struct child_exit *exit, void *arg);
+};
+
+struct kernel {
+    struct child *child;
+    struct event *outputs[2], *control, *writable;
+    struct evbuffer *received, *unsent;
+    bool garbled; /* it was killed for what it wrote to the control socket */
+    const struct kernel_handler *handler;
+    void *arg;
+};
+
+/* NULL, with errno set, on failure. */
+struct kernel *kernel_spawn(const char *language, const char *folder,
+                            const struct kernel_handler *handler, void *arg);
+
+/* `body` may be NULL. */
+void kernel_send(struct kernel *kernel, enum kernel_message kind, const json_t *body);
+
+void kernel_free(struct kernel *kernel);

@@ -1,0 +1,37 @@
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include "images/guest/channel.h"
+#include "images/guest/child.h"
+#include "images/guest/context.h"
+#include "images/guest/lease.h"
+#include "images/guest/requests.h"
+
+struct event_base *loop;
+
+int main(void)
+{
+    /* Pausing and clearing up signal every other process, which is only safe in a container. */
+    if (getpid() != 1) {
+        fputs("The Paddock guest runs only as PID 1 of a container that paddockd made.\n", stderr);
+        return 2;
+    }
+    /* Closes /proc/1/mem, /proc/1/fd and ptrace to user code. */
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(SIGPIPE, SIG_IGN);
+    umask(022);
+
+    struct event_config *config = event_config_new();
+    event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV | EVENT_BASE_FLAG_NO_CACHE_TIME);
+    loop = event_base_new_with_config(config);
+    if (!loop || chdir(WORKSPACE) != 0 || !children_start()) {
+        perror("the guest cannot start");
+        return 1;
+    }
+    channel_start(request_dispatch);
+    lease_start();
+    contexts_start();
+    return event_base_dispatch(loop);
+}

@@ -1,0 +1,163 @@
+#include "images/guest/paths.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+enum { DEEPEST_WALK = 64 };
+
+char *path_absolute(const char *path)
+{
+    if (equal(path, "~") || starts_with(path, "~/"))
+        path += 1 + strspn(path + 1, "/");
+
+    scoped_free char *joined = xasprintf("%s/%s", path[0] == '/' ? "" : WORKSPACE, path);
+    char *clean = xcalloc(strlen(joined) + 2, 1), *end = clean, *rest = NULL;
+
+    for (char *segment = strtok_r(joined, "/", &rest); segment;
+         segment = strtok_r(NULL, "/", &rest)) {
+        if (equal(segment, "..") && end > clean) {
+            end = strrchr(clean, '/');
+            *end = '\0';
+        } else if (!equal(segment, "..") && !equal(segment, ".")) {
+            *end++ = '/';
+            end = stpcpy(end, segment);
+        }
+    }
+    if (end == clean)
+        clean[0] = '/', clean[1] = '\0';
+    return clean;
+}
+
+static char *parent_of(const char *path)
+{
+    return xstrndup(path, MAX(strrchr(path, '/') - path, 1));
+}
+
+char *path_existing_parent(const char *path)
+{
+    char *parent = parent_of(path);
+
+    while (access(parent, F_OK) != 0 && !equal(parent, "/")) {
+        scoped_free char *child = parent;
+        parent = parent_of(child);
+    }
+    return parent;
+}
+
+/* Resolves the links above the last segment. */
+static char *resolve_parent(const char *path)
+{
+    scoped_free char *parent = path_existing_parent(path);
+    scoped_free char *real = realpath(parent, NULL);
+
+    return real && !equal(parent, "/") ? xasprintf("%s%s", real, path + strlen(parent))
+                                       : xstrdup(path);
+}
+
+char *path_resolve(const char *path)
+{
+    char *real = realpath(path, NULL);
+
+    return real ? real : resolve_parent(path);
+}
+
+char *path_for(struct stream *stream, const json_t *request, const char *field, bool follow)
+{
+    char *path = path_absolute(json_get_text(request, field, ""));
+
+    if (!json_get_flag(request, "confined"))
+        return path;
+    scoped_free char *real = follow ? path_resolve(path) : resolve_parent(path);
+    if (equal(real, WORKSPACE) || starts_with(real, WORKSPACE "/"))
+        return path;
+    stream_fail(stream, "invalid_request",
+                "%.512s leads outside the workspace; use a path that stays under " WORKSPACE, path);
+    free(path);
+    return NULL;
+}
+
+bool path_make_folder(const char *path)
+{
+    scoped_free char *walk = xasprintf("%s/", path);
+    struct stat status;
+
+    for (char *slash = walk; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (stat(walk, &status) != 0) {
+            if (mkdir(walk, 0755) != 0)
+                return false;
+        } else if (!S_ISDIR(status.st_mode)) {
+            errno = ENOTDIR;
+            return false;
+        }
+    }
+    return true;
+}
+
+bool path_make_parent(const char *path)
+{
+    scoped_free char *parent = parent_of(path);
+
+    return path_make_folder(parent);
+}
+
+static const char *type_name(mode_t mode)
+{
+    return S_ISREG(mode) ? "file" : S_ISDIR(mode) ? "folder" : S_ISLNK(mode) ? "link" : "other";
+}
+
+json_t *path_describe(const char *path, const struct stat *status)
+{
+    const char *name = strrchr(path, '/') + 1;
+    json_int_t modified_ms = (json_int_t)MIN(MAX(status->st_mtim.tv_sec, 0), UINT32_MAX) * 1000 +
+                             status->st_mtim.tv_nsec / 1000000;
+    json_t *entry =
+        json_pack("{s:o,s:o,s:s,s:I,s:i,s:I,s:I}", "name", json_text(name, strlen(name)), "path",
+                  json_text(path, strlen(path)), "type", type_name(status->st_mode), "size",
+                  (json_int_t)status->st_size, "mode", (int)(status->st_mode & 07777), "uid",
+                  (json_int_t)status->st_uid, "modified_ms", modified_ms);
+    struct stat target_status;
+
+    if (S_ISLNK(status->st_mode)) {
+        scoped_free char *target = path_resolve(path);
+        json_object_set_new(entry, "target", json_text(target, strlen(target)));
+        if (stat(path, &target_status) == 0)
+            json_object_set_new(entry, "target_type",
+                                json_string(type_name(target_status.st_mode)));
+    }
+    return entry;
+}
+
+/* `path` is a buffer of PATH_MAX bytes that grows and shrinks with the walk. False on WALK_STOP. */
+static bool walk_folder(char *path, int depth, walk_fn *visit, void *arg)
+{
+    size_t length = strlen(path);
+    DIR *folder = depth <= DEEPEST_WALK ? opendir(length ? path : "/") : NULL;
+    enum walk_step step = WALK_ON;
+    struct stat status;
+
+    for (const struct dirent *entry; folder && step != WALK_STOP && (entry = readdir(folder));) {
+        const char *name = entry->d_name;
+        if (equal(name, ".") || equal(name, "..") || starts_with(name, UPLOAD_PREFIX) ||
+            snprintf(path + length, PATH_MAX - length, "/%s", name) >= (int)(PATH_MAX - length) ||
+            fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        step = visit(path, &status, depth, arg);
+        if (step == WALK_ON && S_ISDIR(status.st_mode) && !walk_folder(path, depth + 1, visit, arg))
+            step = WALK_STOP;
+    }
+    if (folder)
+        closedir(folder);
+    return step != WALK_STOP;
+}
+
+void path_walk(const char *folder, walk_fn *visit, void *arg)
+{
+    char path[PATH_MAX];
+
+    copy_text(path, sizeof path, equal(folder, "/") ? "" : folder);
+    walk_folder(path, 1, visit, arg);
+}

@@ -1,0 +1,39 @@
+/* Resolving, confining and walking paths. The caller frees every string. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "images/guest/channel.h"
+
+/* An upload in progress has this prefix, and no walk shows it. */
+#define UPLOAD_PREFIX ".paddock-upload-"
+
+/* Anchors a relative path, or one that starts with "~", at the workspace, and takes out "." and
+ * "..". It reads nothing from the disk. */
+char *path_absolute(const char *path);
+
+/* The absolute path in one of the request's fields. If the request is "confined" and the path,
+ * or a link on it, leaves the workspace, this fails the stream and returns NULL. A link that is
+ * the last segment is checked only with `follow`. */
+char *path_for(struct stream *stream, const json_t *request, const char *field, bool follow);
+
+/* The path with every link resolved, as far as it exists. */
+char *path_resolve(const char *path);
+
+/* The deepest folder above `path` that exists. */
+char *path_existing_parent(const char *path);
+
+/* Like `mkdir -p`, of the path or of its parent. False, with errno set, on failure. */
+bool path_make_folder(const char *path);
+bool path_make_parent(const char *path);
+
+/* A new {name, path, type, size, mode, uid, modified_ms, target?, target_type?}. */
+json_t *path_describe(const char *path, const struct stat *status);
+
+enum walk_step { WALK_ON, WALK_SKIP, WALK_STOP };
+
+/* `depth` is 1 for the folder's own entries. WALK_SKIP stays out of a folder. */
+typedef enum walk_step walk_fn(const char *path, const struct stat *status, int depth, void *arg);
+
+/* Visits what is below `folder`, in no order, following no link below it. */
+void path_walk(const char *folder, walk_fn *visit, void *arg);

@@ -1,0 +1,166 @@
+#include "images/guest/processes.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "common/wire/base.h"
+#include "images/guest/usage.h"
+
+/* Both only guard against a /proc that changes under us. */
+enum { MOST_STOP_ROUNDS = 64, DEEPEST_TREE = 4096 };
+
+void pid_set_add(struct pid_set *set, pid_t pid)
+{
+    set->pids = xrealloc(set->pids, (set->count + 1) * sizeof *set->pids);
+    set->pids[set->count++] = pid;
+}
+
+static size_t pid_set_index(const struct pid_set *set, pid_t pid)
+{
+    size_t index = 0;
+
+    while (index < set->count && set->pids[index] != pid)
+        index++;
+    return index;
+}
+
+bool pid_set_has(const struct pid_set *set, pid_t pid)
+{
+    return set && pid_set_index(set, pid) < set->count;
+}
+
+void pid_set_remove(struct pid_set *set, pid_t pid)
+{
+    size_t index = pid_set_index(set, pid);
+
+    if (index < set->count)
+        set->pids[index] = set->pids[--set->count];
+}
+
+void pid_set_clear(struct pid_set *set)
+{
+    free(set->pids);
+    *set = (struct pid_set){0};
+}
+
+struct pid_set processes_list(void)
+{
+    struct pid_set all = {0};
+    DIR *proc = opendir("/proc");
+
+    for (const struct dirent *entry; proc && (entry = readdir(proc));) {
+        long pid = strtol(entry->d_name, NULL, 10);
+        if (pid > 1)
+            pid_set_add(&all, (pid_t)pid);
+    }
+    if (proc)
+        closedir(proc);
+    return all;
+}
+
+static pid_t parent_of(pid_t pid)
+{
+    char path[40], text[256];
+
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    /* "PID (NAME) STATE PARENT ...", where the name can hold anything. */
+    const char *name_end = small_file_read(path, text, sizeof text) ? strrchr(text, ')') : NULL;
+    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
+}
+
+struct selection {
+    const struct pid_set *roots;
+    bool below;                   /* choose what is below a root, or what is not */
+    const struct pid_set *spared; /* never chosen */
+};
+
+static struct pid_set processes_select(const struct selection *selection)
+{
+    struct pid_set all = processes_list(), parents = {0}, chosen = {0};
+
+    for (size_t i = 0; i < all.count; i++) {
+        if (pid_set_has(selection->spared, all.pids[i]))
+            continue;
+        while (parents.count < all.count) /* read only once there is a candidate */
+            pid_set_add(&parents, parent_of(all.pids[parents.count]));
+
+        bool below = false;
+        size_t index = i;
+        for (int depth = 0; !below && index < all.count && depth < DEEPEST_TREE; depth++) {
+            below = pid_set_has(selection->roots, parents.pids[index]);
+            index = pid_set_index(&all, parents.pids[index]);
+        }
+        if (below == selection->below)
+            pid_set_add(&chosen, all.pids[i]);
+    }
+    pid_set_clear(&all);
+    pid_set_clear(&parents);
+    return chosen;
+}
+
+/* Stops them all before killing any: each death would give a fork bomb a free pid. */
+static void selection_kill(const struct selection *selection)
+{
+    struct pid_set stopped = {0};
+    size_t before = SIZE_MAX;
+
+    for (int round = 0; round < MOST_STOP_ROUNDS && before != stopped.count; round++) {
+        struct pid_set chosen = processes_select(selection);
+        before = stopped.count;
+        for (size_t i = 0; i < chosen.count; i++) {
+            if (!pid_set_has(&stopped, chosen.pids[i])) {
+                kill(chosen.pids[i], SIGSTOP);
+                pid_set_add(&stopped, chosen.pids[i]);
+            }
+        }
+        pid_set_clear(&chosen);
+    }
+    for (size_t i = 0; i < stopped.count; i++)
+        kill(stopped.pids[i], SIGKILL);
+    pid_set_clear(&stopped);
+}
+
+void processes_kill(pid_t root, const struct pid_set *spared)
+{
+    struct pid_set roots = {.pids = &root, .count = 1};
+
+    selection_kill(&(struct selection){.roots = &roots, .below = true, .spared = spared});
+}
+
+void processes_kill_strays(const struct pid_set *keepers)
+{
+    selection_kill(&(struct selection){.roots = keepers, .below = false, .spared = keepers});
+}
+
+void process_reset_peak(pid_t pid)
+{
+    char path[40];
+
+    snprintf(path, sizeof path, "/proc/%d/clear_refs", pid);
+    small_file_write(path, "5");
+}
+
+int64_t process_peak_kb(pid_t pid)
+{
+    char path[40], text[4096];
+
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    if (!small_file_read(path, text, sizeof text))
+        return 0;
+    return MAX(text_field(text, "VmHWM:"), text_field(text, "VmRSS:")); /* gVisor has no peak */
+}
+
+int64_t processes_peak_kb(pid_t root, const struct pid_set *known)
+{
+    struct pid_set roots = {.pids = &root, .count = 1};
+    struct pid_set chosen =
+        processes_select(&(struct selection){.roots = &roots, .below = true, .spared = known});
+    int64_t total = 0;
+
+    for (size_t i = 0; i < chosen.count; i++)
+        total += process_peak_kb(chosen.pids[i]);
+    pid_set_clear(&chosen);
+    return total;
+}

@@ -1,0 +1,33 @@
+/* The container's processes, as /proc shows them. Nothing here forks, so it works at the pid
+ * limit. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct pid_set {
+    pid_t *pids;
+    size_t count;
+};
+
+void pid_set_add(struct pid_set *set, pid_t pid);
+bool pid_set_has(const struct pid_set *set, pid_t pid);
+void pid_set_remove(struct pid_set *set, pid_t pid);
+void pid_set_clear(struct pid_set *set);
+
+/* Every process but the guest. The caller clears the set. */
+struct pid_set processes_list(void);
+
+/* Kills the descendants of `root`, except those in `spared`, which may be NULL. */
+void processes_kill(pid_t root, const struct pid_set *spared);
+
+/* Kills whatever is not one of `keepers` or below one. */
+void processes_kill_strays(const struct pid_set *keepers);
+
+/* The peak resident memory of one process since the last reset, and the sum of it over the
+ * descendants of `root` that are not in `known`. */
+void process_reset_peak(pid_t pid);
+int64_t process_peak_kb(pid_t pid);
+int64_t processes_peak_kb(pid_t root, const struct pid_set *known);

@@ -1,0 +1,131 @@
+/* "file.write": the contents go to a hidden file, which gets its name only when all have come.
+ * A refused, cancelled or cut-off upload leaves nothing, not even its folders. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/statvfs.h>
+
+#include "images/guest/paths.h"
+#include "images/guest/requests.h"
+#include "images/guest/usage.h"
+
+/* Files are memory here. An upload stops short of the limit, so that it kills no kernel. */
+static const int64_t memory_margin = 16 * MIB, memory_check_interval = 8 * MIB;
+
+struct upload {
+    char *path, *temporary;
+    int fd;
+    int64_t size, checked_size;
+};
+
+static void upload_closed(struct stream *stream)
+{
+    struct upload *upload = stream->owner;
+
+    if (upload->fd >= 0) {
+        close(upload->fd);
+        unlink(upload->temporary);
+    }
+    free(upload->path);
+    free(upload->temporary);
+    free(upload);
+}
+
+static void refuse_for_space(struct stream *stream, const struct statvfs *disk)
+{
+    const struct upload *upload = stream->owner;
+    double free_bytes = (double)(disk->f_bavail * disk->f_frsize) + (double)upload->size;
+
+    stream_fail(stream, "too_large",
+                "%.400s does not fit: the workspace has %.1f MiB free of %.0f MiB; delete files, "
+                "or use a policy with a larger limits.workspace",
+                upload->path, free_bytes / (double)MIB,
+                (double)(disk->f_blocks * disk->f_frsize) / (double)MIB);
+}
+
+/* Fails the stream unless `size` more bytes fit in memory. */
+static bool memory_allows(struct stream *stream, int64_t size)
+{
+    const struct upload *upload = stream->owner;
+    int64_t room = MAX(usage_memory_room() - memory_margin, 0);
+
+    if (size > room)
+        stream_fail(stream, "too_large",
+                    "%.400s does not fit: files count as memory, and only %.1f MiB of that is "
+                    "free; delete variables or files, or use a policy with a larger limits.memory",
+                    upload->path, (double)(room + upload->size) / (double)MIB);
+    return size <= room;
+}
+
+static void upload_data(struct stream *stream, const uint8_t *bytes, size_t size)
+{
+    struct upload *upload = stream->owner;
+    struct statvfs disk;
+
+    if (upload->size - upload->checked_size >= memory_check_interval) {
+        upload->checked_size = upload->size;
+        if (!memory_allows(stream, (int64_t)size))
+            return;
+    }
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(upload->fd, bytes + done, size - done);
+        if (count < 0) {
+            if (errno == ENOSPC && fstatvfs(upload->fd, &disk) == 0)
+                refuse_for_space(stream, &disk);
+            else
+                stream_fail_errno(stream, "write", upload->path);
+            return;
+        }
+        done += (size_t)count;
+        upload->size += count;
+    }
+    stream_grant(stream, size);
+}
+
+static void upload_end(struct stream *stream)
+{
+    struct upload *upload = stream->owner;
+    scoped_free char *target = path_resolve(upload->path);
+    struct stat status;
+    mode_t mode = stat(target, &status) == 0 ? status.st_mode & 0777 : 0644;
+
+    if (fchmod(upload->fd, mode) != 0 || fstat(upload->fd, &status) != 0 ||
+        !path_make_parent(target) || rename(upload->temporary, target) != 0) {
+        stream_fail_errno(stream, "write", upload->path);
+        return;
+    }
+    fd_release(&upload->fd);
+    stream_reply(stream, path_describe(upload->path, &status));
+}
+
+void request_file_write(struct stream *stream, json_t *request)
+{
+    static const struct stream_handler handler = {
+        .data = upload_data, .end = upload_end, .closed = upload_closed};
+    char *path = path_for(stream, request, "path", true);
+    int64_t size = json_get_integer(request, "size", 0);
+    struct statvfs disk;
+    struct stat status;
+
+    if (!path)
+        return;
+    scoped_free char *target = path_resolve(path);
+    scoped_free char *folder = path_existing_parent(target);
+    struct upload *upload = xcalloc(1, sizeof *upload);
+    *upload = (struct upload){
+        .path = path, .temporary = xasprintf("%s/" UPLOAD_PREFIX "XXXXXX", folder), .fd = -1};
+    stream_adopt(stream, &handler, upload);
+
+    bool exists = stat(target, &status) == 0;
+    if (exists && S_ISDIR(status.st_mode))
+        stream_fail(stream, "invalid_request", "cannot write %.512s: it is a folder", path);
+    else if ((!exists && errno != ENOENT) ||
+             (upload->fd = mkostemp(upload->temporary, O_CLOEXEC)) < 0 ||
+             fstatvfs(upload->fd, &disk) != 0)
+        stream_fail_errno(stream, "write", path);
+    else if ((uint64_t)size > disk.f_bavail * disk.f_frsize)
+        refuse_for_space(stream, &disk);
+    else if (size < memory_check_interval || memory_allows(stream, size))
+        stream_send_event(stream, json_object()); /* accepted: send the contents */
+}

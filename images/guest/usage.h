@@ -1,0 +1,23 @@
+/* What the container's own cgroup says, under version 1 or 2. What cannot be read counts as 0. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* What user code has cost so far. */
+int64_t usage_cpu_us(void);
+int64_t usage_memory_bytes(void);
+
+/* How many processes the container has lost to its memory limit. */
+int64_t usage_oom_kills(void);
+
+/* How much more memory fits before something is killed. INT64_MAX if that is unknown. */
+int64_t usage_memory_room(void);
+
+/* For files in /proc and /sys. The text is cut to fit and ended by a NUL. */
+bool small_file_read(const char *path, char *text, size_t size);
+bool small_file_write(const char *path, const char *text);
+
+/* The number on the line that starts with `name`, or 0. */
+int64_t text_field(const char *text, const char *name);
