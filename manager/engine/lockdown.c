@@ -1,0 +1,124 @@
+#include "manager/engine/lockdown.h"
+
+/* A uid of our own: the kernel counts pipe pages and inotify instances per uid, host-wide. */
+#define SANDBOX_UID "61000"
+#define WHEELHOUSE "/opt/wheelhouse"
+
+/* A CPU quota does not hide the host's cores, so libraries are told. */
+static const char *const cpu_count_variables[] = {
+    "PADDOCK_CPUS",    "PYTHON_CPU_COUNT",    "OMP_NUM_THREADS",    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS", "NUMEXPR_MAX_THREADS", "LOKY_MAX_CPU_COUNT",
+};
+
+static json_t *environment(const struct policy *policy, int64_t millicpus)
+{
+    json_t *variables = json_array(), *module;
+    scoped_free char *preload = xstrdup("");
+    size_t index;
+
+    json_array_foreach(policy->preload, index, module) {
+        scoped_free char *earlier = preload;
+        preload = xasprintf("%s%s%s", earlier, index ? "," : "", json_string_value(module));
+    }
+    json_array_append_new(variables, json_sprintf("PADDOCK_PRELOAD=%s", preload));
+    for (size_t i = 0; i < COUNT_OF(cpu_count_variables); i++)
+        json_array_append_new(variables, json_sprintf("%s=%d", cpu_count_variables[i],
+                                                      (int)((millicpus + 999) / 1000)));
+    if (policy->wheelhouse) {
+        json_array_append_new(variables, json_string("PADDOCK_WHEELHOUSE=" WHEELHOUSE));
+        json_array_append_new(variables, json_string("PIP_FIND_LINKS=" WHEELHOUSE));
+    }
+    return variables;
+}
+
+/* Inodes take kernel memory that `size` does not count, so they are capped too. The workspace and
+ * /tmp allow exec, which pip and compiled extensions need; Python can run any code anyway. */
+static json_t *tmpfs_options(int64_t size, const char *options)
+{
+    return json_sprintf("rw,nosuid,nodev,%s,size=%lld,nr_inodes=%lld", options, (long long)size,
+                        (long long)MAX(size / (8 * KIB), 2048));
+}
+
+static json_t *writable_mounts(const struct policy *policy)
+{
+    struct mounts sizes = policy_mounts(policy);
+
+    return json_pack(
+        "{s:o,s:o,s:o}", "/home/user",
+        tmpfs_options(sizes.workspace, "exec,mode=0755,uid=" SANDBOX_UID ",gid=" SANDBOX_UID),
+        "/tmp", tmpfs_options(sizes.tmp, "exec,mode=1777"), "/dev/shm",
+        tmpfs_options(sizes.shm, "noexec,mode=1777"));
+}
+
+/* Not recursive: before API 1.44, a mount below the source would come along writable. */
+static json_t *read_only_bind(const char *host, const char *at)
+{
+    return json_pack("{s:s,s:s,s:s,s:b,s:{s:b}}", "Type", "bind", "Source", host, "Target", at,
+                     "ReadOnly", true, "BindOptions", "NonRecursive", true);
+}
+
+static json_t *read_only_mounts(const struct container_spec *spec)
+{
+    json_t *mounts = json_array(), *dataset;
+    size_t index;
+
+    json_array_foreach(spec->policy->datasets, index, dataset)
+        json_array_append_new(mounts, read_only_bind(json_get_text(dataset, "host", ""),
+                                                     json_get_text(dataset, "at", "")));
+    if (spec->policy->wheelhouse)
+        json_array_append_new(mounts, read_only_bind(spec->policy->wheelhouse, WHEELHOUSE));
+    return mounts;
+}
+
+static json_t *ulimit(const char *name, int value)
+{
+    return json_pack("{s:s,s:i,s:i}", "Name", name, "Soft", value, "Hard", value);
+}
+
+json_t *lockdown_request(const struct container_spec *spec, int64_t host_cpus)
+{
+    const struct policy *policy = spec->policy;
+    int64_t millicpus = MIN(policy->limits.millicpus, MAX(host_cpus, 1) * 1000);
+
+    /* clang-format off */
+    const struct setting { const char *key; json_t *value; } host_settings[] = {
+        {"NetworkMode",     json_string("none")},
+        {"IpcMode",         json_string("private")},
+        {"ReadonlyRootfs",  json_true()},
+        {"CapDrop",         json_pack("[s]", "ALL")},
+        {"SecurityOpt",     json_pack("[s]", "no-new-privileges")},
+        {"Memory",          json_integer(policy->limits.memory)},
+        {"MemorySwap",      json_integer(policy->limits.memory)},
+        {"NanoCpus",        json_integer(millicpus * 1000000)},
+        {"PidsLimit",       json_integer(policy->limits.pids)},
+        {"Ulimits",         json_pack("[o,o]", ulimit("core", 0), ulimit("nofile", 4096))},
+        {"Tmpfs",           writable_mounts(policy)},
+        {"Mounts",          read_only_mounts(spec)},
+        {"Runtime",         json_string(policy->runtime ? policy->runtime : "")},
+        {"LogConfig",       json_pack("{s:s}", "Type", "none")},
+        {"Init",            json_false()}, /* the guest must be PID 1 */
+        {"AutoRemove",      json_true()},
+    }, settings[] = {
+        {"Image",           json_string(spec->image_id)},
+        {"Entrypoint",      json_pack("[s]", "/opt/paddock/bin/guest")},
+        {"Cmd",             json_array()},
+        {"User",            json_string(SANDBOX_UID ":" SANDBOX_UID)},
+        {"Hostname",        json_string("sandbox")},
+        {"Env",             environment(policy, millicpus)},
+        {"Labels",          json_pack("{s:s,s:s}", INSTANCE_LABEL, spec->instance,
+                                      "paddock.policy", policy->name)},
+        {"NetworkDisabled", json_true()}, /* with NetworkMode alone, a start takes twice as long */
+        {"OpenStdin",       json_true()},
+        {"StdinOnce",       json_false()}, /* so that a later daemon can attach again */
+        {"StopSignal",      json_string("SIGKILL")},
+        {"Healthcheck",     json_pack("{s:[s]}", "Test", "NONE")},
+    };
+    /* clang-format on */
+    json_t *host = json_object(), *request = json_pack("{s:o}", "HostConfig", host);
+
+    for (size_t i = 0; i < COUNT_OF(host_settings); i++)
+        json_object_set_new(host, host_settings[i].key, host_settings[i].value);
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        json_object_set_new(request, settings[i].key, settings[i].value);
+    return request;
+}

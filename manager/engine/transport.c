@@ -1,0 +1,222 @@
+#include "manager/engine/transport.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <event2/buffer.h>
+#include <fcntl.h>
+#include <sys/queue.h>
+
+enum { LARGEST_REPLY = 32 * 1024 * 1024 };
+
+struct transfer {
+    CURL *curl;
+    struct curl_slist *headers;
+    struct evbuffer *body;
+    int socket, upgraded_fd;
+    int timeout_ms;
+    transport_done_fn *done;
+    void *arg;
+    TAILQ_ENTRY(transfer) link;
+};
+
+struct transport {
+    struct event_base *base;
+    char *socket_path;
+    CURLM *multi;
+    struct event *timer;
+    TAILQ_HEAD(, transfer) transfers;
+};
+
+static void explain_failure(const struct transport *transport, const struct transfer *transfer,
+                            CURLcode code, struct error *err)
+{
+    const char *path = transport->socket_path;
+
+    if (code == CURLE_OPERATION_TIMEDOUT)
+        error_set(err, ERR_UNAVAILABLE,
+                  "Docker at %s did not answer within %d s; check it with `docker info`", path,
+                  transfer->timeout_ms / 1000);
+    else if (code == CURLE_COULDNT_CONNECT && access(path, R_OK | W_OK) != 0 && errno == EACCES)
+        error_set(err, ERR_UNAVAILABLE,
+                  "this user may not use Docker's socket %s; add it to the docker group and log "
+                  "in again",
+                  path);
+    else if (code == CURLE_COULDNT_CONNECT)
+        error_set(err, ERR_UNAVAILABLE,
+                  "Docker is not running at %s; start it (`sudo systemctl start docker`), or set "
+                  "DOCKER_HOST to its socket",
+                  path);
+    else
+        error_set(err, ERR_UNAVAILABLE,
+                  "the connection to Docker at %s failed (%s); check it with `docker info`", path,
+                  curl_easy_strerror(code));
+}
+
+static void transfer_finish(struct transport *transport, struct transfer *transfer, CURLcode code)
+{
+    struct transport_reply reply = {.fd = transfer->upgraded_fd};
+    struct error err;
+
+    curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &reply.status);
+    curl_multi_remove_handle(transport->multi, transfer->curl);
+    curl_easy_cleanup(transfer->curl);
+    curl_slist_free_all(transfer->headers);
+    TAILQ_REMOVE(&transport->transfers, transfer, link);
+
+    if (code == CURLE_OK || reply.fd >= 0) {
+        evbuffer_add(transfer->body, "", 1);
+        reply.body = (const char *)evbuffer_pullup(transfer->body, -1);
+        transfer->done(&reply, NULL, transfer->arg);
+    } else {
+        explain_failure(transport, transfer, code, &err);
+        transfer->done(NULL, &err, transfer->arg);
+    }
+    evbuffer_free(transfer->body);
+    free(transfer);
+}
+
+static void transport_advance(evutil_socket_t fd, short what, void *arg)
+{
+    struct transport *transport = arg;
+    int flags = (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0);
+    int count;
+
+    curl_multi_socket_action(transport->multi, fd < 0 ? CURL_SOCKET_TIMEOUT : fd, flags, &count);
+    for (const CURLMsg *message; (message = curl_multi_info_read(transport->multi, &count));) {
+        void *transfer;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
+        transfer_finish(transport, transfer, message->data.result);
+    }
+}
+
+static int socket_changed(CURL *curl, curl_socket_t fd, int wanted, void *arg, void *watch)
+{
+    struct transport *transport = arg;
+    int events = (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0);
+
+    if (watch)
+        event_free(watch);
+    watch = NULL;
+    if (wanted != CURL_POLL_REMOVE) {
+        watch =
+            event_new(transport->base, fd, (short)(events | EV_PERSIST), transport_advance, arg);
+        event_add(watch, NULL);
+    }
+    curl_multi_assign(transport->multi, fd, watch);
+    return 0;
+}
+
+static int timeout_changed(CURLM *multi, long ms, void *arg)
+{
+    struct transport *transport = arg;
+    struct timeval delay = timeval_from_ms(ms);
+
+    return ms < 0 ? evtimer_del(transport->timer) : evtimer_add(transport->timer, &delay);
+}
+
+static size_t body_received(char *bytes, size_t size, size_t count, void *arg)
+{
+    struct transfer *transfer = arg;
+
+    if (evbuffer_get_length(transfer->body) > LARGEST_REPLY)
+        return 0;
+    evbuffer_add(transfer->body, bytes, count);
+    return count;
+}
+
+static int socket_opened(void *arg, curl_socket_t fd, curlsocktype purpose)
+{
+    ((struct transfer *)arg)->socket = fd;
+    return CURL_SOCKOPT_OK;
+}
+
+/* libcurl cannot hand over an upgraded connection, so at the end of the headers we copy its
+ * descriptor and abort the transfer. Output that libcurl read ahead is lost, which the channel's
+ * handshake allows for. */
+static size_t upgrade_header_received(char *line, size_t size, size_t count, void *arg)
+{
+    struct transfer *transfer = arg;
+    long status = 0;
+
+    curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (count > 2 || status != 101)
+        return count;
+    transfer->upgraded_fd = fcntl(transfer->socket, F_DUPFD_CLOEXEC, 0);
+    return 0;
+}
+
+static void header_add(struct transfer *transfer, const char *header)
+{
+    transfer->headers = curl_slist_append(transfer->headers, header);
+}
+
+void transport_send(struct transport *transport, const struct transport_request *request,
+                    transport_done_fn *done, void *arg)
+{
+    struct transfer *transfer = xcalloc(1, sizeof *transfer);
+    scoped_free char *url = xasprintf("http://docker%s", request->path);
+    scoped_free char *body = request->body ? json_dumps(request->body, JSON_COMPACT) : xstrdup("");
+    CURL *curl = curl_easy_init();
+
+    *transfer = (struct transfer){.curl = curl,
+                                  .body = evbuffer_new(),
+                                  .upgraded_fd = -1,
+                                  .timeout_ms = request->timeout_ms,
+                                  .done = done,
+                                  .arg = arg};
+    curl_easy_setopt(curl, CURLOPT_PRIVATE, transfer);
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, transport->socket_path);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, body_received);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+    if (equal(request->method, "POST")) {
+        curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, body);
+        header_add(transfer, "Content-Type: application/json");
+        header_add(transfer, "Expect:");
+    }
+    if (request->upgrade) {
+        header_add(transfer, "Connection: Upgrade");
+        header_add(transfer, "Upgrade: tcp");
+        curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, 1L);
+        curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);
+        curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, socket_opened);
+        curl_easy_setopt(curl, CURLOPT_SOCKOPTDATA, transfer);
+        curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, upgrade_header_received);
+        curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
+    }
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers);
+    TAILQ_INSERT_TAIL(&transport->transfers, transfer, link);
+    curl_multi_add_handle(transport->multi, curl);
+}
+
+struct transport *transport_new(struct event_base *base, const char *socket_path)
+{
+    struct transport *transport = xcalloc(1, sizeof *transport);
+
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    *transport = (struct transport){
+        .base = base, .socket_path = xstrdup(socket_path), .multi = curl_multi_init()};
+    TAILQ_INIT(&transport->transfers);
+    transport->timer = evtimer_new(base, transport_advance, transport);
+    curl_multi_setopt(transport->multi, CURLMOPT_SOCKETFUNCTION, socket_changed);
+    curl_multi_setopt(transport->multi, CURLMOPT_SOCKETDATA, transport);
+    curl_multi_setopt(transport->multi, CURLMOPT_TIMERFUNCTION, timeout_changed);
+    curl_multi_setopt(transport->multi, CURLMOPT_TIMERDATA, transport);
+    curl_multi_setopt(transport->multi, CURLMOPT_MAXCONNECTS, 8L);
+    return transport;
+}
+
+void transport_free(struct transport *transport)
+{
+    while (!TAILQ_EMPTY(&transport->transfers))
+        transfer_finish(transport, TAILQ_FIRST(&transport->transfers), CURLE_ABORTED_BY_CALLBACK);
+    curl_multi_cleanup(transport->multi);
+    curl_global_cleanup();
+    event_free(transport->timer);
+    free(transport->socket_path);
+    free(transport);
+}

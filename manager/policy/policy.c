@@ -1,0 +1,119 @@
+#include "manager/policy/policy.h"
+
+#include <ctype.h>
+#include <math.h>
+
+struct policy *policy_retain(struct policy *policy)
+{
+    policy->references++;
+    return policy;
+}
+
+void policy_release(struct policy *policy)
+{
+    if (!policy || --policy->references > 0)
+        return;
+    free(policy->name);
+    free(policy->image);
+    free(policy->runtime);
+    free(policy->wheelhouse);
+    json_decref(policy->preload);
+    json_decref(policy->allowed_imports);
+    json_decref(policy->datasets);
+    free(policy);
+}
+
+static bool same_text(const char *a, const char *b)
+{
+    return a == b || equal(a, b);
+}
+
+bool policy_same_container(const struct policy *a, const struct policy *b)
+{
+    return equal(a->image, b->image) && same_text(a->runtime, b->runtime) &&
+           same_text(a->wheelhouse, b->wheelhouse) && a->snapshot == b->snapshot &&
+           a->limits.memory == b->limits.memory && a->limits.workspace == b->limits.workspace &&
+           a->limits.millicpus == b->limits.millicpus && a->limits.pids == b->limits.pids &&
+           json_equal(a->preload, b->preload) && json_equal(a->datasets, b->datasets);
+}
+
+static const struct {
+    const char *key;
+    size_t offset;
+} limit_keys[] = {
+    {"memory_bytes", offsetof(struct limits, memory)},
+    {"pids", offsetof(struct limits, pids)},
+    {"workspace_bytes", offsetof(struct limits, workspace)},
+    {"output_bytes", offsetof(struct limits, output)},
+    {"results_bytes", offsetof(struct limits, results)},
+    {"execution_ms", offsetof(struct limits, execution_ms)},
+    {"idle_ms", offsetof(struct limits, idle_ms)},
+    {"lifetime_ms", offsetof(struct limits, lifetime_ms)},
+};
+
+json_t *limits_describe(const struct limits *limits)
+{
+    json_t *description =
+        json_pack("{s:o}", "cpus",
+                  limits->millicpus % 1000 ? json_real((double)limits->millicpus / 1000)
+                                           : json_integer(limits->millicpus / 1000));
+
+    for (size_t i = 0; i < COUNT_OF(limit_keys); i++) {
+        const int64_t *value = (const void *)((const char *)limits + limit_keys[i].offset);
+        json_object_set_new(description, limit_keys[i].key, json_integer(*value));
+    }
+    return description;
+}
+
+struct limits limits_from_description(const json_t *description)
+{
+    struct limits limits = {
+        .millicpus = llround(json_number_value(json_object_get(description, "cpus")) * 1000)};
+
+    for (size_t i = 0; i < COUNT_OF(limit_keys); i++) {
+        int64_t *value = (void *)((char *)&limits + limit_keys[i].offset);
+        *value = json_get_integer(description, limit_keys[i].key, 0);
+    }
+    return limits;
+}
+
+json_t *policy_dataset_paths(const struct policy *policy)
+{
+    json_t *paths = json_array(), *dataset;
+    size_t index;
+
+    json_array_foreach(policy->datasets, index, dataset)
+        json_array_append(paths, json_object_get(dataset, "at"));
+    return paths;
+}
+
+json_t *policy_describe(const struct policy *policy)
+{
+    return json_pack("{s:s,s:s,s:s?,s:o,s:O,s:O?,s:o,s:b}", "name", policy->name, "image",
+                     policy->image, "runtime", policy->runtime, "limits",
+                     limits_describe(&policy->limits), "preload", policy->preload,
+                     "allowed_imports", policy->allowed_imports, "datasets",
+                     policy_dataset_paths(policy), "wheelhouse", policy->wheelhouse != NULL);
+}
+
+bool name_is_valid(const char *name)
+{
+    size_t length = 0;
+
+    while (isalnum((unsigned char)name[length]) ||
+           (length > 0 && name[length] && strchr("-_.", name[length])))
+        length++;
+    return length > 0 && length < 64 && !name[length];
+}
+
+bool module_name_is_valid(const char *name)
+{
+    bool at_start = true;
+
+    for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
+        if (at_start ? !isalpha(*at) && *at != '_' : !isalnum(*at) && !strchr("_.", *at))
+            return false;
+        at_start = *at == '.';
+    }
+    return !at_start && strlen(name) <= 128;
+}

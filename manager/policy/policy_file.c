@@ -1,0 +1,250 @@
+/* The keys of a policy file, their defaults and the checks between them. */
+#include <math.h>
+
+#include "common/units.h"
+#include "manager/policy/document.h"
+#include "manager/policy/tighten.h"
+
+#define HOUR_MS INT64_C(3600000)
+#define AT(member) offsetof(struct policy, member)
+
+static bool field_cpus(struct document *document, const struct field *field, yaml_node_t *node,
+                       void *place)
+{
+    const char *text = document_text(document, node, field->key);
+    char *end;
+
+    if (!text)
+        return false;
+    double cpus = strtod(text, &end);
+    if (*end || !(cpus >= 0.05 && cpus <= 1024))
+        return document_fail(document, node,
+                             "cpus must be a number from 0.05 to 1024, not \"%.40s\"", text);
+    *(int64_t *)place = llround(cpus * 1000);
+    return true;
+}
+
+/* The image goes into the engine's URLs, so it is held to a reference's own characters. */
+static bool field_image(struct document *document, const struct field *field, yaml_node_t *node,
+                        void *place)
+{
+    if (!field_text(document, field, node, place))
+        return false;
+    const char *image = *(char **)place;
+    size_t plain = strspn(image, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                 "0123456789._-/:@");
+    return (!image[plain] && plain < 256 && !strstr(image, "..") && !strchr("./", image[0])) ||
+           document_fail(document, node,
+                         "\"%.80s\" is not an image name; write one like paddock/python:3.13",
+                         image);
+}
+
+static bool field_modules(struct document *document, const struct field *field, yaml_node_t *node,
+                          void *place)
+{
+    size_t index;
+    json_t *name;
+
+    if (!field_list(document, field, node, place))
+        return false;
+    json_array_foreach(*(json_t **)place, index, name) {
+        if (!module_name_is_valid(json_string_value(name)))
+            return document_fail(document, node,
+                                 "\"%.80s\" is not a module name; write what follows `import`, "
+                                 "such as sklearn or matplotlib.pyplot",
+                                 json_string_value(name));
+    }
+    return true;
+}
+
+static bool field_path(struct document *document, const struct field *field, yaml_node_t *node,
+                       void *place)
+{
+    if (!field_text(document, field, node, place))
+        return false;
+    char *path = *(char **)place;
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    scoped_free char *closed = xasprintf("%s/", path);
+    return (path[0] == '/' && !strstr(closed, "/../") && !strstr(closed, "/./") &&
+            !strstr(closed, "//")) ||
+           document_fail(
+               document, node,
+               "%s must be an absolute path below /, with no \".\" or \"..\", not \"%.200s\"",
+               field->key, path);
+}
+
+static bool field_audit_code(struct document *document, const struct field *field,
+                             yaml_node_t *node, void *place)
+{
+    const char *text = document_text(document, node, field->key);
+
+    *(bool *)place = equal(text, "full");
+    return text &&
+           (equal(text, "full") || equal(text, "hash") ||
+            document_fail(document, node, "code must be hash or full, not \"%.40s\"", text));
+}
+
+struct dataset {
+    char *host, *at;
+};
+
+static bool dataset_check(struct document *document, yaml_node_t *node,
+                          const struct dataset *dataset, const json_t *earlier)
+{
+    if (!dataset->host || !dataset->at)
+        return document_fail(document, node,
+                             "a dataset needs both host and at, as in {host: /srv/sales, at: "
+                             "/home/user/datasets/sales}");
+    /* Anywhere else, a mount could hide the guest or the interpreter. */
+    if (!starts_with(dataset->at, "/home/user/") && !starts_with(dataset->at, "/mnt/") &&
+        !starts_with(dataset->at, "/data/") && !equal(dataset->at, "/data"))
+        return document_fail(document, node,
+                             "at must be under /home/user, /mnt or /data, not \"%.200s\"",
+                             dataset->at);
+    for (size_t i = 0; i < json_array_size(earlier); i++) {
+        if (equal(dataset->at, json_get_text(json_array_get(earlier, i), "at", NULL)))
+            return document_fail(document, node, "two datasets are at %.200s; move one",
+                                 dataset->at);
+    }
+    return true;
+}
+
+static bool field_datasets(struct document *document, const struct field *field, yaml_node_t *node,
+                           void *place)
+{
+    static const struct field fields[] = {
+        {.key = "host", .read = field_path, .offset = offsetof(struct dataset, host)},
+        {.key = "at", .read = field_path, .offset = offsetof(struct dataset, at)},
+        {0},
+    };
+
+    if (node->type != YAML_SEQUENCE_NODE)
+        return document_fail(document, node, "datasets must be a list of {host: ..., at: ...}");
+
+    json_t *list = *(json_t **)place = json_array();
+    bool valid = true;
+    for (yaml_node_item_t *item = node->data.sequence.items.start;
+         valid && item < node->data.sequence.items.top; item++) {
+        yaml_node_t *entry = document_node(document, *item);
+        struct dataset dataset = {0};
+        valid = document_read(document, entry, fields, &dataset) &&
+                dataset_check(document, entry, &dataset, list);
+        if (valid)
+            json_array_append_new(list,
+                                  json_pack("{s:s,s:s}", "host", dataset.host, "at", dataset.at));
+        free(dataset.host);
+        free(dataset.at);
+    }
+    return valid;
+}
+
+/* clang-format off */
+static const struct field pool_fields[] = {
+    {"warm",      field_integer,  AT(warm),                0,            10000,          NULL},
+    {"max",       field_integer,  AT(max),                 1,            10000,          NULL},
+    {"wait",      field_duration, AT(wait_ms),             0,            HOUR_MS,        NULL},
+    {0},
+};
+static const struct field limit_fields[] = {
+    {"memory",    field_size,     AT(limits.memory),       LEAST_MEMORY, 4096 * GIB,     NULL},
+    {"cpus",      field_cpus,     AT(limits.millicpus),    0,            0,              NULL},
+    {"pids",      field_integer,  AT(limits.pids),         16,           65536,          NULL},
+    {"workspace", field_size,     AT(limits.workspace),    MIB,          4096 * GIB,     NULL},
+    {"output",    field_size,     AT(limits.output),       256,          64 * MIB,       NULL},
+    {"results",   field_size,     AT(limits.results),      KIB,          256 * MIB,      NULL},
+    {"execution", field_duration, AT(limits.execution_ms), 100,          168 * HOUR_MS,  NULL},
+    {"idle",      field_duration, AT(limits.idle_ms),      1000,         8760 * HOUR_MS, NULL},
+    {"lifetime",  field_duration, AT(limits.lifetime_ms),  1000,         8760 * HOUR_MS, NULL},
+    {0},
+};
+static const struct field python_fields[] = {
+    {.key = "preload",         .read = field_modules,    .offset = AT(preload)},
+    {.key = "allowed_imports", .read = field_modules,    .offset = AT(allowed_imports)},
+    {.key = "wheelhouse",      .read = field_path,       .offset = AT(wheelhouse)},
+    {.key = "snapshot",        .read = field_flag,       .offset = AT(snapshot)},
+    {0},
+};
+static const struct field audit_fields[] = {
+    {.key = "code",            .read = field_audit_code, .offset = AT(audit_code)},
+    {0},
+};
+static const struct field policy_fields[] = {
+    {.key = "image",           .read = field_image,      .offset = AT(image)},
+    {.key = "version",         .read = field_version},
+    {.key = "runtime",         .read = field_text,       .offset = AT(runtime)},
+    {.key = "pool",            .read = field_section,    .fields = pool_fields},
+    {.key = "limits",          .read = field_section,    .fields = limit_fields},
+    {.key = "python",          .read = field_section,    .fields = python_fields},
+    {.key = "datasets",        .read = field_datasets,   .offset = AT(datasets)},
+    {.key = "audit",           .read = field_section,    .fields = audit_fields},
+    {0},
+};
+/* clang-format on */
+
+/* Fills in the defaults that depend on other keys, and checks the keys against each other. */
+static bool policy_complete(struct policy *policy, struct document *document)
+{
+    yaml_node_t *root = document_root(document);
+    yaml_node_t *pool = document_find(document, root, "pool", root);
+    yaml_node_t *limits = document_find(document, root, "limits", root);
+    int64_t most_workspace = policy->limits.memory - (LEAST_MEMORY - 4 * MIB);
+
+    if (!policy->preload)
+        policy->preload = json_array();
+    if (!policy->datasets)
+        policy->datasets = json_array();
+    if (policy->max < 0)
+        policy->max = MAX(64, policy->warm);
+    if (policy->warm < 0)
+        policy->warm = MIN(2, policy->max);
+    if (policy->limits.workspace == 0)
+        policy->limits.workspace = MIN(policy->limits.memory / 2, most_workspace);
+
+    if (!policy->image)
+        return document_fail(document, root,
+                             "image is missing; add \"image: paddock/python:3.13\"");
+    if (policy->warm > policy->max)
+        return document_fail(document, document_find(document, pool, "warm", pool),
+                             "warm (%lld) is more than max (%lld); lower warm or raise max",
+                             (long long)policy->warm, (long long)policy->max);
+    if (policy->limits.workspace > most_workspace)
+        return document_fail(document, document_find(document, limits, "workspace", limits),
+                             "files count as memory, so a workspace of %s does not fit in %s; "
+                             "raise memory, or lower workspace to %lldMiB or less",
+                             size_text(policy->limits.workspace).text,
+                             size_text(policy->limits.memory).text,
+                             (long long)(most_workspace / MIB));
+    return true;
+}
+
+struct policy *policy_parse(const char *name, const char *source, const char *text, size_t size,
+                            struct error *err)
+{
+    struct document document;
+
+    if (!document_open(&document, source, text, size, err))
+        return NULL;
+    struct policy *policy = xcalloc(1, sizeof *policy);
+    *policy = (struct policy){.references = 1,
+                              .name = xstrdup(name),
+                              .warm = -1,
+                              .max = -1,
+                              .wait_ms = 10000,
+                              .snapshot = true,
+                              .limits = {.memory = 2 * GIB,
+                                         .output = MIB,
+                                         .results = 16 * MIB,
+                                         .millicpus = 1000,
+                                         .pids = 256,
+                                         .execution_ms = HOUR_MS / 12,
+                                         .idle_ms = HOUR_MS * 2 / 3,
+                                         .lifetime_ms = 24 * HOUR_MS}};
+    if (!document_read(&document, document_root(&document), policy_fields, policy) ||
+        !policy_complete(policy, &document)) {
+        policy_release(policy);
+        policy = NULL;
+    }
+    document_close(&document);
+    return policy;
+}

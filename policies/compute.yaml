@@ -1,0 +1,12 @@
+# One-shot runs. The workspace is small enough that a warm container can be cut to 128 MiB.
+version: 1
+image: paddock/python:3.13
+pool: {warm: 2, max: 64}
+limits:
+  memory: 512MiB
+  cpus: 1
+  pids: 128
+  workspace: 32MiB
+  execution: 2m
+  idle: 10m
+  lifetime: 1h
