@@ -1,0 +1,130 @@
+/* Running a cell. A retry makes the daemon replay the event stream from its start, so we count what
+ * the listener has had and pass on only what lies beyond. */
+#include "agent/client/document.h"
+#include "agent/client/interrupt.h"
+#include "agent/client/lease.h"
+
+struct position {
+    size_t output[2]; /* bytes of stdout and of stderr */
+    size_t results;
+};
+
+struct cell {
+    const struct cell_listener *listener;
+    struct position read, delivered;
+    bool started;
+    json_t *execution, *failure; /* the stream's last event is one of the two */
+};
+
+static void cell_take_output(struct cell *cell, bool is_stderr, const json_t *text)
+{
+    size_t length = json_string_length(text);
+    size_t end = cell->read.output[is_stderr] += length;
+    size_t *delivered = &cell->delivered.output[is_stderr];
+
+    if (!cell->listener || end <= *delivered)
+        return;
+    size_t fresh = end - *delivered;
+    *delivered = end;
+    cell->listener->on_output(is_stderr, json_string_value(text) + length - fresh, fresh,
+                              cell->listener->arg);
+}
+
+static void cell_take_result(struct cell *cell, const json_t *bundle)
+{
+    if (cell->listener && ++cell->read.results > cell->delivered.results) {
+        cell->delivered.results++;
+        cell->listener->on_result(bundle, cell->listener->arg);
+    }
+}
+
+static void cell_rewind(void *arg)
+{
+    ((struct cell *)arg)->read = (struct position){0};
+}
+
+/* The execution may hold more than was streamed, such as the tail of output over the cap. */
+static void cell_catch_up(struct cell *cell)
+{
+    const json_t *bundle;
+    size_t i;
+
+    cell_rewind(cell);
+    cell_take_output(cell, false, json_object_get(cell->execution, "stdout"));
+    cell_take_output(cell, true, json_object_get(cell->execution, "stderr"));
+    json_array_foreach(json_object_get(cell->execution, "results"), i, bundle)
+        cell_take_result(cell, bundle);
+}
+
+static bool cell_is_complete(void *arg)
+{
+    const struct cell *cell = arg;
+
+    return cell->execution || cell->failure;
+}
+
+static void cell_take_event(const char *name, const char *data, size_t length, void *arg)
+{
+    struct cell *cell = arg;
+    scoped_json *event = document_parse(data, length);
+
+    if (cell_is_complete(cell))
+        return;
+    cell->started = true;
+    if (equal(name, "stdout") || equal(name, "stderr")) {
+        cell_take_output(cell, equal(name, "stderr"), json_object_get(event, "text"));
+    } else if (equal(name, "result")) {
+        cell_take_result(cell, event);
+    } else if (equal(name, "execution") && event) {
+        cell->execution = json_incref(event);
+        cell_catch_up(cell);
+    } else if (equal(name, "execution") || equal(name, "error")) {
+        /* A daemon that is stopping says "unavailable"; the next one has the cell. */
+        const char *code = json_get_text(json_object_get(event, "error"), "code", NULL);
+        if (error_kind_from_code(code) != ERR_UNAVAILABLE)
+            cell->failure = event ? json_incref(event) : json_null();
+    }
+}
+
+/* Stops the cell, then listens again for how it ended. */
+static void cell_stop(struct cell *cell, struct lease *lease, const struct client_call *listen,
+                      struct error *err)
+{
+    scoped_free char *route = lease_route(lease, "interrupt", NULL);
+    struct client_call call = {.method = "POST", .path = route, .impatient = true};
+
+    interrupt_take();
+    scoped_json *stopped = client_send(lease->client, &call, err);
+    if (stopped && cell->started) /* otherwise listening could be what starts it */
+        json_decref(client_send(lease->client, listen, err));
+    error_set(err, ERR_CONFLICT, "interrupted");
+    interrupt_raise();
+}
+
+json_t *lease_execute(struct lease *lease, const char *code, int64_t timeout_ms,
+                      const struct cell_listener *listener, struct error *err)
+{
+    struct cell cell = {.listener = listener};
+    struct idempotency_key key = client_new_idempotency_key();
+    scoped_free char *route = lease_route(lease, "executions", NULL);
+    scoped_json *body = json_object();
+    struct client_call call = {.method = "POST",
+                               .path = route,
+                               .body = body,
+                               .idempotency_key = key.text,
+                               .on_event = cell_take_event,
+                               .on_attempt = cell_rewind,
+                               .is_complete = cell_is_complete,
+                               .arg = &cell};
+
+    document_set_text(body, "code", code);
+    if (timeout_ms > 0)
+        json_object_set_new(body, "timeout_ms", json_integer(timeout_ms));
+    json_decref(client_send(lease->client, &call, err));
+    if (!cell_is_complete(&cell) && interrupt_pending())
+        cell_stop(&cell, lease, &call, err);
+    if (cell.failure)
+        client_take_error(cell.failure, err);
+    json_decref(cell.failure);
+    return cell.execution;
+}

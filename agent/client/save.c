@@ -1,0 +1,110 @@
+#include "agent/client/save.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "common/paths.h"
+
+bool chart_from_bundle(struct chart *chart, const json_t *bundle)
+{
+    static const struct {
+        const char *sign, *mime, *extension;
+        bool is_base64;
+    } kinds[] = {
+        {"image/png", "image/png", "png", true},
+        {"image/jpeg", "image/jpeg", "jpg", true},
+        {"image/svg+xml", "image/svg+xml", "svg", false},
+        {"application/vnd.plotly.v1+json", "text/html", "html", false},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(kinds) && !chart->bytes; i++) {
+        const json_t *content = json_object_get(bundle, kinds[i].mime);
+        if (!json_object_get(bundle, kinds[i].sign) || !json_is_string(content))
+            continue;
+        chart->mime = kinds[i].mime;
+        chart->extension = kinds[i].extension;
+        chart->size = strlen(json_string_value(content));
+        chart->bytes = kinds[i].is_base64 ? json_base64_decode(content, &chart->size)
+                                          : xstrdup(json_string_value(content));
+    }
+    return chart->bytes != NULL;
+}
+
+bool chart_is_bitmap(const struct chart *chart)
+{
+    return equal(chart->mime, "image/png") || equal(chart->mime, "image/jpeg");
+}
+
+void chart_release(struct chart *chart)
+{
+    free(chart->bytes);
+    *chart = (struct chart){0};
+}
+
+/* Creates the first free one of STEM + SEPARATOR + N + SUFFIX. */
+static char *reserve_numbered(const char *stem, const char *separator, int first,
+                              const char *suffix, struct error *err)
+{
+    for (int number = first;; number++) {
+        scoped_free char *path = xasprintf("%s%s%d%s", stem, separator, number, suffix);
+        scoped_fd fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (fd >= 0)
+            return xstrdup(path);
+        if (errno != EEXIST) {
+            error_set(err, ERR_INVALID, "cannot write %s: %s", path, strerror(errno));
+            return NULL;
+        }
+    }
+}
+
+char *chart_save(const struct chart *chart, struct error *err)
+{
+    char stem[64];
+    time_t now = time(NULL);
+    scoped_free char *suffix = xasprintf(".%s", chart->extension);
+
+    strftime(stem, sizeof stem, CHARTS_FOLDER "/%Y%m%d%H%M%S", localtime(&now));
+    if (!path_make_folders(CHARTS_FOLDER, 0777, err))
+        return NULL;
+    scoped_free char *path = reserve_numbered(stem, "_chart_", 1, suffix, err);
+    if (!path)
+        return NULL;
+    if (path_write(path, chart->bytes, chart->size, 0644, err))
+        return xstrdup(path);
+    unlink(path);
+    return NULL;
+}
+
+bool save_make_parents(const char *path, struct error *err)
+{
+    scoped_free char *folder = xstrndup(path, (size_t)(path_last_name(path) - path));
+
+    return !*folder || path_make_folders(folder, 0777, err);
+}
+
+char *save_reserve(const char *wanted, struct error *err)
+{
+    if (!save_make_parents(wanted, err))
+        return NULL;
+    scoped_fd fd = open(wanted, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd >= 0)
+        return xstrdup(wanted);
+
+    const char *dot = strrchr(path_last_name(wanted), '.');
+    scoped_free char *stem = xstrndup(wanted, dot ? (size_t)(dot - wanted) : strlen(wanted));
+    return reserve_numbered(stem, "-", 2, dot ? dot : "", err);
+}
+
+bool path_is_plain(const char *relative)
+{
+    return relative[0] != '/' && relative[0] != '.' && !strstr(relative, "/.");
+}
+
+const char *path_last_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}

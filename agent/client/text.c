@@ -1,0 +1,90 @@
+#include "agent/client/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "common/wire/base.h"
+#include "common/wire/utf8.h"
+
+static char *text_reserve(struct text *text, size_t more)
+{
+    if (!text->bytes || text->length + more >= text->capacity) {
+        text->capacity = (text->length + more) * 3 / 2 + 64;
+        text->bytes = xrealloc(text->bytes, text->capacity);
+    }
+    return text->bytes + text->length;
+}
+
+void text_add_bytes(struct text *text, const char *bytes, size_t length)
+{
+    if (length == 0)
+        return;
+    memcpy(text_reserve(text, length), bytes, length);
+    text->length += length;
+    text->bytes[text->length] = '\0';
+}
+
+void text_add(struct text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string));
+}
+
+void text_format(struct text *text, const char *fmt, ...)
+{
+    char *formatted;
+    va_list args;
+
+    va_start(args, fmt);
+    int length = vasprintf(&formatted, fmt, args);
+    va_end(args);
+    if (length < 0)
+        abort();
+    text_add_bytes(text, formatted, (size_t)length);
+    free(formatted);
+}
+
+void text_add_abridged(struct text *text, const char *bytes, size_t length, size_t limit)
+{
+    if (length <= limit) {
+        text_add_bytes(text, bytes, length);
+        return;
+    }
+    size_t head = limit * 2 / 3, tail = length - (limit - head);
+
+    head -= utf8_unfinished_suffix(bytes, head);
+    tail -= utf8_unfinished_suffix(bytes, tail);
+    text_add_bytes(text, bytes, head);
+    text_format(text, "\n[... %zu bytes left out ...]\n", tail - head);
+    text_add_bytes(text, bytes + tail, length - tail);
+}
+
+void text_end_line(struct text *text)
+{
+    if (text->length > 0 && text->bytes[text->length - 1] != '\n')
+        text_add(text, "\n");
+}
+
+void text_cut(struct text *text, size_t length)
+{
+    if (length < text->length)
+        text->bytes[text->length = length] = '\0';
+}
+
+const char *text_string(const struct text *text)
+{
+    return text->bytes ? text->bytes : "";
+}
+
+char *text_take(struct text *text)
+{
+    char *string = text->bytes ? text->bytes : xstrdup("");
+
+    *text = (struct text){0};
+    return string;
+}
+
+void text_release(struct text *text)
+{
+    free(text->bytes);
+    *text = (struct text){0};
+}
