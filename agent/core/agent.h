@@ -1,0 +1,39 @@
+/* The loop: give the model the thread, carry out the calls in its reply, and repeat until it
+ * answers. The thread is saved after every message, so any later process can take it up. */
+#pragma once
+
+#include "agent/core/thread.h"
+#include "agent/models/model.h"
+#include "agent/tools/tool.h"
+
+/* Borrowed for the agent's life. */
+struct agent_options {
+    struct client *client;
+    struct model *model;
+    struct thread *thread;
+    const struct observer *observer;
+    const char *data_folder; /* NULL for the thread's earlier one, or ./data */
+    const char *out_folder;
+    const char *policy;       /* NULL for the thread's earlier one, or the tenant's default */
+    const char *instructions; /* NULL for the thread's earlier ones, or our own */
+    int64_t max_steps;        /* replies of the model to one question */
+};
+
+/* What one question took, whether or not it was answered. */
+struct agent_turn {
+    const char *answer;   /* NULL if there is none; belongs to the thread */
+    size_t first_message; /* the question's place in the thread */
+    int64_t steps, input_tokens, output_tokens;
+};
+
+/* Leases the sandbox, or takes up the thread's. */
+struct agent *agent_start(const struct agent_options *options, struct error *err);
+
+/* An interrupt ends the turn and stays pending. The agent can be asked again after any failure. */
+bool agent_ask(struct agent *agent, const char *question, struct agent_turn *turn,
+               struct error *err);
+
+const char *agent_data_folder(const struct agent *agent);
+const char *agent_policy(const struct agent *agent);
+
+void agent_stop(struct agent *agent, bool free_sandbox);

@@ -1,0 +1,174 @@
+#include <ctype.h>
+
+#include "agent/client/lease.h"
+#include "agent/core/export.h"
+#include "agent/models/model.h"
+
+/* The cells run on copies, as they did in the sandbox, so that none can change a source. */
+static const char setup_code[] =
+    "# Copies the inputs to a scratch folder, and works there as the sandbox did in its home.\n"
+    "# On another machine, put the inputs in data/ beside this notebook.\n"
+    "import os\n"
+    "import shutil\n"
+    "import tempfile\n"
+    "from pathlib import Path\n"
+    "\n"
+    "inputs = %s\n"
+    "notebook_folder = globals().get(\"notebook_folder\", Path.cwd())\n"
+    "os.chdir(tempfile.mkdtemp(prefix=\"paddock-\"))\n"
+    "for name, source in inputs.items():\n"
+    "    beside = notebook_folder / name\n"
+    "    Path(name).parent.mkdir(parents=True, exist_ok=True)\n"
+    "    shutil.copyfile(source if Path(source).exists() else beside, name)\n"
+    "print(\"Files that the cells write go to\", Path.cwd())";
+
+struct notebook {
+    const struct thread *thread;
+    json_t *cells;
+    int executions;
+};
+
+static json_t *notebook_add(struct notebook *notebook, const char *type, const char *source)
+{
+    json_t *cell = json_pack("{ss so s{} ss}", "cell_type", type, "id",
+                             json_sprintf("cell-%zu", json_array_size(notebook->cells) + 1),
+                             "metadata", "source", source);
+
+    json_array_append_new(notebook->cells, cell);
+    return cell;
+}
+
+static json_t *notebook_add_code(struct notebook *notebook, const char *code)
+{
+    json_t *cell = notebook_add(notebook, "code", code);
+
+    json_object_set_new(cell, "execution_count", json_integer(++notebook->executions));
+    json_object_set_new(cell, "outputs", json_array());
+    return cell;
+}
+
+static void notebook_add_setup(struct notebook *notebook)
+{
+    const json_t *sandbox = json_object_get(notebook->thread->document, "sandbox"), *upload;
+    scoped_json *inputs = json_object();
+    const char *path;
+
+    json_object_foreach(json_object_get(sandbox, "uploads"), path, upload)
+        json_object_set_new(inputs, lease_relative_path(path),
+                            json_sprintf("%s/%s", json_get_text(upload, "root", ""),
+                                         json_get_text(upload, "name", "")));
+
+    scoped_free char *literal = json_dumps(inputs, JSON_INDENT(4)); /* valid Python too */
+    scoped_free char *code = xasprintf(setup_code, literal);
+    notebook_add_code(notebook, code);
+}
+
+/* With the sandbox's home replaced by the working folder. */
+static char *portable_code(const char *code)
+{
+    struct text portable = {0};
+
+    for (const char *home; (home = strstr(code, SANDBOX_HOME));) {
+        const char *rest = home + strlen(SANDBOX_HOME);
+        bool is_home = !isalnum((unsigned char)*rest) && *rest != '_' && *rest != '-';
+        text_add_bytes(&portable, code, (size_t)(home - code));
+        text_add(&portable, is_home ? "." : SANDBOX_HOME);
+        code = rest;
+    }
+    text_add(&portable, code);
+    return text_take(&portable);
+}
+
+static json_t *display_output(const struct thread *thread, const json_t *result)
+{
+    const json_t *chart = json_object_get(result, "chart");
+    const char *mime = json_get_text(chart, "mime", "");
+    json_t *data = json_pack("{ss}", "text/plain", json_get_text(result, "text", ""));
+    size_t size;
+    scoped_free char *bytes = thread_read_chart(thread, chart, &size);
+
+    if (bytes) {
+        bool is_text = equal(mime, "text/html") || equal(mime, "image/svg+xml");
+        json_object_set_new(data, mime,
+                            is_text ? json_text(bytes, size) : json_base64(bytes, size));
+    }
+    return json_pack("{ss so s{}}", "output_type", "display_data", "data", data, "metadata");
+}
+
+static void add_outputs(json_t *cell, const struct thread *thread, const json_t *run)
+{
+    static const char *const streams[] = {"stdout", "stderr"};
+    json_t *outputs = json_object_get(cell, "outputs");
+    const json_t *error = json_object_get(run, "error"), *result;
+    size_t i;
+
+    for (i = 0; i < COUNT_OF(streams); i++) {
+        json_t *text = json_object_get(run, streams[i]);
+        if (json_string_length(text) > 0)
+            json_array_append_new(outputs, json_pack("{ss ss sO}", "output_type", "stream", "name",
+                                                     streams[i], "text", text));
+    }
+    json_array_foreach(json_object_get(run, "results"), i, result)
+        json_array_append_new(outputs, display_output(thread, result));
+    if (!json_is_object(error))
+        return;
+    json_array_append_new(outputs, json_pack("{ss ss ss s[s]}", "output_type", "error", "ename",
+                                             json_get_text(error, "name", ""), "evalue",
+                                             json_get_text(error, "value", ""), "traceback",
+                                             json_get_text(error, "traceback", "")));
+    /* It may have set variables before it failed, so it runs again, and the run goes on. */
+    json_object_set_new(cell, "metadata", json_pack("{s[s]}", "tags", "raises-exception"));
+}
+
+static void notebook_add_run(struct notebook *notebook, const char *code, const json_t *run)
+{
+    const char *status = json_get_text(run, "status", "");
+    scoped_free char *portable = portable_code(code);
+
+    if (equal(status, "ok") || equal(status, "error")) {
+        add_outputs(notebook_add_code(notebook, portable), notebook->thread, run);
+        return;
+    }
+    /* Outside a sandbox, no limit would stop it. */
+    scoped_free char *note =
+        xasprintf("# Not to be run again: this cell ended as %s.\n%s", status, portable);
+    notebook_add(notebook, "raw", note);
+}
+
+static void notebook_add_message(struct notebook *notebook, const json_t *message, size_t index)
+{
+    const char *text = json_get_text(message, "text", "");
+    const json_t *call;
+    size_t i;
+
+    if (thread_is_question(message)) {
+        scoped_free char *heading = xasprintf("## %s", text);
+        notebook_add(notebook, "markdown", heading);
+    } else if (message_has_role(message, "assistant") && *text) {
+        notebook_add(notebook, "markdown", text);
+    }
+    json_array_foreach(json_object_get(message, "calls"), i, call) {
+        const json_t *run = json_object_get(thread_result(notebook->thread, index, i), "cell");
+        if (run)
+            notebook_add_run(notebook,
+                             json_get_text(json_object_get(call, "arguments"), "code", ""), run);
+    }
+}
+
+char *export_notebook(const struct thread *thread)
+{
+    struct notebook notebook = {.thread = thread, .cells = json_array()};
+    const json_t *message;
+    size_t i;
+
+    notebook_add_setup(&notebook);
+    json_array_foreach(thread->messages, i, message)
+        notebook_add_message(&notebook, message, i);
+
+    scoped_json *document =
+        json_pack("{so s{s{ss ss ss} s{ss}} si si}", "cells", notebook.cells, "metadata",
+                  "kernelspec", "name", "python3", "display_name", "Python 3", "language", "python",
+                  "language_info", "name", "python", "nbformat", 4, "nbformat_minor", 5);
+    scoped_free char *json = json_dumps(document, JSON_INDENT(1));
+    return xasprintf("%s\n", json);
+}

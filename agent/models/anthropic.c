@@ -1,0 +1,204 @@
+/* Anthropic's Messages API. */
+#include "agent/models/provider.h"
+
+enum { MAX_OUTPUT_TOKENS = 16384 }; /* required, and thinking counts towards it */
+
+#define TOKEN_VARIABLE "ANTHROPIC_AUTH_TOKEN"
+
+static char *anthropic_url(const struct model *model)
+{
+    return xasprintf("%s/v1/messages", model->base_url);
+}
+
+static char *anthropic_key_header(const struct model *model)
+{
+    if (equal(model->key_variable, TOKEN_VARIABLE))
+        return xasprintf("Authorization: Bearer %s", model->key);
+    return xasprintf("x-api-key: %s", model->key);
+}
+
+static bool has_type(const json_t *object, const char *type)
+{
+    return equal(json_get_text(object, "type", NULL), type);
+}
+
+/* A text block with nothing to read is refused. */
+static bool is_blank(const char *text)
+{
+    return !text[strspn(text, " \t\r\n")];
+}
+
+static void add_text(json_t *blocks, const char *text)
+{
+    if (!is_blank(text))
+        json_array_append_new(blocks, json_pack("{ss ss}", "type", "text", "text", text));
+}
+
+static void add_assistant(json_t *blocks, const struct model *model, const json_t *message)
+{
+    const json_t *raw = message_raw(message, model), *call;
+    json_t *block;
+    size_t i;
+
+    /* A thinking block's signature covers everything before it, so an edit voids it. */
+    json_array_foreach(raw, i, block) {
+        bool is_signed = has_type(block, "thinking") || has_type(block, "redacted_thinking");
+        if (!is_signed || !json_get_flag(message, "history_edited"))
+            json_array_append(blocks, block);
+    }
+    if (raw)
+        return;
+    add_text(blocks, json_get_text(message, "text", ""));
+    json_array_foreach(json_object_get(message, "calls"), i, call)
+        json_array_append_new(blocks, json_pack("{ss ss ss sO*}", "type", "tool_use", "id",
+                                                json_get_text(call, "id", ""), "name",
+                                                json_get_text(call, "name", ""), "input",
+                                                json_object_get(call, "arguments")));
+}
+
+static void add_result(json_t *blocks, const struct model *model, const json_t *message)
+{
+    json_t *content = json_array();
+    const json_t *image;
+    size_t i;
+
+    add_text(content, json_get_text(message, "text", ""));
+    /* An error's content may only be text. */
+    bool failed = json_get_flag(message, "failed");
+    json_array_foreach(failed ? NULL : message_images(message, model), i, image)
+        json_array_append_new(content,
+                              json_pack("{ss s{ss ss ss}}", "type", "image", "source", "type",
+                                        "base64", "media_type", json_get_text(image, "mime", ""),
+                                        "data", json_get_text(image, "base64", "")));
+    json_array_append_new(blocks, json_pack("{ss ss sb so}", "type", "tool_result", "tool_use_id",
+                                            json_get_text(message, "id", ""), "is_error", failed,
+                                            "content", content));
+}
+
+/* The blocks of the last turn if it has this role, else of a new one. */
+static json_t *blocks_for_role(json_t *turns, const char *role)
+{
+    if (!message_has_role(json_array_get(turns, json_array_size(turns) - 1), role))
+        json_array_append_new(turns, json_pack("{ss s[]}", "role", role, "content"));
+    return json_object_get(json_array_get(turns, json_array_size(turns) - 1), "content");
+}
+
+static json_t *anthropic_encode(const struct model *model, const struct conversation *conversation)
+{
+    json_t *turns = json_array(), *tools = json_array();
+    const json_t *message, *tool;
+    size_t i;
+
+    json_array_foreach(conversation->messages, i, message) {
+        if (message_has_role(message, "assistant"))
+            add_assistant(blocks_for_role(turns, "assistant"), model, message);
+        else if (message_has_role(message, "tool"))
+            add_result(blocks_for_role(turns, "user"), model, message);
+        else
+            add_text(blocks_for_role(turns, "user"), json_get_text(message, "text", ""));
+    }
+    json_array_foreach(conversation->tools, i, tool)
+        json_array_append_new(tools,
+                              json_pack("{sO sO sO}", "name", json_object_get(tool, "name"),
+                                        "description", json_object_get(tool, "description"),
+                                        "input_schema", json_object_get(tool, "parameters")));
+    return json_pack("{ss si ss so so sb}", "model", model->name, "max_tokens", MAX_OUTPUT_TOKENS,
+                     "system", conversation->system, "messages", turns, "tools", tools, "stream",
+                     true);
+}
+
+static void decode_block(struct reply *reply, json_t *block)
+{
+    json_array_append(reply->pieces, block);
+    if (has_type(block, "text"))
+        reply_add_text(reply, json_get_text(block, "text", NULL));
+}
+
+static void decode_delta(struct reply *reply, json_t *block, const json_t *delta)
+{
+    static const char *const fields[] = {"text", "thinking", "signature", "partial_json"};
+
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        field_append(block, fields[i], json_get_text(delta, fields[i], NULL));
+    reply_add_text(reply, json_get_text(delta, "text", NULL));
+}
+
+static void decode_ending(struct reply *reply, const json_t *holder, const json_t *usage)
+{
+    static const struct end_name ends[] = {
+        {"max_tokens", REPLY_CUT_OFF},
+        {"pause_turn", REPLY_CUT_OFF},
+        {"refusal", REPLY_REFUSED},
+        {"model_context_window_exceeded", REPLY_OVERFLOWED},
+        {"schema_enforcement_failed", REPLY_GARBLED},
+        {NULL, REPLY_COMPLETE},
+    };
+    int64_t input = json_get_integer(usage, "input_tokens", 0) +
+                    json_get_integer(usage, "cache_creation_input_tokens", 0) +
+                    json_get_integer(usage, "cache_read_input_tokens", 0);
+
+    reply->input_tokens = MAX(reply->input_tokens, input);
+    reply->output_tokens = json_get_integer(usage, "output_tokens", reply->output_tokens);
+    reply_set_end(reply, json_get_text(holder, "stop_reason", NULL), ends);
+}
+
+static void anthropic_decode(struct reply *reply, json_t *event)
+{
+    const json_t *delta = json_object_get(event, "delta");
+    const json_t *message = has_type(event, "message") ? event : json_object_get(event, "message");
+    size_t index = (size_t)json_get_integer(event, "index", 0), i;
+    json_t *block;
+
+    if (message) {
+        json_array_foreach(json_object_get(message, "content"), i, block)
+            decode_block(reply, block);
+        decode_ending(reply, message, json_object_get(message, "usage"));
+    } else if (has_type(event, "content_block_start")) {
+        decode_block(reply, json_object_get(event, "content_block"));
+    } else if (has_type(event, "content_block_delta")) {
+        decode_delta(reply, json_array_get(reply->pieces, index), delta);
+    } else if (has_type(event, "message_delta")) {
+        decode_ending(reply, delta, json_object_get(event, "usage"));
+    }
+}
+
+static void finish_call(struct reply *reply, json_t *block)
+{
+    const char *source = *json_get_text(block, "partial_json", "") ? "partial_json" : "input";
+    const json_t *call =
+        reply_add_call(reply, json_get_text(block, "id", NULL), json_get_text(block, "name", NULL),
+                       json_object_get(block, source));
+
+    json_object_set(block, "id", json_object_get(call, "id"));
+    json_object_set(block, "input", json_object_get(call, "arguments"));
+    json_object_del(block, "partial_json");
+}
+
+static json_t *anthropic_finish(struct reply *reply)
+{
+    json_t *blocks = json_array(), *block;
+    size_t i;
+
+    json_array_foreach(reply->pieces, i, block) {
+        if (has_type(block, "tool_use"))
+            finish_call(reply, block);
+        if (!has_type(block, "text") || !is_blank(json_get_text(block, "text", "")))
+            json_array_append(blocks, block);
+    }
+    return blocks;
+}
+
+const struct provider anthropic_provider = {
+    .name = "anthropic",
+    .model_prefix = "claude-",
+    .default_model = "claude-sonnet-5-6",
+    .default_base_url = "https://api.anthropic.com",
+    .base_variable = "ANTHROPIC_BASE_URL",
+    .key_variables = {"ANTHROPIC_API_KEY", TOKEN_VARIABLE},
+    .fixed_header = "anthropic-version: 2023-06-01",
+    .url = anthropic_url,
+    .key_header = anthropic_key_header,
+    .encode = anthropic_encode,
+    .decode = anthropic_decode,
+    .finish = anthropic_finish,
+};

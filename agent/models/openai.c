@@ -1,0 +1,237 @@
+/* Chat Completions: OpenAI, and the servers that imitate it, such as Ollama, llama.cpp and vLLM. */
+#include "agent/models/provider.h"
+
+#define THINK_OPEN "<think>"
+#define THINK_CLOSE "</think>"
+
+static char *openai_url(const struct model *model)
+{
+    return xasprintf("%s/chat/completions", model->base_url);
+}
+
+static char *openai_key_header(const struct model *model)
+{
+    return xasprintf("Authorization: Bearer %s", model->key);
+}
+
+static json_t *encode_call(const json_t *call)
+{
+    scoped_free char *arguments = json_dumps(json_object_get(call, "arguments"), 0);
+
+    return json_pack("{ss ss s{ss ss}}", "id", json_get_text(call, "id", ""), "type", "function",
+                     "function", "name", json_get_text(call, "name", ""), "arguments",
+                     arguments ? arguments : "{}");
+}
+
+static json_t *encode_assistant(const char *text, const json_t *calls)
+{
+    json_t *turn = json_pack("{ss ss?}", "role", "assistant", "content", *text ? text : NULL);
+    scoped_json *encoded = json_array();
+    const json_t *call;
+    size_t i;
+
+    json_array_foreach(calls, i, call)
+        json_array_append_new(encoded, encode_call(call));
+    if (json_array_size(encoded) > 0)
+        json_object_set(turn, "tool_calls", encoded);
+    return turn;
+}
+
+static void gather_images(json_t *parts, const json_t *images)
+{
+    const json_t *image;
+    size_t i;
+
+    json_array_foreach(images, i, image) {
+        if (json_array_size(parts) == 0)
+            json_array_append_new(parts, json_pack("{ss ss}", "type", "text", "text",
+                                                   "The charts that your code drew:"));
+        json_t *url = json_sprintf("data:%s;base64,%s", json_get_text(image, "mime", ""),
+                                   json_get_text(image, "base64", ""));
+        json_array_append_new(
+            parts, json_pack("{ss s{so}}", "type", "image_url", "image_url", "url", url));
+    }
+}
+
+static json_t *encode_messages(const struct model *model, const struct conversation *conversation)
+{
+    json_t *turns = json_pack("[{ss ss}]", "role", "system", "content", conversation->system);
+    scoped_json *images = json_array();
+    const json_t *message;
+    size_t i;
+
+    json_array_foreach(conversation->messages, i, message) {
+        const char *text = json_get_text(message, "text", "");
+        json_t *raw = message_raw(message, model);
+
+        if (raw)
+            json_array_append(turns, raw);
+        else if (message_has_role(message, "assistant"))
+            json_array_append_new(turns, encode_assistant(text, json_object_get(message, "calls")));
+        else if (message_has_role(message, "user"))
+            json_array_append_new(turns, json_pack("{ss ss}", "role", "user", "content", text));
+        else
+            json_array_append_new(turns,
+                                  json_pack("{ss ss ss}", "role", "tool", "tool_call_id",
+                                            json_get_text(message, "id", ""), "content", text));
+
+        /* A tool message takes only text, so charts follow the last of a turn's results. */
+        gather_images(images, message_images(message, model));
+        if (json_array_size(images) > 0 &&
+            !message_has_role(json_array_get(conversation->messages, i + 1), "tool")) {
+            json_array_append_new(
+                turns, json_pack("{ss so}", "role", "user", "content", json_copy(images)));
+            json_array_clear(images);
+        }
+    }
+    return turns;
+}
+
+static json_t *openai_encode(const struct model *model, const struct conversation *conversation)
+{
+    json_t *tools = json_array(), *tool;
+    size_t i;
+
+    json_array_foreach(conversation->tools, i, tool)
+        json_array_append_new(tools, json_pack("{ss sO}", "type", "function", "function", tool));
+
+    json_t *body = json_pack("{ss so so sb}", "model", model->name, "messages",
+                             encode_messages(model, conversation), "tools", tools, "stream", true);
+    if (model->asks_for_usage)
+        json_object_set_new(body, "stream_options", json_pack("{sb}", "include_usage", true));
+    if (model->forbids_reasoning)
+        json_object_set_new(body, "reasoning_effort", json_string("none"));
+    return body;
+}
+
+/* The call that a delta continues, or a new one. Some servers omit the index or give 0 for all. */
+static json_t *piece_for_delta(struct reply *reply, const json_t *delta)
+{
+    const char *id = json_get_text(delta, "id", "");
+    const char *name = json_get_text(json_object_get(delta, "function"), "name", "");
+    int64_t index = json_get_integer(delta, "index", -1);
+
+    for (size_t i = json_array_size(reply->pieces); i-- > 0;) {
+        json_t *piece = json_array_get(reply->pieces, i);
+        if (index >= 0 && index != json_get_integer(piece, "index", -1))
+            continue;
+        scoped_json *whole =
+            *name ? json_loads(json_get_text(piece, "arguments", ""), 0, NULL) : NULL;
+        bool starts_another = whole || (*name && *id && !equal(id, json_get_text(piece, "id", id)));
+        if (!starts_another)
+            return piece;
+        break;
+    }
+    json_t *piece = json_pack("{sI}", "index", (json_int_t)index);
+    json_array_append_new(reply->pieces, piece);
+    return piece;
+}
+
+static void keep_first(json_t *piece, const char *key, json_t *value)
+{
+    if (!json_object_get(piece, key) && (json_is_object(value) || json_string_length(value) > 0))
+        json_object_set(piece, key, value);
+}
+
+static void decode_call(struct reply *reply, const json_t *delta)
+{
+    json_t *piece = piece_for_delta(reply, delta);
+    const json_t *function = json_object_get(delta, "function");
+    const json_t *arguments = json_object_get(function, "arguments");
+    scoped_free char *spelled = json_dumps(arguments, 0); /* NULL unless an object or array came */
+
+    keep_first(piece, "id", json_object_get(delta, "id"));
+    keep_first(piece, "name", json_object_get(function, "name"));
+    keep_first(piece, "extra_content", json_object_get(delta, "extra_content"));
+    field_append(piece, "arguments", spelled ? spelled : json_string_value(arguments));
+}
+
+/* Local servers may leave the model's thinking at the start of the content. */
+static const char *after_thinking(const char *content)
+{
+    const char *start = content + strspn(content, " \n");
+
+    if (starts_with(THINK_OPEN, start))
+        return "";
+    if (!starts_with(start, THINK_OPEN))
+        return content;
+    const char *end = strstr(start, THINK_CLOSE);
+    return end ? end + strlen(THINK_CLOSE) + strspn(end + strlen(THINK_CLOSE), " \n") : "";
+}
+
+static void openai_decode(struct reply *reply, json_t *event)
+{
+    static const struct end_name ends[] = {
+        {"length", REPLY_CUT_OFF}, {"content_filter", REPLY_REFUSED}, {NULL, REPLY_COMPLETE}};
+    const json_t *choice = json_array_get(json_object_get(event, "choices"), 0);
+    const json_t *usage = json_object_get(event, "usage");
+    const json_t *delta = json_object_get(choice, "delta"), *call;
+    size_t i;
+
+    if (!delta)
+        delta = json_object_get(choice, "message");
+    text_add(&reply->content, json_get_text(delta, "content", ""));
+    reply_add_text(reply, after_thinking(text_string(&reply->content)) + reply->text.length);
+    text_add(&reply->reasoning, json_get_text(delta, "reasoning_content", ""));
+    json_array_foreach(json_object_get(delta, "tool_calls"), i, call)
+        decode_call(reply, call);
+
+    text_add(&reply->end_reason, json_get_text(delta, "refusal", ""));
+    if (*json_get_text(delta, "refusal", ""))
+        reply->end = REPLY_REFUSED;
+    if (reply->end != REPLY_REFUSED)
+        reply_set_end(reply, json_get_text(choice, "finish_reason", NULL), ends);
+    reply->input_tokens = json_get_integer(usage, "prompt_tokens", reply->input_tokens);
+    reply->output_tokens = json_get_integer(usage, "completion_tokens", reply->output_tokens);
+}
+
+static json_t *openai_finish(struct reply *reply)
+{
+    const json_t *piece;
+    size_t i;
+
+    json_array_foreach(reply->pieces, i, piece)
+        reply_add_call(reply, json_get_text(piece, "id", NULL), json_get_text(piece, "name", NULL),
+                       json_object_get(piece, "arguments"));
+
+    /* Built from the checked calls: servers parse history, and bad arguments would break it. */
+    json_t *turn = encode_assistant(text_string(&reply->text), reply->calls);
+    json_array_foreach(reply->pieces, i, piece) {
+        json_t *call = json_array_get(json_object_get(turn, "tool_calls"), i);
+        json_t *arguments = json_object_get(piece, "arguments");
+        scoped_json *parsed = json_loads(json_get_text(piece, "arguments", ""), 0, NULL);
+        if (json_is_object(parsed))
+            json_object_set(json_object_get(call, "function"), "arguments", arguments);
+        keep_first(call, "extra_content", json_object_get(piece, "extra_content"));
+    }
+    if (reply->reasoning.length > 0)
+        json_object_set_new(turn, "reasoning_content", json_string(reply->reasoning.bytes));
+    return turn;
+}
+
+const struct provider openai_provider = {
+    .name = "openai",
+    .model_prefix = "gpt-",
+    .default_model = "gpt-5.4",
+    .default_base_url = "https://api.openai.com/v1",
+    .base_variable = "OPENAI_BASE_URL",
+    .key_variables = {"OPENAI_API_KEY"},
+    .url = openai_url,
+    .key_header = openai_key_header,
+    .encode = openai_encode,
+    .decode = openai_decode,
+    .finish = openai_finish,
+};
+
+const struct provider ollama_provider = {
+    .name = "ollama",
+    .default_base_url = "http://localhost:11434",
+    .base_variable = "OLLAMA_HOST",
+    .base_suffix = "/v1",
+    .key_variables = {"OLLAMA_API_KEY"},
+    .url = openai_url,
+    .key_header = openai_key_header,
+    .encode = openai_encode,
+    .decode = openai_decode,
+    .finish = openai_finish,
+};

@@ -1,0 +1,213 @@
+#include "agent/tools/data_folder.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "agent/client/interrupt.h"
+#include "agent/client/save.h"
+#include "agent/client/text.h"
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
+
+enum { MAX_ENTRIES = 500000, MAX_DEPTH = 32, MAX_PATTERN = 512, MAX_SPELLINGS = 64 };
+
+void data_place_release(struct data_place *place)
+{
+    free(place->name);
+    free(place->real);
+    *place = (struct data_place){0};
+}
+
+/* Without empty and "." segments. */
+static char *tidy_path(const char *path)
+{
+    struct text tidy = {0};
+
+    for (size_t length; *path; path += length + (path[length] == '/')) {
+        length = strcspn(path, "/");
+        if (length > 1 || (length == 1 && *path != '.'))
+            text_format(&tidy, "%s%.*s", tidy.length ? "/" : "", (int)length, path);
+    }
+    return text_take(&tidy);
+}
+
+static bool lies_plainly_within(const char *real, const char *root)
+{
+    size_t length = equal(root, "/") ? 0 : strlen(root);
+
+    return equal(real, root) ||
+           (starts_with(real, root) && real[length] == '/' && path_is_plain(real + length + 1));
+}
+
+bool data_resolve(const char *root, const char *path, struct data_place *place, struct error *err)
+{
+    struct stat status;
+
+    *place = (struct data_place){.name = tidy_path(path)};
+    scoped_free char *joined = xasprintf("%s/%s", root, place->name);
+    if (path_is_plain(place->name) && !(place->real = realpath(joined, NULL)))
+        return error_set(err, ERR_NOT_FOUND,
+                         "the data folder has no /%s; find files with glob_search", place->name);
+    if (!place->real || !lies_plainly_within(place->real, root))
+        return error_set(err, ERR_FORBIDDEN, "%s is hidden or outside the data folder", path);
+    if (stat(place->real, &status) != 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        return error_set(err, ERR_INVALID, "%s is not a file or a folder", path);
+    place->is_folder = S_ISDIR(status.st_mode);
+    place->size = status.st_size;
+    place->modified_ms = (int64_t)status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1000000;
+    return true;
+}
+
+/* Adds every spelling of the pattern's {a,b} groups, up to MAX_SPELLINGS. */
+static void expand_braces(const char *pattern, json_t *spellings)
+{
+    const char *close = strchr(pattern, '}'), *open = close;
+
+    while (open && *open != '{')
+        open = open > pattern ? open - 1 : NULL;
+    if (!open) {
+        json_array_append_new(spellings, json_text(pattern, strlen(pattern)));
+        return;
+    }
+    for (const char *at = open + 1; at <= close && json_array_size(spellings) < MAX_SPELLINGS;) {
+        int length = (int)strcspn(at, ",}");
+        scoped_free char *spelling =
+            xasprintf("%.*s%.*s%s", (int)(open - pattern), pattern, length, at, close + 1);
+        expand_braces(spelling, spellings);
+        at += length + 1;
+    }
+}
+
+static const char *next_segment(const char *path)
+{
+    const char *slash = strchr(path, '/');
+
+    return slash ? slash + 1 : path + strlen(path);
+}
+
+static bool glob_matches(const char *pattern, const char *path)
+{
+    if (!*pattern || !*path)
+        return !*pattern && !*path;
+    scoped_free char *wanted = xstrndup(pattern, strcspn(pattern, "/"));
+    scoped_free char *segment = xstrndup(path, strcspn(path, "/"));
+
+    if (!equal(wanted, "**"))
+        return fnmatch(wanted, segment, 0) == 0 &&
+               glob_matches(next_segment(pattern), next_segment(path));
+    while (starts_with(next_segment(pattern), "**/"))
+        pattern = next_segment(pattern);
+    return !*next_segment(pattern) || glob_matches(next_segment(pattern), path) ||
+           glob_matches(pattern, next_segment(path));
+}
+
+struct walk {
+    const char *root;
+    size_t prefix_length; /* of a name, before the part that the pattern must match */
+    json_t *spellings, *found;
+    int max_depth, entries;
+};
+
+static void walk_consider(struct walk *walk, const char *name)
+{
+    const json_t *spelling;
+    size_t i;
+
+    json_array_foreach(walk->spellings, i, spelling) {
+        scoped_data_place place = {0};
+        struct error unreachable;
+        if (!glob_matches(json_string_value(spelling), name + walk->prefix_length))
+            continue;
+        if (data_resolve(walk->root, name, &place, &unreachable) && !place.is_folder)
+            json_array_append_new(walk->found, json_pack("{ss sI sI}", "name", name, "size",
+                                                         (json_int_t)place.size, "modified_ms",
+                                                         (json_int_t)place.modified_ms));
+        return;
+    }
+}
+
+/* Links to folders are not followed: what they may reach is listed under its own name. */
+static void walk_folder(struct walk *walk, const char *folder, int depth)
+{
+    scoped_free char *path = xasprintf("%s/%s", walk->root, folder);
+    DIR *listing = opendir(path);
+    struct stat status;
+
+    if (!listing)
+        return;
+    for (const struct dirent *entry; !interrupt_pending() && (entry = readdir(listing));) {
+        if (entry->d_name[0] == '.' || !utf8_is_valid(entry->d_name, strlen(entry->d_name)))
+            continue;
+        if (++walk->entries > MAX_ENTRIES)
+            break;
+        scoped_free char *name = xasprintf("%s%s%s", folder, *folder ? "/" : "", entry->d_name);
+        scoped_free char *on_disk = xasprintf("%s/%s", walk->root, name);
+        if (lstat(on_disk, &status) != 0 || !S_ISDIR(status.st_mode))
+            walk_consider(walk, name);
+        else if (depth < walk->max_depth)
+            walk_folder(walk, name, depth + 1);
+    }
+    closedir(listing);
+}
+
+static int newest_first(const void *left, const void *right)
+{
+    const json_t *a = *(json_t *const *)left, *b = *(json_t *const *)right;
+    int64_t age = json_get_integer(b, "modified_ms", 0) - json_get_integer(a, "modified_ms", 0);
+
+    return age ? (age > 0) - (age < 0)
+               : strcmp(json_get_text(a, "name", ""), json_get_text(b, "name", ""));
+}
+
+static json_t *sorted_by_age(const json_t *files)
+{
+    size_t count = json_array_size(files);
+    scoped_free json_t **order = xcalloc(count + 1, sizeof *order);
+    json_t *sorted = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        order[i] = json_array_get(files, i);
+    qsort(order, count, sizeof *order, newest_first);
+    for (size_t i = 0; i < count; i++)
+        json_array_append(sorted, order[i]);
+    return sorted;
+}
+
+static int pattern_depth(const char *pattern)
+{
+    int depth = 0;
+
+    for (const char *slash = pattern; (slash = strchr(slash, '/')); slash++)
+        depth++;
+    return strstr(pattern, "**") ? MAX_DEPTH : depth;
+}
+
+json_t *data_glob(const char *root, const char *folder, const char *pattern, struct error *err)
+{
+    scoped_data_place start = {0};
+    scoped_json *spellings = json_array(), *found = json_array();
+    scoped_free char *tidy = tidy_path(pattern);
+
+    if (!data_resolve(root, folder, &start, err))
+        return NULL;
+    if (!start.is_folder || strlen(tidy) > MAX_PATTERN) {
+        error_set(err, ERR_INVALID, "give a folder as the path, and a pattern under %d bytes",
+                  MAX_PATTERN);
+        return NULL;
+    }
+    struct walk walk = {.root = root,
+                        .prefix_length = *start.name ? strlen(start.name) + 1 : 0,
+                        .spellings = spellings,
+                        .found = found,
+                        .max_depth = pattern_depth(tidy)};
+    expand_braces(tidy, spellings);
+    walk_folder(&walk, start.name, 0);
+    if (walk.entries <= MAX_ENTRIES)
+        return sorted_by_age(found);
+    error_set(err, ERR_TOO_LARGE, "/%s holds over %d entries; search a folder within it",
+              start.name, MAX_ENTRIES);
+    return NULL;
+}

@@ -1,0 +1,42 @@
+/* A thread's sandbox, and all that it takes to build it again after it has gone: where each upload
+ * came from, and a copy of each file that a cell made. */
+#pragma once
+
+#include "agent/client/lease.h"
+#include "agent/tools/data_folder.h"
+#include "agent/tools/observer.h"
+
+/* The owner sets the first five fields, which are borrowed, and zeroes the rest.
+ *
+ * `record` is kept with the thread: {"session", "policy",
+ *   "uploads": {sandbox path: {"root", "name", "size", "modified_ms", "digest"?}},
+ *   "made": {sandbox path: the copy's name in `store`, or null if none could be kept}} */
+struct workspace {
+    struct lease lease;
+    json_t *record;
+    const char *store;  /* a folder of the thread's own */
+    const char *policy; /* NULL for the thread's earlier one, or the tenant's default */
+    const struct observer *observer;
+    struct text news; /* what the model has yet to be told */
+};
+
+/* Makes sure of a live sandbox that holds the thread's files. */
+bool workspace_ready(struct workspace *workspace, struct error *err);
+
+/* Uploads again each input that has changed on the disk. */
+bool workspace_refresh(struct workspace *workspace, struct error *err);
+
+/* Uploads a file of the data folder `root` to the same name under SANDBOX_DATA. */
+bool workspace_upload(struct workspace *workspace, const char *root, const char *name,
+                      struct error *err);
+
+/* Keeps a copy of the files that a cell made or changed. */
+void workspace_keep(struct workspace *workspace, const json_t *paths);
+
+/* The kept copy of a file, or NULL. The caller frees the path. */
+char *workspace_copy_path(const struct workspace *workspace, const char *path);
+
+/* Forgets the files that cells have since deleted. */
+void workspace_prune(struct workspace *workspace);
+
+void workspace_close(struct workspace *workspace, bool free_sandbox);

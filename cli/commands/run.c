@@ -1,0 +1,196 @@
+#include "agent/client/interrupt.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "cli/uploads.h"
+
+struct run {
+    bool is_json;
+    json_t *charts; /* the paths they were saved at */
+    bool lost_chart;
+    struct error chart_problem;
+};
+
+static void run_take_output(bool is_stderr, const char *text, size_t length, void *arg)
+{
+    const struct run *run = arg;
+
+    if (!run->is_json)
+        terminal_relay(is_stderr ? stderr : stdout, text, length);
+    if (ferror(stdout)) /* as after `| head`: nobody is reading */
+        interrupt_raise();
+}
+
+static void run_take_result(const json_t *bundle, void *arg)
+{
+    struct run *run = arg;
+    const char *plain = json_get_text(bundle, "text/plain", "");
+    scoped_chart chart = {0};
+
+    if (!chart_from_bundle(&chart, bundle)) {
+        scoped_free char *line = xasprintf("%s\n", plain);
+        run_take_output(false, line, strlen(line), run);
+        return;
+    }
+    scoped_free char *path = chart_save(&chart, &run->chart_problem);
+    run->lost_chart |= !path;
+    if (!path)
+        return;
+    json_array_append_new(run->charts, json_string(path));
+    if (!run->is_json) {
+        terminal_draw(&chart);
+        terminal_print(stderr, STYLE_GOOD, "Saved %s\n", path);
+    }
+}
+
+static char *run_code(const struct invocation *call, struct error *err)
+{
+    const char *code = option_text(call, "code");
+
+    if ((code != NULL) != (call->operand_count == 0)) {
+        error_set(err, ERR_INVALID,
+                  "give the code once: as FILE, as - for standard input, or with -c");
+        return NULL;
+    }
+    return code ? xstrdup(code) : operand_read_text(call->operands[0], err);
+}
+
+static json_t *run_request(const struct invocation *call)
+{
+    json_t *request = json_pack("{ss* sO*}", "policy", option_text(call, "policy"), "memory_mb",
+                                json_object_get(call->options, "memory-mb"));
+    const char *names = option_text(call, "allowed-imports");
+
+    if (!names)
+        return request;
+    json_t *allowed = json_array();
+    for (size_t length; *(names += strspn(names, ", ")); names += length)
+        json_array_append_new(allowed, json_stringn(names, length = strcspn(names, ", ")));
+    json_object_set_new(request, "allowed_imports", allowed);
+    return request;
+}
+
+/* The sandbox chose these names, so none may leave the folder, be hidden or replace an input. */
+static bool run_fetch(struct lease *lease, const char *path, const char *folder, json_t *uploads,
+                      json_t *saved, struct error *err)
+{
+    if (!path || !starts_with(path, SANDBOX_HOME "/") ||
+        !path_is_plain(lease_relative_path(path))) {
+        terminal_print(stderr, STYLE_WARN, "Not fetched, as it is hidden: %s\n", path ? path : "");
+        return true;
+    }
+    scoped_free char *wanted = xasprintf("%s/%s", folder, lease_relative_path(path));
+    scoped_free char *destination =
+        uploads_include(uploads, wanted) ? save_reserve(wanted, err) : xstrdup(wanted);
+
+    if (!destination || !save_make_parents(destination, err) ||
+        !lease_download(lease, path, destination, err))
+        return false;
+    json_array_append_new(saved, json_string(destination));
+    terminal_print(stderr, STYLE_GOOD, "Saved %s\n", destination);
+    return true;
+}
+
+static bool run_fetch_all(struct lease *lease, const struct invocation *call, json_t *execution,
+                          json_t *uploads, struct error *err)
+{
+    const char *folder = option_text(call, "out");
+    const json_t *files = json_object_get(execution, "files"), *file;
+    json_t *saved = json_array();
+    size_t i;
+
+    json_object_set_new(execution, "saved", saved);
+    if (!folder && json_array_size(files) > 0 && !option_flag(call, "json"))
+        terminal_print(stderr, STYLE_DIM, "The code wrote %zu file%s; --out DIR would fetch %s.\n",
+                       json_array_size(files), json_array_size(files) == 1 ? "" : "s",
+                       json_array_size(files) == 1 ? "it" : "them");
+    json_array_foreach(folder && !interrupt_pending() ? files : NULL, i, file) {
+        if (!run_fetch(lease, json_string_value(file), *folder ? folder : ".", uploads, saved, err))
+            return false;
+    }
+    return true;
+}
+
+static void run_print_error(const json_t *error)
+{
+    scoped_text text = {0};
+    const char *value = json_get_text(error, "value", "");
+
+    text_add(&text, json_get_text(error, "traceback", ""));
+    text_end_line(&text);
+    if (text.length == 0 || !strstr(text.bytes, value))
+        text_format(&text, "%s: %s\n", json_get_text(error, "name", ""), value);
+    terminal_print(stderr, STYLE_PLAIN, "%s", text_string(&text));
+}
+
+static int run_exit_code(const json_t *execution)
+{
+    static const struct {
+        const char *status;
+        int code;
+    } codes[] = {{"ok", 0},
+                 {"timeout", EXIT_TIMEOUT},
+                 {"out_of_memory", EXIT_OUT_OF_MEMORY},
+                 {"crashed", EXIT_CRASHED},
+                 {"cancelled", EXIT_INTERRUPTED}};
+
+    for (size_t i = 0; i < COUNT_OF(codes); i++) {
+        if (equal(json_get_text(execution, "status", NULL), codes[i].status))
+            return interrupt_pending() ? EXIT_INTERRUPTED : codes[i].code;
+    }
+    return interrupt_pending() ? EXIT_INTERRUPTED : EXIT_BAD_NEWS;
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    scoped_free char *code = run_code(call, err);
+    scoped_json *uploads = code ? uploads_plan(option_list(call, "upload"), err) : NULL;
+    scoped_json *request = run_request(call), *charts = json_array();
+    struct run state = {.is_json = option_flag(call, "json"), .charts = charts};
+    struct cell_listener listener = {run_take_output, run_take_result, &state};
+    scoped_lease lease = {.client = call->client};
+
+    interrupt_catch();
+    if (!uploads || !lease_begin(&lease, request, err) || !uploads_send(&lease, uploads, err))
+        return false;
+    scoped_json *execution =
+        lease_execute(&lease, code, option_count(call, "timeout-ms", 0), &listener, err);
+    if (!execution)
+        return false;
+
+    if (!state.is_json && json_is_object(json_object_get(execution, "error")) && !ferror(stdout))
+        run_print_error(json_object_get(execution, "error"));
+    json_object_set(execution, "charts", charts);
+    bool fetched = run_fetch_all(&lease, call, execution, uploads, err);
+    if (state.is_json)
+        terminal_json(execution);
+    call->exit_code = run_exit_code(execution);
+    if (state.lost_chart)
+        return error_set(err, ERR_INVALID, "a chart was not saved: %s", state.chart_problem.text);
+    return fetched;
+}
+
+const struct command run_command = {
+    .name = "run",
+    .operands = "(FILE | - | -c CODE)",
+    .summary = "Run Python in a fresh sandbox",
+    .details =
+        "Output streams as it is printed, and charts are saved under images/. The exit "
+        "status is 0 if the code ran, 1 if it raised an error, 124 after a timeout, 137 if it "
+        "ran out of memory and 139 if it crashed. Limits can only tighten the policy's.",
+    .example =
+        "agentctl run --upload sales.csv -c 'import pandas; pandas.read_csv(\"data/sales.csv\")'",
+    .most_operands = 1,
+    .uses_daemon = true,
+    .options = {{"code", "CODE", "The code itself", OPTION_TEXT, 'c'},
+                {"upload", "FILE", "Put a file or a folder in " SANDBOX_DATA "; may be repeated",
+                 OPTION_LIST, 'u'},
+                {"out", "DIR", "Fetch the files that the code made into this folder", OPTION_TEXT,
+                 'o'},
+                {"policy", "NAME", "The sandbox's policy (default: your tenant's)", OPTION_TEXT,
+                 'p'},
+                {"timeout-ms", "N", "Stop the code after this many milliseconds", OPTION_COUNT, 0},
+                {"memory-mb", "N", "Give it this many MiB of memory", OPTION_COUNT, 0},
+                {"allowed-imports", "A,B", "Let it import only these modules", OPTION_TEXT, 0},
+                {"json", NULL, "Print the whole execution as JSON when it ends", OPTION_FLAG, 0}},
+    .run = run,
+};

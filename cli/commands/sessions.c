@@ -1,0 +1,122 @@
+#include "agent/client/url.h"
+#include "cli/table.h"
+#include "cli/terminal.h"
+
+static json_t *sessions_fetch(const struct invocation *call, struct error *err)
+{
+    scoped_json *sessions = json_array(), *page = NULL;
+    size_t limit = (size_t)option_count(call, "limit", INT32_MAX);
+
+    do {
+        scoped_text path = {0};
+        text_add(&path, "/api/v1/sessions");
+        url_add_query(&path, "state", option_flag(call, "all") ? "all" : "live");
+        url_add_query(&path, "tenant", option_text(call, "tenant"));
+        url_add_query(&path, "cursor", json_get_text(page, "next_cursor", NULL));
+        json_decref(page);
+        if (!(page = client_get(call->client, path.bytes, err)))
+            return NULL;
+        json_array_extend(sessions, json_object_get(page, "sessions"));
+    } while (json_get_text(page, "next_cursor", NULL) && json_array_size(sessions) < limit);
+
+    while (json_array_size(sessions) > limit)
+        json_array_remove(sessions, json_array_size(sessions) - 1);
+    return json_pack("{sO}", "sessions", sessions);
+}
+
+static bool sessions_list(struct invocation *call, struct error *err)
+{
+    struct column columns[] = {{"SESSION", "id", CELL_TEXT},
+                               {"TENANT", "tenant", CELL_TEXT},
+                               {"POLICY", "policy", CELL_TEXT},
+                               {"STATE", "state", CELL_TEXT},
+                               {"STARTED", "created_at", CELL_TIME},
+                               {"EXPIRES", "expires_at", CELL_TIME},
+                               {"ENDED BY", "ended.reason", CELL_TEXT},
+                               {0}};
+    scoped_json *reply = sessions_fetch(call, err);
+
+    if (!option_flag(call, "all"))
+        columns[COUNT_OF(columns) - 2].title = NULL;
+    if (reply)
+        table_print_reply(call, reply, "sessions", columns,
+                          option_flag(call, "all") ? "No sessions." : "No live sessions.");
+    return reply != NULL;
+}
+
+static char *session_path(const char *id)
+{
+    struct text path = {0};
+
+    text_add(&path, "/api/v1/sessions/");
+    url_add_segment(&path, id);
+    return text_take(&path);
+}
+
+static bool sessions_inspect(struct invocation *call, struct error *err)
+{
+    static const struct column fields[] = {
+        {"Session", "id", CELL_TEXT},
+        {"Tenant", "tenant", CELL_TEXT},
+        {"Policy", "policy", CELL_TEXT},
+        {"State", "state", CELL_TEXT},
+        {"Started", "created_at", CELL_TIME},
+        {"Expires", "expires_at", CELL_TIME},
+        {"Ended", "ended.at", CELL_TIME},
+        {"Why", "ended.message", CELL_TEXT},
+        {"Labels", "labels", CELL_TEXT},
+        LIMIT_COLUMNS,
+        {0},
+    };
+    scoped_free char *path = session_path(call->operands[0]);
+    scoped_json *session = client_get(call->client, path, err);
+
+    if (session && option_flag(call, "json"))
+        terminal_json(session);
+    else if (session)
+        table_print_record(session, fields);
+    return session != NULL;
+}
+
+static bool sessions_kill(struct invocation *call, struct error *err)
+{
+    for (int i = 0; i < call->operand_count; i++) {
+        scoped_free char *path = session_path(call->operands[i]);
+        if (!client_delete(call->client, path, err) && err->kind != ERR_ENDED)
+            return false;
+        terminal_print(stdout, STYLE_PLAIN, "Ended %s.\n", call->operands[i]);
+    }
+    return true;
+}
+
+const struct command sessions_list_command = {
+    .name = "sessions list",
+    .summary = "List your tenant's live sessions, or with an admin key everyone's",
+    .uses_daemon = true,
+    .options = {{"all", NULL, "Include ended sessions", OPTION_FLAG, 'a'},
+                {"tenant", "NAME", "Only this tenant's", OPTION_TEXT, 0},
+                {"limit", "N", "At most this many", OPTION_COUNT, 'n'},
+                JSON_OPTION},
+    .run = sessions_list,
+};
+
+const struct command sessions_inspect_command = {
+    .name = "sessions inspect",
+    .operands = "SESSION",
+    .summary = "Show a session's limits, or why it ended",
+    .least_operands = 1,
+    .most_operands = 1,
+    .uses_daemon = true,
+    .options = {JSON_OPTION},
+    .run = sessions_inspect,
+};
+
+const struct command sessions_kill_command = {
+    .name = "sessions kill",
+    .operands = "SESSION...",
+    .summary = "End sessions and destroy their sandboxes",
+    .least_operands = 1,
+    .most_operands = INT32_MAX,
+    .uses_daemon = true,
+    .run = sessions_kill,
+};

@@ -1,0 +1,43 @@
+#include "agent/core/thread.h"
+#include "cli/table.h"
+
+static bool threads_list(struct invocation *call, struct error *err)
+{
+    static const struct column columns[] = {{"THREAD", "name", CELL_TEXT},
+                                            {"UPDATED", "updated_at", CELL_TIME},
+                                            {"QUESTIONS", "questions", CELL_NUMBER},
+                                            {"FIRST QUESTION", "title", CELL_TEXT},
+                                            {0}};
+    scoped_json *reply = json_pack("{so}", "threads", thread_list());
+
+    table_print_reply(call, reply, "threads", columns,
+                      "No threads yet; `agentctl ask` starts one.");
+    return true;
+}
+
+static bool threads_delete(struct invocation *call, struct error *err)
+{
+    for (int i = 0; i < call->operand_count; i++) {
+        scoped_thread *existing = thread_read(call->operands[i], err);
+        scoped_thread *thread = existing ? thread_open(call->operands[i], err) : NULL;
+        if (!thread || !thread_erase(thread, err))
+            return false;
+    }
+    return true;
+}
+
+const struct command threads_list_command = {
+    .name = "threads list",
+    .summary = "List your saved threads",
+    .options = {JSON_OPTION},
+    .run = threads_list,
+};
+
+const struct command threads_delete_command = {
+    .name = "threads delete",
+    .operands = "THREAD...",
+    .summary = "Delete threads, with their copies of charts and files",
+    .least_operands = 1,
+    .most_operands = INT32_MAX,
+    .run = threads_delete,
+};

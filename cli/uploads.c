@@ -1,0 +1,110 @@
+#include "cli/uploads.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "agent/tools/data_folder.h"
+#include "cli/terminal.h"
+
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+
+    return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+static bool plan_add(json_t *plan, const char *name, const char *source, struct error *err)
+{
+    scoped_free char *path = xasprintf(SANDBOX_DATA "/%s", name);
+    const char *earlier = json_get_text(plan, path, NULL);
+
+    if (earlier && !is_same_file(earlier, source))
+        return error_set(err, ERR_INVALID,
+                         "%s and %s would both be %s; upload their folders instead", earlier,
+                         source, path);
+    return json_object_set_new(plan, path, json_string(source)) == 0 ||
+           error_set(err, ERR_INVALID, "the name of %s is not UTF-8; rename it", source);
+}
+
+static bool plan_add_folder(json_t *plan, const char *folder, struct error *err)
+{
+    scoped_free char *root = realpath(folder, NULL);
+    scoped_json *files = data_glob(root ? root : folder, "/", "**", err);
+    const json_t *file;
+    size_t i;
+
+    json_array_foreach(files, i, file) {
+        scoped_free char *source = xasprintf("%s/%s", folder, json_get_text(file, "name", ""));
+        scoped_free char *name = xasprintf("%s/%s", path_last_name(root ? root : folder),
+                                           json_get_text(file, "name", ""));
+        /* ./data is the sandbox's data folder, not a folder within it. */
+        if (!plan_add(plan, name + (starts_with(name, "data/") ? strlen("data/") : 0), source, err))
+            return false;
+    }
+    return files != NULL;
+}
+
+static bool plan_add_path(json_t *plan, const char *path, struct error *err)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
+        return error_set(err, ERR_INVALID, "cannot read %s: %s", path, strerror(errno));
+    if (S_ISDIR(status.st_mode))
+        return plan_add_folder(plan, path, err);
+    if (!S_ISREG(status.st_mode))
+        return error_set(err, ERR_INVALID, "%s is a pipe or a device; save it to a file first",
+                         path);
+    return plan_add(plan, path_last_name(path), path, err);
+}
+
+json_t *uploads_plan(const json_t *paths, struct error *err)
+{
+    scoped_json *plan = json_object();
+    const json_t *path;
+    size_t i;
+
+    json_array_foreach(paths, i, path) {
+        if (!plan_add_path(plan, json_string_value(path), err))
+            return NULL;
+    }
+    return json_incref(plan);
+}
+
+static void upload_show(int64_t done, int64_t total, void *name)
+{
+    status_progress(name, done, total);
+}
+
+bool uploads_send(struct lease *lease, json_t *plan, struct error *err)
+{
+    const json_t *source;
+    const char *path;
+    int64_t total = 0;
+    struct stat status;
+
+    json_object_foreach(plan, path, source)
+        total += stat(json_string_value(source), &status) == 0 ? status.st_size : 0;
+    if (!lease_check_room(lease, "the upload", total, err))
+        return false;
+    json_object_foreach(plan, path, source) {
+        if (!lease_upload(lease, json_string_value(source), path, upload_show,
+                          (void *)path_last_name(path), err))
+            return false;
+    }
+    status_clear();
+    return true;
+}
+
+bool uploads_include(json_t *plan, const char *path)
+{
+    const json_t *source;
+    const char *sandbox_path;
+
+    json_object_foreach(plan, sandbox_path, source) {
+        if (is_same_file(json_string_value(source), path))
+            return true;
+    }
+    return false;
+}
