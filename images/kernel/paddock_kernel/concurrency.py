@@ -1,6 +1,7 @@
 """Lets a cell use asyncio and multiprocessing in a script's way or in a notebook's."""
 
 import functools
+import os
 import pickle
 import threading
 from collections.abc import Coroutine
@@ -100,4 +101,13 @@ def _send_cell_code_by_value(popen: Any) -> None:
             return pickle.loads, (cloudpickle.dumps(value),)
         return NotImplemented
 
+    prepare = popen.spawn.get_preparation_data
+
+    def prepare_without_script(name: str) -> dict[str, Any]:
+        data: dict[str, Any] = prepare(name)
+        if not os.path.exists(data.get("init_main_from_path", "")):
+            data.pop("init_main_from_path", None)
+        return data
+
     popen.reduction.ForkingPickler.reducer_override = reduce
+    popen.spawn.get_preparation_data = prepare_without_script

@@ -1,15 +1,19 @@
-"""Matplotlib figures: each comes back once, whether or not the cell calls show()."""
+"""Matplotlib and Plotly figures: each comes back once, whether or not the cell calls show()."""
 
 import contextlib
+import functools
+import importlib.util
 import io
+import json
 import sys
 import weakref
-from typing import Any
+from typing import Any, NoReturn
 
 from paddock_site import after_import
 
 from .results import Bundle, Results
 
+PLOTLY = "application/vnd.plotly.v1+json"
 E2B_CHART = "application/vnd.e2b.chart+json"
 
 # Calls that adjust a chart and happen to return numbers.
@@ -20,7 +24,28 @@ class Figures:
     def __init__(self, results: Results) -> None:
         self._results = results
         self._shown: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+        self._shown_plotly: set[int] = set()
         after_import("matplotlib.pyplot", self._adjust_pyplot)
+        after_import("plotly.io._renderers", self._adjust_plotly)
+        after_import("plotly.io._kaleido", _explain_plotly_export)
+
+    def _adjust_plotly(self, renderers: Any) -> None:
+        def show(fig: object, *renderer: object, **options: object) -> None:
+            self._results.publish(self.plotly_bundle(fig))
+
+        renderers.show = show
+
+    def plotly_bundle(self, figure: object) -> Bundle:
+        """Empty if this cell has shown the same figure."""
+        import plotly.io
+
+        text = plotly.io.to_json(figure)
+        if hash(text) in self._shown_plotly:
+            return {}
+        self._shown_plotly.add(hash(text))
+        spec = json.loads(text)
+        traces = ", ".join(sorted({trace.get("type", "scatter") for trace in spec["data"]}))
+        return {"text/plain": f"<Plotly figure: {traces or 'empty'}>", PLOTLY: spec}
 
     def _adjust_pyplot(self, pyplot: Any) -> None:
         from matplotlib.backends import BackendFilter, backend_registry
@@ -31,8 +56,12 @@ class Figures:
         def switch_to_file_backend(name: object) -> None:
             switch_backend(name if str(name).lower() in file_backends else "agg")
 
+        @functools.wraps(pyplot.show)
+        def show(*arguments: object, **options: object) -> None:
+            self.show_all()
+
         pyplot.switch_backend = switch_to_file_backend
-        pyplot.FigureManagerBase.pyplot_show = classmethod(lambda *_, **__: self.show_all())
+        pyplot.show = show
         pyplot.Figure.show = lambda figure, warn=True: self._show(figure)
 
     def bundle(self, figure: Any) -> Bundle:
@@ -59,8 +88,7 @@ class Figures:
         return bundle
 
     def _show(self, figure: Any) -> None:
-        if bundle := self.bundle(figure):
-            self._results.publish(bundle)
+        self._results.publish(self.bundle(figure))
 
     def show_all(self) -> None:
         try:
@@ -72,6 +100,18 @@ class Figures:
     def end_cell(self) -> None:
         _close_all()
         self._shown.clear()
+        self._shown_plotly.clear()
+
+
+def _explain_plotly_export(module: Any) -> None:
+    def refuse(*arguments: object, **options: object) -> NoReturn:
+        raise RuntimeError(
+            "Plotly needs a browser to make an image, and the sandbox has none. Use fig.show(), "
+            "or fig.write_html('chart.html'), which works offline; or draw with matplotlib."
+        )
+
+    if importlib.util.find_spec("kaleido") is None:
+        module.to_image = module.write_image = module.write_images = refuse
 
 
 def _open_figures() -> list[Any]:

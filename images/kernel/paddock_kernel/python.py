@@ -6,7 +6,6 @@ import importlib
 import os
 import random
 import sys
-from importlib.machinery import ModuleSpec
 
 from . import concurrency, errors, figures, imports, interrupts, streams
 from .cell import Cell, CellError
@@ -24,6 +23,8 @@ WARM_UP_PANDAS = (
 class Python:
     def __init__(self, preload: list[str]) -> None:
         gc.disable()  # start-up makes almost no garbage, and would be searched again and again
+        # Arrow's allocator would start a thread, which neither a snapshot nor a fork can keep.
+        os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
         self.problem: str | None = None
         self._channel: Channel | None = None
         self._results = Results()
@@ -60,13 +61,10 @@ class Python:
         random.seed()
         if numpy_random := sys.modules.get("numpy.random"):
             numpy_random.seed()
-        # As in a script. The spec tells multiprocessing that there is no file to run again.
+        # As in a script.
         sys.argv = ["cell.py"]
-        self._shell.push(
-            {"__file__": os.path.abspath("cell.py"), "__spec__": ModuleSpec("__main__", None)},
-            interactive=False,
-        )
-        self._shell.push({"exit": sys.exit, "quit": sys.exit}, interactive=False)
+        names = {"__file__": os.path.abspath("cell.py"), "exit": sys.exit, "quit": sys.exit}
+        self._shell.push(names, interactive=False)
 
     def idle(self) -> None:
         if self._channel:

@@ -40,7 +40,7 @@ class Results:
 
     def publish(self, bundle: Bundle, main: bool = False) -> None:
         """Any thread may call this. In a forked child or between cells, it prints the text."""
-        if self.channel is None:
+        if self.channel is None or not bundle:
             return
         bundle = {str(mime): _for_json(str(mime), value) for mime, value in bundle.items()}
         if not self.channel.forked:

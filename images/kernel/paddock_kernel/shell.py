@@ -29,8 +29,7 @@ FIRST_WORD = re.compile(r"\s*(\w+)")
 
 class Publisher(DisplayPublisher):
     def publish(self, data: Any, *args: Any, **options: Any) -> None:
-        if data:
-            Shell.instance().results.publish(data)
+        Shell.instance().results.publish(data)
 
     def clear_output(self, wait: bool = False) -> None:
         """What has been sent cannot be taken back."""
@@ -43,8 +42,7 @@ class LastValueHook(DisplayHook):
         shell = Shell.instance()
         bundle, _ = shell.display_formatter.format(result)
         shell.remember(result)
-        if bundle:
-            shell.results.publish(bundle, main=True)
+        shell.results.publish(bundle, main=True)
 
 
 class Shell(InteractiveShell):
@@ -55,7 +53,7 @@ class Shell(InteractiveShell):
     def create(cls, results: Results) -> "Shell":
         config = Config()
         config.HistoryManager.enabled = False
-        shell = cls.instance(
+        shell: Shell = cls.instance(
             config=config,
             ipython_dir="/tmp",
             profile_dir=ProfileDir(),
@@ -65,6 +63,7 @@ class Shell(InteractiveShell):
         )
         shell.results = results
         shell.db = {}
+        shell.push(dict.fromkeys(["_", "__", "___"], ""), interactive=False)
         shell.builtin_trap.activate()
         shell.register_magic_function(shell.pip, "line", "pip")
         sys.displayhook = shell.displayhook
@@ -182,7 +181,7 @@ class Shell(InteractiveShell):
         return bool(word and word[1] in self.magics_manager.magics["line"])
 
     def _compile(self, code: list[ast.stmt] | ast.expr, name: str) -> CodeType:
-        flags = self.compile.flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        flags: int = self.compile.flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         if isinstance(code, ast.expr):
             return compile(ast.Expression(code), name, "eval", flags, dont_inherit=True)
         compiled = compile(ast.Module(code, []), name, "exec", flags, dont_inherit=True)

@@ -26,7 +26,7 @@ _originals: dict[int, int] = {}
 def _print_at_once(*values: object, file: Any = None, **options: Any) -> None:
     # print() writes piece by piece, which would mix the lines of threads and processes.
     file = sys.stdout if file is None else file
-    if file is not None and (file is sys.__stdout__ or file is sys.__stderr__):
+    if (file is sys.__stdout__ or file is sys.__stderr__) and file is not None:
         line = io.StringIO()
         _print(*values, file=line, **options)
         file.write(line.getvalue())

@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# Installs what the scripts need. Source this from the top of the checkout.
+
+build_packages=(
+    build-essential cmake ninja-build pkg-config python3 python3-pip ripgrep
+    libcmark-gfm-dev libcmark-gfm-extensions-dev libcsv-dev libcurl4-openssl-dev libedit-dev
+    libevent-dev libjansson-dev libmicrohttpd-dev libseccomp-dev libsodium-dev libsqlite3-dev
+    libutf8proc-dev libyaml-dev uthash-dev zlib1g-dev
+)
+test_packages=(
+    clang clang-format clang-tidy libclang-rt-dev libcmocka-dev node-typescript python3-venv
+    shellcheck
+)
+
+say() { printf '==> %s\n' "$*" >&2; }
+fail() { printf '%s\n' "$*" >&2 && exit 1; }
+
+install_packages() {
+    local missing=() package sudo=()
+    for package in "$@"; do
+        [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || fail "As root, run: apt-get install ${missing[*]}"
+        sudo=(sudo)
+    fi
+    say "Installing ${missing[*]}"
+    # A broken third-party source must not stop packages that come from the distribution.
+    "${sudo[@]}" apt-get update -qq || true
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null ||
+        fail "apt could not install: ${missing[*]}"
+}
+
+# For hosts without apt. An argument is a program, a pkg-config module (lib:) or a header (.h).
+require() {
+    local missing=() need
+    for need in "$@"; do
+        case $need in
+        lib:*) pkg-config --exists "${need#lib:}" ;;
+        *.h) cc -E -include "$need" - </dev/null ;;
+        *) command -v "$need" ;;
+        esac >/dev/null 2>&1 || missing+=("${need#lib:}")
+    done
+    ((${#missing[@]} == 0)) ||
+        fail "Install these with your package manager (libraries with their headers): ${missing[*]}"
+}
+
+need_build_packages() {
+    if command -v apt-get >/dev/null; then
+        local packages=("${build_packages[@]}")
+        # Only a Debian host makes the image's base from its own mirror.
+        if grep -qx ID=debian /etc/os-release; then packages+=(mmdebstrap); fi
+        install_packages "${packages[@]}"
+    else
+        require cc cmake ninja pkg-config python3 rg csv.h uthash.h \
+            lib:{libcmark-gfm,libcurl,libedit,libevent,jansson,libmicrohttpd,libseccomp} \
+            lib:{libsodium,sqlite3,libutf8proc,yaml-0.1,zlib}
+    fi
+}
+
+need_test_packages() {
+    need_build_packages
+    if command -v apt-get >/dev/null; then
+        local packages=("${test_packages[@]}")
+        # Node often comes from elsewhere, and then conflicts with the distribution's npm.
+        command -v npm >/dev/null || packages+=(nodejs npm)
+        install_packages "${packages[@]}"
+    else
+        require clang clang-format clang-tidy node npm shellcheck tsc lib:cmocka
+    fi
+    need_test_venv
+}
+
+need_test_venv() {
+    cmp --silent tests/requirements.txt build/venv/requirements.txt && return
+    say "Installing the tests' Python packages in build/venv"
+    [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
+    build/venv/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps \
+        --requirement tests/requirements.txt
+    cp tests/requirements.txt build/venv/requirements.txt
+}
