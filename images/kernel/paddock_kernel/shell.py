@@ -181,10 +181,10 @@ class Shell(InteractiveShell):
         return bool(word and word[1] in self.magics_manager.magics["line"])
 
     def _compile(self, code: list[ast.stmt] | ast.expr, name: str) -> CodeType:
-        flags: int = self.compile.flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-        if isinstance(code, ast.expr):
-            return compile(ast.Expression(code), name, "eval", flags, dont_inherit=True)
-        compiled = compile(ast.Module(code, []), name, "exec", flags, dont_inherit=True)
+        flags = self.compile.flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        tree = ast.Module(code, []) if isinstance(code, list) else ast.Expression(code)
+        mode = "exec" if isinstance(code, list) else "eval"
+        compiled: CodeType = compile(tree, name, mode, flags, dont_inherit=True)
         self.compile.flags |= compiled.co_flags & FUTURE_ANNOTATIONS  # lasts, as in a script
         return compiled
 

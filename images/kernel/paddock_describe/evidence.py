@@ -1,0 +1,128 @@
+"""Gathers what one column holds, a chunk at a time and in bounded memory.
+
+Text is reduced to shapes, in which every digit is a 9. A million prices have a dozen shapes, so
+each value of a large file counts and only the shapes need a close look.
+"""
+
+import datetime
+import math
+import re
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas._libs.parsers import STR_NA_VALUES
+
+from .dates import DateEvidence
+
+PANDAS_NULLS: frozenset[str] = frozenset(STR_NA_VALUES)
+NULL_WORD = re.compile(
+    r"|[-–—?.]{1,3}|n/?a|n\.a\.|#n/a|<na>|-?nan|nat|null|none|nil|\\n|missing|k\.a\."
+    r"|#(div/\d!|ref!|value!|name\?|num!|null!|#+)",
+    re.IGNORECASE,
+)
+TIME_NAME = re.compile(r"(?<![a-z])(date|datum|fecha|time|timestamp)(?![a-z])|_(at|on)$|日付|日期")
+TO_SHAPE = bytes.maketrans(b"012345678", b"999999999")
+MAX_SHAPES = 400
+
+
+def is_null_word(text: str) -> bool:
+    return len(text) < 10 and NULL_WORD.fullmatch(text) is not None
+
+
+def _shapes_of(texts: Any) -> Any:
+    validity, offsets, data = texts.buffers()
+    shaped = pa.py_buffer(data.to_pybytes().translate(TO_SHAPE) if data else b"")
+    return pa.Array.from_buffers(
+        texts.type, len(texts), [validity, offsets, shaped], offset=texts.offset
+    )
+
+
+class Evidence:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.typed: Counter[str] = Counter()  # values that the file itself types, by kind
+        self.texts = 0  # other values, but for null words
+        self.null_words: Counter[str] = Counter()  # as written
+        self.shapes: Counter[str] = Counter()
+        self.examples: dict[str, str] = {}  # by shape
+        self.too_varied = False  # some shapes were not recorded
+        self.padded = self.decomposed = self.below_one = False
+        self.zero_led: str | None = None
+        self.lowest, self.highest = math.inf, -math.inf  # only if the name suggests a time
+        self.dates = DateEvidence()
+        self._may_be_time = TIME_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+    def add(self, values: list[object]) -> None:
+        texts = [value for value in values if isinstance(value, str)]
+        if len(texts) < len(values):
+            self.typed.update(filter(None, map(_kind, values)))
+            if self._may_be_time:
+                self._widen_range([value for value in values if _kind(value) == "number"])
+        try:
+            self.add_texts(pa.array(texts, pa.large_string()))
+        except UnicodeEncodeError:  # JSON can spell half a character
+            self.typed["other"] += len(texts)
+
+    def add_texts(self, texts: Any) -> None:
+        """Takes an Arrow array of strings, with no nulls."""
+        if not len(texts):
+            return
+        shapes = _shapes_of(texts)
+        counts = pc.value_counts(shapes)
+        short = counts.filter(pc.less(pc.binary_length(counts.field("values")), 16))
+        nulls = [
+            shape for shape in short.field("values").to_pylist() if is_null_word(shape.strip())
+        ]
+        if nulls:
+            is_null = pc.is_in(shapes, pa.array(nulls, shapes.type))
+            for entry in pc.value_counts(texts.filter(is_null)).to_pylist():
+                self.null_words[entry["values"]] += entry["counts"]
+            texts, shapes = texts.filter(pc.invert(is_null)), shapes.filter(pc.invert(is_null))
+            counts = counts.filter(pc.invert(pc.is_in(counts.field("values"), pa.array(nulls))))
+        if not len(texts):
+            return
+        self.texts += len(texts)
+        self._check_spelling(counts.field("values"))
+        self.too_varied |= len(counts) > MAX_SHAPES or len(self.shapes) > 2 * MAX_SHAPES
+        if self.too_varied:
+            return
+        for entry in counts.to_pylist():
+            shape = entry["values"].strip()
+            self.shapes[shape] += entry["counts"]
+            if shape not in self.examples:
+                at = pc.index(shapes, entry["values"]).as_py()
+                self.examples[shape] = texts[at].as_py().strip()
+        self._check_digits(pc.utf8_trim_whitespace(texts) if self.padded else texts)
+
+    def _check_spelling(self, shapes: Any) -> None:
+        self.padded |= not pc.utf8_trim_whitespace(shapes).equals(shapes)
+        self.decomposed |= pc.any(
+            pc.match_substring_regex(shapes, "[\u0300-\u036f\u3099\u309a]")
+        ).as_py()
+
+    def _check_digits(self, texts: Any) -> None:
+        if not (self.zero_led and self.below_one):
+            zeros = pc.unique(texts.filter(pc.starts_with(texts, "0")))
+            codes = zeros.filter(pc.match_substring_regex(zeros, r"^0\d+$"))
+            self.zero_led = self.zero_led or (codes[0].as_py() if len(codes) else None)
+            self.below_one |= bool(pc.any(pc.match_substring_regex(zeros, "^0[.,]")).as_py())
+        self.dates.add(texts, list(self.examples.values()))
+        if self._may_be_time and all(re.fullmatch(r"9+(\.9+)?", shape) for shape in self.shapes):
+            self._widen_range(list(pc.min_max(pc.cast(texts, pa.float64())).as_py().values()))
+
+    def _widen_range(self, numbers: list[Any]) -> None:
+        self.lowest = min([self.lowest, *numbers])
+        self.highest = max([self.highest, *numbers])
+
+
+def _kind(value: object) -> str | None:
+    if value is None or value is pd.NaT or isinstance(value, str):
+        return None
+    if isinstance(value, bool):
+        return "boolean"
+    if isinstance(value, int | float):
+        return None if value != value else "number"
+    return "date" if isinstance(value, datetime.date) else "other"
