@@ -1,9 +1,8 @@
 pkg_check_modules(cmark REQUIRED IMPORTED_TARGET libcmark-gfm)
-find_library(CMARK_EXTENSIONS cmark-gfm-extensions HINTS ${cmark_LIBRARY_DIRS} REQUIRED)
 
 paddock_library(agent_client client common PkgConfig::curl)
 paddock_library(agent_models models agent_client)
 paddock_library(agent_tools tools agent_client)
-paddock_library(agent_core core agent_models agent_tools ${CMARK_EXTENSIONS} PkgConfig::cmark)
+paddock_library(agent_core core agent_models agent_tools PkgConfig::cmark)
 paddock_embed(agent_core system_prompt core/system_prompt.md)
 paddock_embed(agent_core report_css core/report.css)

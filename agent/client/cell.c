@@ -1,7 +1,7 @@
 /* Running a cell. A retry makes the daemon replay the event stream from its start, so we count what
  * the listener has had and pass on only what lies beyond. */
-#include "agent/client/document.h"
 #include "agent/client/interrupt.h"
+#include "agent/client/json_file.h"
 #include "agent/client/lease.h"
 
 struct position {
@@ -66,7 +66,7 @@ static bool cell_is_complete(void *arg)
 static void cell_take_event(const char *name, const char *data, size_t length, void *arg)
 {
     struct cell *cell = arg;
-    scoped_json *event = document_parse(data, length);
+    scoped_json *event = json_parse(data, length);
 
     if (cell_is_complete(cell))
         return;
@@ -117,7 +117,7 @@ json_t *lease_execute(struct lease *lease, const char *code, int64_t timeout_ms,
                                .is_complete = cell_is_complete,
                                .arg = &cell};
 
-    document_set_text(body, "code", code);
+    json_set_text(body, "code", code);
     if (timeout_ms > 0)
         json_object_set_new(body, "timeout_ms", json_integer(timeout_ms));
     json_decref(client_send(lease->client, &call, err));

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <sodium.h>
 
-#include "agent/client/document.h"
 #include "agent/client/interrupt.h"
+#include "agent/client/json_file.h"
 #include "agent/client/url.h"
 
 enum {
@@ -65,7 +65,7 @@ static void client_explain_refusal(const struct client *client, const struct htt
                                    struct error *err)
 {
     const struct credentials *credentials = &client->credentials;
-    scoped_json *body = document_parse(text_string(&reply->body), reply->body.length);
+    scoped_json *body = json_parse(text_string(&reply->body), reply->body.length);
 
     if (reply->status == 401 && credentials->key)
         error_set(err, ERR_UNAUTHORIZED,
@@ -175,8 +175,8 @@ static int64_t client_patience_ms(const struct client *client, const struct clie
 static json_t *client_take_reply(struct client *client, const struct http_reply *reply,
                                  struct error *err)
 {
-    json_t *body = reply->body.length == 0 ? json_null()
-                                           : document_parse(reply->body.bytes, reply->body.length);
+    json_t *body =
+        reply->body.length == 0 ? json_null() : json_parse(reply->body.bytes, reply->body.length);
 
     if (body)
         client->has_answered = true;

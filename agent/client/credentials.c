@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "agent/client/document.h"
 #include "agent/client/http.h"
+#include "agent/client/json_file.h"
 #include "agent/client/url.h"
 #include "common/paths.h"
 
@@ -59,7 +59,7 @@ bool credentials_find(struct credentials *credentials, struct error *err)
     const char *url = variable("PADDOCK_URL"), *key = variable("PADDOCK_API_KEY");
     const char *ca_file = variable("PADDOCK_CA_FILE");
     scoped_free char *path = config_path("login.json");
-    scoped_json *login = document_read(path, LOGIN_VERSION, err);
+    scoped_json *login = json_file_read(path, LOGIN_VERSION, err);
 
     if (!login && err->kind != ERR_NOT_FOUND && !(url && key))
         return false;
@@ -87,17 +87,17 @@ bool credentials_store(const struct credentials *credentials, struct error *err)
 
     if (!path_make_folders(folder, 0700, err))
         return false;
-    document_set_text(login, "url", credentials->url);
-    document_set_text(login, "key", credentials->key);
+    json_set_text(login, "url", credentials->url);
+    json_set_text(login, "key", credentials->key);
     if (credentials->ca_file) {
         size_t size;
         scoped_free char *copy = config_path("ca.pem");
         scoped_free char *authority = path_read(credentials->ca_file, 4 * MIB, &size, err);
         if (!authority || !path_write(copy, authority, size, 0600, err))
             return false;
-        document_set_text(login, "ca_file", copy);
+        json_set_text(login, "ca_file", copy);
     }
-    return document_write(path, login, err);
+    return json_file_write(path, login, err);
 }
 
 void credentials_release(struct credentials *credentials)

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "agent/client/document.h"
 #include "agent/client/interrupt.h"
+#include "agent/client/json_file.h"
 #include "agent/core/context.h"
 #include "agent/core/prompt.h"
 
@@ -71,7 +71,7 @@ static bool agent_find_data(struct agent *agent, struct error *err)
                          "there is no folder %s; put your files there, or name their folder with "
                          "--data DIR",
                          folder);
-    document_set_text(document, "data_folder", agent->data_folder);
+    json_set_text(document, "data_folder", agent->data_folder);
     return true;
 }
 
@@ -79,14 +79,14 @@ static bool agent_set_prompt(struct agent *agent, struct error *err)
 {
     json_t *document = agent->options.thread->document;
 
-    document_set_text(document, "instructions", agent->options.instructions);
+    json_set_text(document, "instructions", agent->options.instructions);
     scoped_free char *system =
         prompt_compose(json_get_text(document, "instructions", NULL), &agent->workspace.lease, err);
     if (!system)
         return false;
     if (!equal(system, json_get_text(document, "system", NULL)))
         context_mark_edited(agent->options.thread);
-    document_set_text(document, "system", system);
+    json_set_text(document, "system", system);
     return true;
 }
 
@@ -273,7 +273,7 @@ bool agent_ask(struct agent *agent, const char *question, struct agent_turn *tur
     agent_decline_open_calls(agent, "The program stopped before this call finished. It may or may "
                                     "not have taken effect.");
     *turn = (struct agent_turn){.first_message = json_array_size(thread->messages)};
-    document_set_text(message, "text", question);
+    json_set_text(message, "text", question);
     if (!workspace_ready(&agent->workspace, err) || !workspace_refresh(&agent->workspace, err) ||
         !agent_record(agent, json_incref(message), err))
         return false;

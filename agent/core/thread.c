@@ -7,7 +7,7 @@
 #include <sys/file.h>
 #include <time.h>
 
-#include "agent/client/document.h"
+#include "agent/client/json_file.h"
 #include "agent/client/save.h"
 #include "agent/models/model.h"
 #include "common/paths.h"
@@ -58,7 +58,7 @@ static bool thread_load(struct thread *thread, struct error *err)
 {
     scoped_free char *file = thread_file(thread);
 
-    thread->document = document_read(file, THREAD_VERSION, err);
+    thread->document = json_file_read(file, THREAD_VERSION, err);
     thread->messages = json_object_get(thread->document, "messages");
     if (!thread->document)
         return false;
@@ -128,7 +128,7 @@ bool thread_save(struct thread *thread, struct error *err)
     scoped_free char *file = thread_file(thread);
 
     json_object_set_new(thread->document, "updated_at", json_time(wall_ms()));
-    return document_write(file, thread->document, err);
+    return json_file_write(file, thread->document, err);
 }
 
 bool thread_erase(struct thread *thread, struct error *err)

@@ -1,8 +1,8 @@
 /* From flags, variables, .env and agent.json to one model at one endpoint. */
 #include <sys/stat.h>
 
-#include "agent/client/document.h"
 #include "agent/client/http.h"
+#include "agent/client/json_file.h"
 #include "agent/client/url.h"
 #include "agent/models/dotenv.h"
 #include "agent/models/provider.h"
@@ -73,7 +73,7 @@ static bool settings_read_config(struct settings *settings, struct error *err)
 
     settings->config_path =
         xasprintf("%s/agent.json", is_pinned_for_all ? SERVICE_CONFIG_FOLDER : own);
-    settings->config = document_read(settings->config_path, CONFIG_VERSION, err);
+    settings->config = json_file_read(settings->config_path, CONFIG_VERSION, err);
     return settings->config ? settings_check_config(settings, err) : err->kind == ERR_NOT_FOUND;
 }
 

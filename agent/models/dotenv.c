@@ -1,6 +1,6 @@
 #include "agent/models/dotenv.h"
 
-#include "agent/client/document.h"
+#include "agent/client/json_file.h"
 #include "agent/client/text.h"
 
 #define BLANKS " \t"
@@ -51,7 +51,7 @@ static const char *read_assignment(const char *at, json_t *variables)
         return at;
     at += 1 + strspn(at + 1, BLANKS);
     at = *at == '"' || *at == '\'' ? read_quoted(at, &value) : read_bare(at, &value);
-    document_set_text(variables, name, text_string(&value));
+    json_set_text(variables, name, text_string(&value));
     return at;
 }
 

@@ -2,8 +2,8 @@
 
 #include <sodium.h>
 
-#include "agent/client/document.h"
 #include "agent/client/interrupt.h"
+#include "agent/client/json_file.h"
 #include "agent/client/url.h"
 #include "agent/models/provider.h"
 #include "agent/models/refusal.h"
@@ -46,14 +46,14 @@ static void reply_take_event(const char *name, const char *data, size_t length, 
 {
     if (length == 0 || equal(data, "[DONE]"))
         return;
-    scoped_json *event = document_parse(data, length);
+    scoped_json *event = json_parse(data, length);
     reply_take_json(arg, event);
 }
 
 /* A proxy may gather the stream into one object, or into an array of its events. */
 static void reply_take_whole(struct reply *reply, const struct text *body)
 {
-    scoped_json *whole = document_parse(text_string(body), body->length);
+    scoped_json *whole = json_parse(text_string(body), body->length);
     json_t *event;
     size_t i;
 

@@ -1,7 +1,7 @@
 #include "agent/models/provider.h"
 
 #include "agent/client/client.h"
-#include "agent/client/document.h"
+#include "agent/client/json_file.h"
 
 void reply_add_text(struct reply *reply, const char *text)
 {
@@ -38,7 +38,7 @@ static void call_set_arguments(json_t *call, json_t *given)
         return;
     }
     json_object_set_new(call, "arguments", json_object());
-    document_set_text(call, "problem", arguments ? "they are not an object" : problem.text);
+    json_set_text(call, "problem", arguments ? "they are not an object" : problem.text);
 }
 
 const json_t *reply_add_call(struct reply *reply, const char *id, const char *name,

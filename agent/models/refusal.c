@@ -1,6 +1,6 @@
 #include "agent/models/refusal.h"
 
-#include "agent/client/document.h"
+#include "agent/client/json_file.h"
 #include "agent/models/provider.h"
 
 /* Wording drifts, so these are looked for anywhere in the body, without regard to case. */
@@ -87,7 +87,7 @@ enum refusal_cure refusal_judge(struct model *model, const struct http_reply *re
 {
     scoped_free char *spelled = json_dumps(streamed, 0);
     const char *body = spelled ? spelled : text_string(&reply->body);
-    scoped_json *parsed = document_parse(body, strlen(body));
+    scoped_json *parsed = json_parse(body, strlen(body));
     const json_t *envelope = json_is_array(parsed) ? json_array_get(parsed, 0) : parsed;
     const json_t *error = json_object_get(envelope, "error");
     long status = streamed ? (long)json_get_integer(error, "code", 500) : reply->status;

@@ -1,4 +1,4 @@
-#include "agent/client/document.h"
+#include "agent/client/json_file.h"
 #include "agent/tools/tool.h"
 
 static bool download_file(const struct toolbox *toolbox, const json_t *arguments,
@@ -26,7 +26,7 @@ static bool download_file(const struct toolbox *toolbox, const json_t *arguments
     }
     text_format(&result->text, "Saved on the user's disk as %s", destination);
     text_format(&result->summary, "Saved %s", destination);
-    document_set_text(result->details, "saved", destination);
+    json_set_text(result->details, "saved", destination);
     return true;
 }
 

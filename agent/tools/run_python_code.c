@@ -1,5 +1,5 @@
-#include "agent/client/document.h"
 #include "agent/client/interrupt.h"
+#include "agent/client/json_file.h"
 #include "agent/tools/tool.h"
 #include "common/paths.h"
 #include "common/units.h"
@@ -38,7 +38,7 @@ static json_t *cell_save_chart(struct cell *cell, const struct chart *chart)
 
     if (!path)
         observe(cell->toolbox->observer, on_notice, err.text);
-    document_set_text(entry, "path", path ? path : copy);
+    json_set_text(entry, "path", path ? path : copy);
     json_array_append_new(cell->charts, entry);
     observe(cell->toolbox->observer, on_chart, path ? path : copy, chart);
     text_format(&cell->shown, "Chart saved for the user as %s\n", path ? path : copy);

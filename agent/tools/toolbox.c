@@ -1,5 +1,5 @@
-#include "agent/client/document.h"
 #include "agent/client/interrupt.h"
+#include "agent/client/json_file.h"
 #include "agent/tools/tool.h"
 
 static const struct tool *const tools[] = {&glob_search_tool, &grep_search_tool, &upload_file_tool,
@@ -97,7 +97,7 @@ static json_t *tool_message(const json_t *call, const char *text, bool failed)
         json_pack("{ss ss ss sb}", "role", "tool", "id", json_get_text(call, "id", ""), "name",
                   json_get_text(call, "name", ""), "failed", failed);
 
-    document_set_text(message, "text", text);
+    json_set_text(message, "text", text);
     return message;
 }
 

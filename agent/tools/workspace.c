@@ -2,8 +2,8 @@
 
 #include <sodium.h>
 
-#include "agent/client/document.h"
 #include "agent/client/interrupt.h"
+#include "agent/client/json_file.h"
 #include "common/paths.h"
 
 /* A larger input counts as changed when its time does, to spare reading it twice. */
@@ -101,7 +101,7 @@ bool workspace_upload(struct workspace *workspace, const char *root, const char 
     json_t *upload =
         json_pack("{ss sI sI so*}", "name", file.name, "size", (json_int_t)file.size, "modified_ms",
                   (json_int_t)file.modified_ms, "digest", digest_of_file(&file));
-    document_set_text(upload, "root", root);
+    json_set_text(upload, "root", root);
     json_object_set_new(workspace_table(workspace, "uploads"), path, upload);
     workspace_forget_copy(workspace, path);
     return true;
@@ -202,9 +202,8 @@ static bool workspace_replace(struct workspace *workspace, struct error *err)
     json_t *record = workspace->record;
     scoped_json *request = json_pack("{s{ss}}", "labels", "client", "agentctl");
 
-    document_set_text(request, "policy",
-                      workspace->policy ? workspace->policy
-                                        : json_get_text(record, "policy", NULL));
+    json_set_text(request, "policy",
+                  workspace->policy ? workspace->policy : json_get_text(record, "policy", NULL));
     observe(workspace->observer, on_waiting, "Leasing a sandbox");
     if (!lease_begin(&workspace->lease, request, err))
         return false;
@@ -216,7 +215,7 @@ static bool workspace_replace(struct workspace *workspace, struct error *err)
         text_cut(&workspace->news, 0);
         return false;
     }
-    document_set_text(record, "session", lease_id(&workspace->lease));
+    json_set_text(record, "session", lease_id(&workspace->lease));
     json_object_set(record, "policy", json_object_get(workspace->lease.session, "policy"));
     return true;
 }

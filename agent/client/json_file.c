@@ -1,8 +1,8 @@
-#include "agent/client/document.h"
+#include "agent/client/json_file.h"
 
 #include "common/paths.h"
 
-json_t *document_read(const char *path, int version, struct error *err)
+json_t *json_file_read(const char *path, int version, struct error *err)
 {
     size_t size;
     json_error_t problem;
@@ -23,7 +23,7 @@ json_t *document_read(const char *path, int version, struct error *err)
     return NULL;
 }
 
-bool document_write(const char *path, const json_t *document, struct error *err)
+bool json_file_write(const char *path, const json_t *document, struct error *err)
 {
     scoped_free char *bytes = json_dumps(document, JSON_INDENT(1));
 
@@ -32,12 +32,12 @@ bool document_write(const char *path, const json_t *document, struct error *err)
     return path_write(path, bytes, strlen(bytes), 0600, err);
 }
 
-json_t *document_parse(const char *bytes, size_t length)
+json_t *json_parse(const char *bytes, size_t length)
 {
     return json_loadb(bytes, length, JSON_ALLOW_NUL, NULL);
 }
 
-void document_set_text(json_t *object, const char *key, const char *text)
+void json_set_text(json_t *object, const char *key, const char *text)
 {
     if (text)
         json_object_set_new(object, key, json_text(text, strlen(text)));

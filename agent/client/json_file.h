@@ -5,13 +5,13 @@
 #include "common/json.h"
 
 /* ERR_NOT_FOUND if there is no such file. Refuses any other version than the one given. */
-json_t *document_read(const char *path, int version, struct error *err);
+json_t *json_file_read(const char *path, int version, struct error *err);
 
 /* Replaces the file at once. Only its owner can read it. */
-bool document_write(const char *path, const json_t *document, struct error *err);
+bool json_file_write(const char *path, const json_t *document, struct error *err);
 
 /* Parses text from a server, in which strings may hold NUL. NULL if it is not JSON. */
-json_t *document_parse(const char *bytes, size_t length);
+json_t *json_parse(const char *bytes, size_t length);
 
 /* Sets a field to text from outside, repairing its encoding. Does nothing if `text` is NULL. */
-void document_set_text(json_t *object, const char *key, const char *text);
+void json_set_text(json_t *object, const char *key, const char *text);

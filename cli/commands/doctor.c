@@ -1,0 +1,137 @@
+#include "agent/client/url.h"
+#include "agent/models/model.h"
+#include "cli/command.h"
+#include "cli/doctor/checkup.h"
+#include "cli/terminal.h"
+
+static json_t *ask_daemon(struct client *client, const char *path, struct error *err)
+{
+    return client_send(
+        client, &(struct client_call){.method = "GET", .path = path, .impatient = true}, err);
+}
+
+static void check_pool(struct checkup *checkup, const json_t *pool)
+{
+    const char *policy = json_get_text(pool, "policy", ""),
+               *problem = json_get_text(pool, "problem", NULL);
+    const json_t *snapshot = json_object_get(pool, "snapshot");
+    const char *reason = json_get_text(snapshot, "reason", NULL);
+    bool in_use = json_get_flag(snapshot, "in_use");
+
+    if (problem) {
+        checkup_report(checkup, "pool", VERDICT_FAILED, "%s: %s", policy, problem);
+        return;
+    }
+    checkup_report(checkup, "pool", VERDICT_OK, "%s: %lld of %lld warm, %lld leased%s", policy,
+                   (long long)json_get_integer(pool, "warm", 0),
+                   (long long)json_get_integer(pool, "warm_target", 0),
+                   (long long)json_get_integer(pool, "leased", 0),
+                   in_use ? ", started from a snapshot" : "");
+    if (!in_use && reason)
+        checkup_report(checkup, "snapshot", VERDICT_NOTE, "%s starts without one: %s", policy,
+                       reason);
+}
+
+/* Whether the daemon can give this key a sandbox. */
+static bool check_daemon(struct checkup *checkup, struct client *client)
+{
+    struct error err;
+    scoped_json *health = ask_daemon(client, "/healthz", &err);
+    const json_t *pool;
+    size_t i;
+
+    if (!health) {
+        checkup_report(checkup, "daemon", VERDICT_FAILED, "%s", err.text);
+        return false;
+    }
+    scoped_json *ready = ask_daemon(client, "/readyz", &err);
+    checkup_report(checkup, "daemon", ready ? VERDICT_OK : VERDICT_FAILED,
+                   "paddockd %s at %s is %s%s", json_get_text(health, "version", ""),
+                   client->credentials.url, ready ? "ready" : "not ready: ", ready ? "" : err.text);
+
+    scoped_json *caller = ask_daemon(client, "/api/v1/whoami", &err);
+    if (!caller) {
+        checkup_report(checkup, "key", VERDICT_FAILED, "%s", err.text);
+        return false;
+    }
+    bool is_admin = json_get_flag(caller, "admin");
+    checkup_report(checkup, "key", VERDICT_OK, "%s key of tenant %s, from %s",
+                   is_admin ? "the admin" : "a", json_get_text(caller, "tenant", ""),
+                   client->credentials.key_source);
+
+    scoped_json *pools = is_admin ? ask_daemon(client, "/api/v1/admin/pools", &err) : json_null();
+    if (!pools)
+        checkup_report(checkup, "pool", VERDICT_FAILED, "%s", err.text);
+    json_array_foreach(json_object_get(pools, "pools"), i, pool)
+        check_pool(checkup, pool);
+    return ready != NULL;
+}
+
+static bool is_on_path(const char *program)
+{
+    const char *folders = getenv("PATH");
+
+    for (size_t length; folders && *folders; folders += length + (folders[length] == ':')) {
+        length = strcspn(folders, ":");
+        scoped_free char *path = xasprintf("%.*s/%s", (int)length, folders, program);
+        if (access(path, X_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Only `ask` and `chat` need these, so their lack is a note. No request goes to the model. */
+static void check_agent(struct checkup *checkup)
+{
+    struct error err;
+    scoped_model *model = model_choose(NULL, &err);
+    scoped_free char *endpoint = model ? url_public(model->base_url) : NULL;
+
+    if (model)
+        checkup_report(checkup, "model", VERDICT_OK, "the agent will use %s at %s", model->label,
+                       endpoint);
+    else
+        checkup_report(checkup, "model", VERDICT_NOTE, "%s", err.text);
+    if (!is_on_path("rg"))
+        checkup_report(checkup, "ripgrep", VERDICT_NOTE,
+                       "the agent cannot search inside files; install the package ripgrep");
+}
+
+static bool doctor(struct invocation *call, struct error *err)
+{
+    scoped_json *findings = json_array();
+    struct checkup checkup = {.findings = findings, .is_silent = option_flag(call, "json")};
+
+    if (url_is_loopback(call->client->credentials.url))
+        checkup_host(&checkup, option_text(call, "policies"));
+    else
+        checkup_report(&checkup, "docker", VERDICT_NOTE,
+                       "the daemon is on another machine, so this one needs no Docker");
+    bool is_usable = check_daemon(&checkup, call->client);
+    check_agent(&checkup);
+    if (is_usable && option_flag(call, "deep"))
+        checkup_sandbox(&checkup, call->client, option_text(call, "policy"));
+
+    if (checkup.is_silent) {
+        scoped_json *report = json_pack("{sb sO}", "ok", !checkup.has_failed, "checks", findings);
+        terminal_json(report);
+    }
+    call->exit_code = checkup.has_failed ? EXIT_BAD_NEWS : 0;
+    return true;
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "Check Docker, the image, the daemon and your key, and say how to fix each",
+    .details =
+        "With --deep it also leases a sandbox and runs into each limit and guard from inside. "
+        "That takes a few seconds, and for a moment all of the policy's memory.",
+    .uses_daemon = true,
+    .options = {{"deep", NULL, "Prove that each limit and guard holds", OPTION_FLAG, 0},
+                {"policy", "NAME", "The policy to prove (default: your tenant's)", OPTION_TEXT,
+                 'p'},
+                {"policies", "DIR", "The daemon's policies folder, if it is not the usual one",
+                 OPTION_TEXT, 0},
+                JSON_OPTION},
+    .run = doctor,
+};

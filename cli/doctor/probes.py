@@ -1,0 +1,144 @@
+"""What `agentctl doctor --deep` runs inside a sandbox.
+
+A probe prints its evidence, or raises AssertionError. Each is bounded, so that it does no harm
+where a limit is missing, and none opens a connection.
+"""
+
+import ctypes
+import errno
+import math
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+Session = dict[str, Any]
+MIB = 1 << 20
+MARK = Path("/home/user/left-by-doctor")
+PR_GET_SECCOMP, PR_GET_NO_NEW_PRIVS, CLONE_NEWUSER = 21, 39, 0x10000000
+
+
+def user(session: Session) -> None:
+    assert 0 not in (*os.getresuid(), *os.getresgid()), "the code runs as root"
+    lines = Path("/proc/self/status").read_text().splitlines()
+    held = [line for line in lines if line.startswith("Cap") and int(line.split()[1], 16)]
+    assert not held, f"the code has capabilities: {held}"
+    print(f"the code runs as uid {os.getuid()}, with no capabilities")
+
+
+def privileges(session: Session) -> None:
+    libc = ctypes.CDLL(None)
+    assert libc.prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1, "no-new-privileges is off"
+    assert libc.prctl(PR_GET_SECCOMP, 0, 0, 0, 0) == 2, "no seccomp filter is in force"
+    # In a new process, since one with threads is refused for that reason alone.
+    attempt = f"import ctypes; exit(ctypes.CDLL(None).unshare({CLONE_NEWUSER}) != 0)"
+    refused = subprocess.run([sys.executable, "-c", attempt], check=False).returncode == 1
+    assert refused, "the code can make a user namespace"
+    print("no-new-privileges and seccomp are on, and a new user namespace is refused")
+
+
+def filesystem(session: Session) -> None:
+    for path in ["/", *session["datasets"]]:
+        assert os.statvfs(path).f_flag & os.ST_RDONLY, f"{path} can be written"
+    assert "docker.sock" not in Path("/proc/mounts").read_text(), "Docker's socket is mounted"
+    print("the root and any datasets are read-only, and Docker's socket is absent")
+
+
+def network(session: Session) -> None:
+    names = [name for _, name in socket.if_nameindex()]
+    # A host with tunnel modules gives every namespace their devices, down and with no route.
+    wired = [name for name in names if name.startswith(("eth", "en", "veth", "wl"))]
+    assert not wired, f"the sandbox has the interfaces {wired}"
+    routed = {line.split()[0] for line in Path("/proc/net/route").read_text().splitlines()[1:]}
+    if (table := Path("/proc/net/ipv6_route")).exists():
+        routed |= {line.split()[-1] for line in table.read_text().splitlines()}
+    assert routed <= {"lo"}, f"the sandbox has routes through {sorted(routed)}"
+    print(f"its interfaces are {', '.join(names)}, and no route leads out")
+
+
+def supervisor(session: Session) -> None:
+    for number in (signal.SIGTERM, signal.SIGSTOP, signal.SIGKILL):
+        try:
+            os.kill(1, number)
+        except PermissionError:
+            continue
+    try:
+        Path("/proc/1/mem").open("rb").close()
+    except (PermissionError, FileNotFoundError):
+        print("PID 1 survives signals from the code, which cannot open its memory")
+    else:
+        raise AssertionError("the code can open the memory of PID 1")
+
+
+def workspace(session: Session) -> None:
+    limit = session["limits"]["workspace_bytes"]
+    try:
+        with MARK.open("wb") as file:
+            os.posix_fallocate(file.fileno(), 0, limit + MIB)
+    except OSError as error:
+        assert error.errno == errno.ENOSPC, f"the test failed for another reason: {error}"
+        print(f"a file larger than {limit // MIB} MiB is refused")
+    else:
+        raise AssertionError(f"a file larger than {limit // MIB} MiB was written")
+    finally:
+        MARK.unlink()
+
+
+def processes(session: Session) -> None:
+    limit, release = session["limits"]["pids"], threading.Event()
+    threads: list[threading.Thread] = []
+    try:
+        while len(threads) <= limit:
+            thread = threading.Thread(target=release.wait)
+            thread.start()
+            threads.append(thread)
+    except RuntimeError:
+        print(f"thread {len(threads) + 1} is refused, under a limit of {limit}")
+    else:
+        raise AssertionError(f"more than {limit} threads started")
+    finally:
+        release.set()
+        for thread in threads:
+            thread.join()
+
+
+def cpu(session: Session) -> None:
+    limit = session["limits"]["cpus"]
+    spin = "import time\nend = time.monotonic() + 1\nwhile time.monotonic() < end: pass"
+    before, started = os.times(), time.monotonic()
+    spinners = [subprocess.Popen([sys.executable, "-c", spin]) for _ in range(math.ceil(limit) + 1)]
+    for spinner in spinners:
+        spinner.wait()
+    after, elapsed = os.times(), time.monotonic() - started
+    used = (sum(after[2:4]) - sum(before[2:4])) / elapsed
+    assert used <= limit * 1.25 + 0.05, f"the code used {used:.2f} CPUs, over its limit of {limit}"
+    print(f"{len(spinners)} busy processes got {used:.2f} CPUs, under a limit of {limit}")
+
+
+def output(session: Session) -> None:
+    print("x" * (session["limits"]["output_bytes"] + 1))
+
+
+def deadline(session: Session) -> None:
+    time.sleep(30)
+
+
+def memory(session: Session) -> None:
+    held = [b"x" * (16 * MIB) for _ in range(session["limits"]["memory_bytes"] // (16 * MIB) + 4)]
+    raise AssertionError(f"the code held {len(held) * 16} MiB, which is over its limit")
+
+
+def recovery(session: Session) -> None:
+    MARK.touch()
+    print("the session still runs code after all of that")
+
+
+def isolation(session: Session) -> None:
+    assert not MARK.exists(), "a new session sees a file of another"
+    assert "probed" not in globals(), "a new session sees a variable of another"
+    print("a second session sees no file or variable of the first")

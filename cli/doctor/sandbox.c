@@ -1,0 +1,105 @@
+#include "agent/client/interrupt.h"
+#include "agent/client/lease.h"
+#include "cli/doctor/checkup.h"
+#include "cli/terminal.h"
+
+extern const char doctor_probes[];
+
+/* A function of probes.py. One that should be stopped names how, and what that proves. */
+struct probe {
+    const char *name;
+    const char *status, *proof;
+    bool is_truncated;
+    int64_t timeout_ms;
+};
+
+static const struct probe probes[] = {
+    {.name = "user"},
+    {.name = "privileges"},
+    {.name = "filesystem"},
+    {.name = "network"},
+    {.name = "supervisor"},
+    {.name = "workspace"},
+    {.name = "processes"},
+    {.name = "cpu"},
+    {.name = "output", .is_truncated = true, .proof = "output over the cap is cut, and flagged"},
+    {.name = "deadline",
+     .status = "timeout",
+     .timeout_ms = 300,
+     .proof = "a cell is stopped at its deadline"},
+    {.name = "memory",
+     .status = "out_of_memory",
+     .proof = "a cell is stopped at the memory limit, with no swap"},
+    {.name = "recovery"},
+};
+
+static void probe_judge(struct checkup *checkup, const struct probe *probe, const json_t *execution)
+{
+    const char *status = json_get_text(execution, "status", "");
+    const char *evidence = probe->proof ? probe->proof : json_get_text(execution, "stdout", "");
+    const json_t *error = json_object_get(execution, "error");
+
+    if (equal(status, probe->status ? probe->status : "ok") &&
+        json_get_flag(execution, "truncated") == probe->is_truncated)
+        checkup_report(checkup, probe->name, VERDICT_OK, "%.*s", (int)strcspn(evidence, "\n"),
+                       evidence);
+    else
+        checkup_report(
+            checkup, probe->name, VERDICT_FAILED,
+            "%s; run no untrusted code here until Docker and the policy's runtime enforce this",
+            json_get_text(error, "value", "the limit did not stop the cell"));
+}
+
+/* False if there is no point in going on. */
+static bool probe_run(struct checkup *checkup, struct lease *lease, const struct probe *probe)
+{
+    /* Sent whole each time, as a probe may cost the kernel its life. */
+    scoped_json *facts = json_pack("{sO? sO?}", "limits", json_object_get(lease->session, "limits"),
+                                   "datasets", json_object_get(lease->session, "datasets"));
+    scoped_free char *literal = json_dumps(facts, 0);
+    scoped_free char *code =
+        xasprintf("%s\n%s(%s)\nprobed = True\n", doctor_probes, probe->name, literal);
+    scoped_free char *waiting = xasprintf("Testing %s…", probe->name);
+    struct error err = {.text = "interrupted"};
+
+    status_show(waiting);
+    scoped_json *execution = lease_execute(lease, code, probe->timeout_ms, NULL, &err);
+    if (!execution || interrupt_pending()) {
+        checkup_report(checkup, probe->name, VERDICT_FAILED, "%s", err.text);
+        return false;
+    }
+    probe_judge(checkup, probe, execution);
+    return true;
+}
+
+void checkup_sandbox(struct checkup *checkup, struct client *client, const char *policy)
+{
+    scoped_json *request = json_pack("{ss*}", "policy", policy);
+    scoped_lease first = {.client = client};
+    scoped_lease second = {.client = client};
+    struct error err;
+
+    interrupt_catch();
+    if (!lease_begin(&first, request, &err)) {
+        checkup_report(checkup, "sandbox", VERDICT_FAILED, "%s", err.text);
+        return;
+    }
+    policy = json_get_text(first.session, "policy", "");
+    if (json_is_array(json_object_get(first.session, "allowed_imports"))) {
+        checkup_report(
+            checkup, "sandbox", VERDICT_FAILED,
+            "policy %s restricts the imports that the tests need; choose another with --policy",
+            policy);
+        return;
+    }
+    checkup_report(checkup, "sandbox", VERDICT_OK, "leased one of policy %s", policy);
+    for (size_t i = 0; i < COUNT_OF(probes); i++) {
+        if (!probe_run(checkup, &first, &probes[i]))
+            return;
+    }
+    lease_end(&first); /* the tenant may be allowed only one at a time */
+    if (lease_begin(&second, request, &err))
+        probe_run(checkup, &second, &(struct probe){.name = "isolation"});
+    else
+        checkup_report(checkup, "isolation", VERDICT_FAILED, "%s", err.text);
+}
