@@ -8,3 +8,5 @@ function(unit_test name)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
+unit_test(dotenv agent_models)
+unit_test(sse agent_client)
