@@ -1,7 +1,7 @@
 """Finds the date formats that fit every value of a column."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow.compute as pc
@@ -26,10 +26,41 @@ LOOKS_LIKE_DATE = re.compile(
 ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$")
 
 
+class Numbering(NamedTuple):
+    """A way to write times as numbers. Only a column's name can suggest one."""
+
+    name: str
+    column_name: str
+    lowest: float
+    highest: float
+    options: dict[str, str]
+
+
+DATE_NAME = r"(?<![a-z])(date|datum|fecha)(?![a-z])|_(at|on)$|日付|日期"
+TIME_NAME = rf"{DATE_NAME}|timestamp|^(time|ts)$"
+NUMBERINGS = [
+    Numbering("spreadsheet days", DATE_NAME, 2e4, 6e4, {"unit": "D", "origin": "1899-12-30"}),
+    Numbering("YYYYMMDD", DATE_NAME, 19e6, 21e6, {"format": "%Y%m%d"}),
+    Numbering("Unix seconds", TIME_NAME, 6e8, 4e9, {"unit": "s"}),
+    Numbering("Unix milliseconds", TIME_NAME, 6e11, 4e12, {"unit": "ms"}),
+]
+
+
 class DateEvidence:
-    def __init__(self) -> None:
+    def __init__(self, column_name: str) -> None:
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column_name).lower()
+        self.numberings = [each for each in NUMBERINGS if re.search(each.column_name, words)]
         self.formats: list[str] | None = None  # those that have fitted so far
         self.misfit: str | None = None  # the value that ruled out the last of them
+
+    def add_numbers(self, numbers: Any) -> None:
+        values = pd.Series(numbers, dtype=float)
+        self.numberings = [
+            each
+            for each in self.numberings
+            if values.between(each.lowest, each.highest).all()
+            and pd.to_datetime(values, errors="coerce", **each.options).notna().all()
+        ]
 
     def add(self, texts: Any, examples: list[str]) -> None:
         if self.formats is None:

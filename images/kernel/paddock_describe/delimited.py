@@ -5,26 +5,20 @@ import io
 import itertools
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from . import layout, readings
+from . import large_csv, layout, readings
 from .evidence import Evidence
 from .layout import Layout, Row
-from .recipe import Code, Recipe, extend_to_whole_file, gather, notes_of, run
+from .recipe import Code, Recipe, extend_to_whole_file, gather, notes_of
 from .table import Contents, Table, Unreadable, count, quote
 from .text_files import TextFile
 
 SPACES = r"\s+"
 SEPARATORS = ["\t", ";", "|", ",", SPACES]  # the rarer in ordinary text, the earlier
 SNIFFED_ROWS = 300
-CHUNK_VALUES = 1_000_000
-FOOTER_ROWS = 50
 
 csv.field_size_limit(2**31 - 1)
 
@@ -59,7 +53,7 @@ def read(text: TextFile) -> Contents:
     for number, each in enumerate(found, 1):
         name = os.path.basename(text.path) + (f" ({number})" if len(found) > 1 else "")
         recipe = Recipe("read_csv", text.path, dict(options))
-        recipe.select(each, grid, skips_empty_lines=True)
+        recipe.select(each, grid)
         describe = _describe_small if text.is_small else _describe_large
         tables.append(describe(name, recipe, each, grid))
     return Contents("tsv" if separator == "\t" else "csv", tables)
@@ -109,63 +103,27 @@ def _find_separator(text: str, is_named_table: bool) -> str | None:
 
 def _describe_small(name: str, recipe: Recipe, found: Layout, grid: list[Row]) -> Table:
     decided = _set_types(recipe, gather(found, grid))
-    if "nrows" in recipe.options and not found.body:
-        recipe.options["nrows"] = 0
     return recipe.table(name, found.notes + notes_of(decided))
 
 
 def _describe_large(name: str, recipe: Recipe, found: Layout, grid: list[Row]) -> Table:
     recipe.options.pop("nrows", None)
-    columns = [Evidence(name) for name in found.columns.values()]
-    rows = empty = 0
-    with warnings.catch_warnings(record=True) as bad_lines:
-        warnings.simplefilter("always")
-        for chunk in _chunks(recipe, found, len(columns)):
-            has_value = pa.repeat(False, chunk.num_rows)
-            for column, values in zip(columns, chunk.columns, strict=True):
-                texts = values.combine_chunks().fill_null("")
-                column.add_texts(texts)
-                has_value = pc.or_(has_value, pc.not_equal(texts, ""))
-            rows += chunk.num_rows
-            empty += has_value.false_count
-    if "nrows" in recipe.options:
-        recipe.options["nrows"] = rows
-    if empty:
+    whole = large_csv.scan(recipe, found, grid)
+    if whole.has_footer:
+        recipe.options["nrows"] = whole.rows
+    if whole.empty_rows:
         recipe.drop_empty_rows()
-    skipped = [
-        n for each in bad_lines for n in re.findall(r"Skipping line (\d+)", str(each.message))
-    ]
-    if skipped:
+    if whole.long_lines:
         recipe.options["on_bad_lines"] = "skip"
-        found.notes.append(
-            f"Ambiguous: skipped {count(len(skipped), 'line')} with more values than the header "
-            f"has names, first line {skipped[0]}. A value may hold an unquoted separator."
+        whole.notes.append(
+            f"Ambiguous: skipped {count(len(whole.long_lines), 'line')} with more values than the "
+            f"header has names, first line {whole.long_lines[0]}. A value may hold a separator."
         )
-    decided = _set_types(recipe, columns)
-    table = recipe.table(name, found.notes + notes_of(decided), nrows=min(rows, 1000))
-    extend_to_whole_file(table, rows - empty, columns, decided)
+    decided = _set_types(recipe, whole.columns)
+    notes = found.notes + whole.notes + notes_of(decided)
+    table = recipe.table(name, notes, nrows=min(whole.rows, 1000))
+    extend_to_whole_file(table, whole.rows - whole.empty_rows, whole.columns, decided)
     return table
-
-
-def _chunks(recipe: Recipe, found: Layout, width: int) -> Iterator[Any]:
-    """Arrow tables of the file's text. If a footer is left out, `nrows` is added to the recipe."""
-    size = max(CHUNK_VALUES // width, 2 * FOOTER_ROWS)
-    call = recipe.call(dtype=Code("str"), na_filter=False, on_bad_lines="warn", chunksize=size)
-    held = None
-    with run(call) as reader:
-        for frame in reader:
-            chunk = pa.Table.from_pandas(frame, preserve_index=False)
-            if held is not None and chunk.num_rows < FOOTER_ROWS:
-                chunk = pa.concat_tables([held, chunk])
-            elif held is not None:
-                yield held
-            held = chunk
-    if held is not None:
-        tail = held.slice(max(held.num_rows - FOOTER_ROWS, 0)).to_pylist()
-        rows = [[(cell or "").strip() for cell in row.values()] for row in tail]
-        if footer := layout.footer_length(rows, found.notes):
-            recipe.options["nrows"] = None
-        yield held.slice(0, held.num_rows - footer)
 
 
 def _set_types(recipe: Recipe, columns: list[Evidence]) -> list[readings.Reading]:

@@ -73,10 +73,12 @@ def _word_score(word: str, foreign: list[str], name: str) -> float:
         return 0
     if re.search("lu", "".join("u" if c.isupper() else "l" if c.islower() else " " for c in word)):
         return 0.3  # a capital in mid-word
+    if re.search("[£¥±×©§¿¡][^\\W\\d]", word[1:]) or word[0] in "£¥±×":
+        return 0.3
     ascii_letters = len(word) - len(foreign)
     if name in ALPHABETS:
         return 0 if ascii_letters else 0.95
-    return 1 if len(letters) <= ascii_letters + 1 else 0.2
+    return 1 if len(letters) <= (ascii_letters + 2 if ascii_letters else 1) else 0.2
 
 
 def _code(character: str, name: str) -> str:

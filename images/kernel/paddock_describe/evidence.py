@@ -5,7 +5,6 @@ each value of a large file counts and only the shapes need a close look.
 """
 
 import datetime
-import math
 import re
 from collections import Counter
 from typing import Any
@@ -23,7 +22,6 @@ NULL_WORD = re.compile(
     r"|#(div/\d!|ref!|value!|name\?|num!|null!|#+)",
     re.IGNORECASE,
 )
-TIME_NAME = re.compile(r"(?<![a-z])(date|datum|fecha|time|timestamp)(?![a-z])|_(at|on)$|日付|日期")
 TO_SHAPE = bytes.maketrans(b"012345678", b"999999999")
 MAX_SHAPES = 400
 
@@ -51,16 +49,16 @@ class Evidence:
         self.too_varied = False  # some shapes were not recorded
         self.padded = self.decomposed = self.below_one = False
         self.zero_led: str | None = None
-        self.lowest, self.highest = math.inf, -math.inf  # only if the name suggests a time
-        self.dates = DateEvidence()
-        self._may_be_time = TIME_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+        self.has_floats = False  # among the typed values
+        self.dates = DateEvidence(name)
 
     def add(self, values: list[object]) -> None:
         texts = [value for value in values if isinstance(value, str)]
         if len(texts) < len(values):
             self.typed.update(filter(None, map(_kind, values)))
-            if self._may_be_time:
-                self._widen_range([value for value in values if _kind(value) == "number"])
+            self.has_floats |= any(isinstance(value, float) for value in values)
+            if self.dates.numberings:
+                self.dates.add_numbers([value for value in values if _kind(value) == "number"])
         try:
             self.add_texts(pa.array(texts, pa.large_string()))
         except UnicodeEncodeError:  # JSON can spell half a character
@@ -110,12 +108,9 @@ class Evidence:
             self.zero_led = self.zero_led or (codes[0].as_py() if len(codes) else None)
             self.below_one |= bool(pc.any(pc.match_substring_regex(zeros, "^0[.,]")).as_py())
         self.dates.add(texts, list(self.examples.values()))
-        if self._may_be_time and all(re.fullmatch(r"9+(\.9+)?", shape) for shape in self.shapes):
-            self._widen_range(list(pc.min_max(pc.cast(texts, pa.float64())).as_py().values()))
-
-    def _widen_range(self, numbers: list[Any]) -> None:
-        self.lowest = min([self.lowest, *numbers])
-        self.highest = max([self.highest, *numbers])
+        if self.dates.numberings:
+            are_numbers = all(re.fullmatch(r"9+(\.9+)?", shape) for shape in self.shapes)
+            self.dates.add_numbers(pc.cast(texts, pa.float64()).to_numpy() if are_numbers else [-1])
 
 
 def _kind(value: object) -> str | None:

@@ -10,14 +10,6 @@ from .evidence import Evidence
 from .number_styles import Style, cleaning, style_of
 from .table import count, quote
 
-# For a column named like a time: the range of its numbers, what they are, and how to convert them.
-NUMERIC_TIMES = [
-    (20_000, 60_000, "spreadsheet day numbers", "unit='D', origin='1899-12-30'"),
-    (19_000_101, 21_001_231, "dates written as YYYYMMDD", "format='%Y%m%d', errors='coerce'"),
-    (6e8, 4e9, "Unix times in seconds", "unit='s'"),
-    (6e11, 4e12, "Unix times in milliseconds", "unit='ms'"),
-]
-
 
 @dataclass
 class Habits:
@@ -95,7 +87,9 @@ def _read_values(column: Evidence, style: Style | None, habits: Habits) -> Readi
     if not column.texts:
         if len(column.typed) > 1:
             return Reading("typed", notes=[f"Column {column.name!r} mixes {_kinds(column)}."])
-        if "number" in column.typed and (time := _read_numeric_time(column, "COLUMN")):
+        if "number" in column.typed and (
+            time := _read_numeric_time(column, "pd.to_numeric(COLUMN, errors='coerce')")
+        ):
             return time
         kind = next(iter(column.typed), "empty")
         if column.null_words and kind in ("number", "date"):
@@ -156,14 +150,15 @@ def _read_dates(column: Evidence, formats: list[str], habits: Habits) -> Reading
 
 
 def _read_numeric_time(column: Evidence, numbers: str) -> Reading | None:
-    for low, high, what, options in NUMERIC_TIMES:
-        if low <= column.lowest <= column.highest <= high:
-            note = (
-                f"Ambiguous: column {column.name!r} holds numbers such as {column.lowest:.15g}. "
-                f"Going by its name, they are read as {what}."
-            )
-            return Reading("date", f"pd.to_datetime({numbers}, {options})", notes=[note])
-    return None
+    if not column.dates.numberings:
+        return None
+    numbering = column.dates.numberings[0]
+    options = "".join(f", {name}={value!r}" for name, value in numbering.options.items())
+    note = (
+        f"Ambiguous: column {column.name!r} holds numbers. Going by its name, they are read as "
+        f"times, in {numbering.name}."
+    )
+    return Reading("date", f"pd.to_datetime({numbers}{options})", notes=[note])
 
 
 def _read_numbers(column: Evidence, style: Style, habits: Habits) -> Reading:
@@ -201,11 +196,9 @@ def _read_text(column: Evidence, style: Style | None) -> Reading:
     total = column.texts + column.typed.total()
     if code := _code_note(column):
         notes.append(f"{name} holds {code}, so it is read as text.")
-    elif style and not misfits:
-        notes.append(
-            f"{name} mixes units ({', '.join(sorted(style.units)[:6])}), so it stays text."
-        )
-    elif style and misfits <= total / 2:
+    elif style and not misfits and len(style.units) <= 5:
+        notes.append(f"{name} mixes units ({', '.join(sorted(style.units))}), so it stays text.")
+    elif style and 0 < misfits <= total / 2:
         notes.append(
             f"{name} stays text because of {count(misfits, 'value')} such as "
             f"{quote(column.examples[style.misfits[0]])}; the rest are numbers. Correct those, or "

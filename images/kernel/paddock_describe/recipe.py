@@ -49,17 +49,18 @@ class Recipe:
             return f".assign({', '.join(f'{name}={code}' for name, code in functions.items())})"
         return f".assign(**{functions!r})"
 
-    def select(self, layout: Layout, grid: list[Row], skips_empty_lines: bool) -> None:
+    def select(self, layout: Layout, grid: list[Row]) -> None:
         """Adds the options that pick a table's rows and columns out of the unstripped grid."""
         names = list(layout.columns.values())
         width = max(len(grid[n]) for n in [*layout.body, layout.header] if n is not None)
-        header = layout.header
+        header, is_sheet = layout.header, self.function == "read_excel"
         keeps_header = header is not None and grid[header] == names and width == len(names)
         wanted = {*layout.body, *([header] if keeps_header and header is not None else [])}
-        last = max(wanted, default=len(grid) - 1)
+        # read_excel miscounts `nrows` among skipped rows, so there a footer is skipped by number.
+        last = max(wanted) if wanted and not is_sheet else len(grid) - 1
 
         def is_in_the_way(n: int) -> bool:
-            return n not in wanted and bool(grid[n] or not skips_empty_lines)
+            return n not in wanted and bool(grid[n] or is_sheet)
 
         first = min(wanted, default=len(grid))
         skipped = [n for n in range(last + 1) if n < first or is_in_the_way(n)]
@@ -143,7 +144,7 @@ def extend_to_whole_file(
         column.nulls = rows - found.texts - found.typed.total() - kept
         style = reading.style
         fractions = style and (style.floating or reading.decimal in style.marks)
-        if column.type == "int64" and (column.nulls or fractions):
+        if column.type == "int64" and (column.nulls or fractions or found.has_floats):
             column.type = "float64"
         elif reading.kind == "boolean":
             column.type = "object" if column.nulls else "bool"

@@ -44,7 +44,7 @@ def _read_sheet(path: str, sheet: Any) -> list[Table]:
     tables = []
     for number, each in enumerate(found, 1):
         recipe = Recipe("read_excel", path, {"sheet_name": sheet.name, "engine": "calamine"})
-        recipe.select(each, grid, skips_empty_lines=False)
+        recipe.select(each, grid)
         columns = gather(each, grid)
         decided = _set_types(recipe, columns)
         notes = each.notes + notes_of(decided) + _merge_notes(sheet, each)
