@@ -102,7 +102,7 @@ def _find_separator(text: str, is_named_table: bool) -> str | None:
 
 
 def _describe_small(name: str, recipe: Recipe, found: Layout, grid: list[Row]) -> Table:
-    decided = _set_types(recipe, gather(found, grid))
+    decided = _set_types(recipe, gather(found, grid), len(found.body))
     return recipe.table(name, found.notes + notes_of(decided))
 
 
@@ -119,14 +119,14 @@ def _describe_large(name: str, recipe: Recipe, found: Layout, grid: list[Row]) -
             f"Ambiguous: skipped {count(len(whole.long_lines), 'line')} with more values than the "
             f"header has names, first line {whole.long_lines[0]}. A value may hold a separator."
         )
-    decided = _set_types(recipe, whole.columns)
+    decided = _set_types(recipe, whole.columns, whole.rows - whole.empty_rows)
     notes = found.notes + whole.notes + notes_of(decided)
     table = recipe.table(name, notes, nrows=min(whole.rows, 1000))
     extend_to_whole_file(table, whole.rows - whole.empty_rows, whole.columns, decided)
     return table
 
 
-def _set_types(recipe: Recipe, columns: list[Evidence]) -> list[readings.Reading]:
+def _set_types(recipe: Recipe, columns: list[Evidence], rows: int) -> list[readings.Reading]:
     """Leaves to read_csv's own options what they can do, and converts the rest from text."""
     decided = readings.decide(columns, continental=recipe.options.get("sep") == ";")
     marked = [each for each in decided if each.style and each.style.marks and each.style.is_plain]
@@ -139,6 +139,9 @@ def _set_types(recipe: Recipe, columns: list[Evidence]) -> list[readings.Reading
         if style and style.is_plain and (reading.decimal == decimal or not style.marks):
             for mark in style.marks - {decimal}:
                 recipe.options["thousands"] = mark
+            is_whole = column.texts == rows and not style.floating and decimal not in style.marks
+            if is_whole and recipe.steps:  # the empty rows that are dropped made it float
+                recipe.conversions[column.name] = "COLUMN.astype('int64')"
         elif reading.kind != "typed" and (reading.kind != "boolean" or column.padded):
             if reading.convert:
                 recipe.conversions[column.name] = reading.convert

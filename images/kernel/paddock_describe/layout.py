@@ -108,6 +108,11 @@ def _find_header(grid: list[Row], start: int) -> tuple[int | None, int]:
     first = wide[0]
     if best is not None and not _starts_table(grid, first, best):
         return best, best + 1
+    full = next((n for n in wide[:LOOK_AHEAD] if len(filled(grid[n])) >= usual), first)
+    if all(not any(row) or filled(row)[0].startswith("#") for row in grid[first:full]) or (
+        not any(grid[full - 1]) and not any(_is_figure(cell) for cell in grid[full])
+    ):
+        first = full  # past comments or export details
     return (None, first) if _is_data(grid, first) else (first, first + 1)
 
 

@@ -92,6 +92,8 @@ def _read_values(column: Evidence, style: Style | None, habits: Habits) -> Readi
         ):
             return time
         kind = next(iter(column.typed), "empty")
+        if column.null_words and kind == "boolean":
+            return Reading("boolean", "COLUMN.map({True: True, False: False})")
         if column.null_words and kind in ("number", "date"):
             function = "to_numeric" if kind == "number" else "to_datetime"
             return Reading("typed", f"pd.{function}(COLUMN{_coerce(column)})")
@@ -202,7 +204,8 @@ def _read_text(column: Evidence, style: Style | None) -> Reading:
         notes.append(
             f"{name} stays text because of {count(misfits, 'value')} such as "
             f"{quote(column.examples[style.misfits[0]])}; the rest are numbers. Correct those, or "
-            "make them null with pd.to_numeric(..., errors='coerce')."
+            f"make them null with pd.to_numeric(column{cleaning(style, max(style.decimals))}, "
+            "errors='coerce')."
         )
     elif column.dates.misfit:
         notes.append(
