@@ -5,7 +5,7 @@
 
 #define PURPOSE "analyse data, run Python in a sandbox, and look after a Paddock daemon"
 
-enum { HELP_COLUMNS = 96, LABEL_WIDTH = 26 };
+enum { HELP_COLUMNS = 96, LABEL_WIDTH = 29 };
 
 struct entry {
     const char *label, *text;

@@ -63,8 +63,9 @@ static json_t *quota(int64_t limit)
 static json_t *tenant_explain(const struct config *config, const char *name, const char *wanted,
                               struct error *err)
 {
-    const struct tenant *tenant =
-        name ? config_tenant(config, name) : &config->tenants[config->tenant_count - 1];
+    if (!name)
+        name = config->has_tenants_file ? ADMIN_TENANT : DEFAULT_TENANT;
+    const struct tenant *tenant = config_tenant(config, name);
 
     if (!tenant) {
         scoped_text names = {0};
