@@ -121,15 +121,22 @@ void cell_set_paused(struct cell *cell, bool paused)
     }
 }
 
+static json_t *environment_of(const json_t *request)
+{
+    json_t *env = json_object_get(request, "env");
+
+    return env ? json_incref(env) : json_object();
+}
+
 void cell_begin(struct cell *cell)
 {
     struct context *context = cell->context;
     json_t *terms = lease_terms(), *request = cell->request;
     scoped_json *message = json_pack(
-        "{s:O,s:O?,s:O?,s:O?,s:I,s:b}", "code", json_object_get(request, "code"), "env",
-        json_object_get(terms, "env"), "cell_env", json_object_get(request, "env"),
-        "allowed_imports", json_object_get(terms, "allowed_imports"), "results_limit",
-        (json_int_t)cell->results_room, "chart_data", json_get_flag(request, "chart_data"));
+        "{s:O,s:o,s:o,s:O?,s:I,s:b}", "code", json_object_get(request, "code"), "env",
+        environment_of(terms), "cell_env", environment_of(request), "allowed_imports",
+        json_object_get(terms, "allowed_imports"), "results_limit", (json_int_t)cell->results_room,
+        "chart_data", json_get_flag(request, "chart_data"));
 
     cell->changes = changes_begin();
     cell->earlier_processes = processes_list();

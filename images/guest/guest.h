@@ -8,21 +8,12 @@
  * There is one of everything here, so modules keep their state in statics. */
 #pragma once
 
-#include <event2/event.h>
-
-#include "common/wire/base.h"
 #include "common/wire/json.h"
+#include "common/wire/timer.h"
 
 #define WORKSPACE "/home/user"
 
 extern struct event_base *loop;
-
-static inline void timer_start(struct event *timer, int64_t ms)
-{
-    struct timeval delay = timeval_from_ms(ms);
-
-    evtimer_add(timer, &delay);
-}
 
 /* Calls `ready` whenever the non-blocking `fd` can be read, until watch_close(). */
 static inline struct event *watch_open(int fd, event_callback_fn ready, void *arg)

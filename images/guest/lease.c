@@ -6,7 +6,7 @@
 #include "images/guest/requests.h"
 
 enum {
-    UNLEASED_IDLE_MS = 60000, /* the daemon pings a warm sandbox well within this */
+    UNLEASED_IDLE_MS = 60000, /* the daemon checks a warm sandbox well within this */
     GRACE_MS = 3000,          /* lets the daemon end the session first, and say why */
 };
 
@@ -56,6 +56,8 @@ void request_lease(struct stream *stream, json_t *request)
 
 void request_status(struct stream *stream, json_t *request)
 {
+    if (!lease.terms)
+        channel_touch(); /* the daemon still wants us warm */
     stream_reply(stream, json_pack("{s:b,s:I,s:o}", "leased", lease.terms != NULL, "idle_ms",
                                    (json_int_t)(contexts_busy() ? 0 : channel_idle_ms()),
                                    "contexts", contexts_describe()));

@@ -1,0 +1,47 @@
+/* What the doors share: the daemon's parts, and how a request becomes a caller. */
+#pragma once
+
+#include "manager/http/http.h"
+#include "manager/session/operation.h"
+
+/* Every request's http_context(). main.c supplies the functions, so no door needs the pool. */
+struct api {
+    struct sessions *sessions;
+    struct tenants *tenants;
+    json_t *(*describe_pools)(void *daemon);
+    int (*drain_pool)(void *daemon, const char *policy);
+    bool (*reload)(void *daemon, const struct caller *by, struct error *err);
+    void *daemon;
+};
+
+extern const struct http_door native_door;
+
+static inline struct api *api_of(const struct http_request *request)
+{
+    return http_context(request);
+}
+
+/* The key in "Authorization: Bearer KEY"; or NULL. */
+const char *api_bearer_key(const struct http_request *request);
+
+/* A door's `admit`, for one that takes bearer keys. */
+bool api_admit_bearer(struct http_request *request, const struct http_route *route,
+                      struct error *err);
+
+/* For a door that has found its caller in another way: checks the route's access and the tenant's
+ * rate, and makes the caller the request's state. */
+bool api_admit_caller(struct http_request *request, const struct http_route *route,
+                      const struct caller *caller, struct error *err);
+
+/* Lasts as long as the request. */
+const struct caller *api_caller(const struct http_request *request);
+
+/* The caller's session. If there is none, this refuses the request and returns NULL. */
+struct session *api_session(struct http_request *request, const char *id);
+
+/* Ties an operation to the request that is its callback's argument, so that a client's leaving
+ * cancels it. For NULL, it refuses the request with `err`. */
+void api_await(struct http_request *request, struct operation *operation, const struct error *err);
+
+/* Call handlers for a request that only waits: a 200 with the reply as it is, and a bare 204. */
+extern const struct call_handler api_reply_relayed, api_reply_no_content;

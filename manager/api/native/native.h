@@ -1,0 +1,31 @@
+/* The native API's handlers. routes.c lists them, and openapi.json describes them. */
+#pragma once
+
+#include "manager/api/api.h"
+#include "manager/api/fields.h"
+
+/* Large enough that a policy's own limit is what gets quoted; small enough not to overflow. */
+#define LARGEST_NUMBER INT64_C(100000000000)
+
+typedef void handler_fn(struct http_request *request);
+
+handler_fn native_health, native_ready, native_openapi, native_whoami, native_policies;
+handler_fn native_session_create, native_session_list, native_session_get, native_session_extend,
+    native_session_delete, native_session_interrupt, native_session_restart,
+    native_session_packages;
+handler_fn native_run, native_execution_start, native_execution_get;
+handler_fn native_file_put, native_file_get, native_file_delete, native_file_describe;
+handler_fn native_pools, native_pool_drain, native_reload, native_key_create, native_key_list,
+    native_key_revoke, native_audit, native_usage, native_metrics;
+
+/* A new {error: {code, message}}. */
+json_t *native_error(const struct error *err);
+
+/* The session that the path names. If there is none, this refuses the request and returns NULL. */
+struct session *native_session(struct http_request *request);
+
+/* Reads the fields that sessions and one-shot runs share, and the Idempotency-Key header. */
+bool native_session_options(struct http_request *request, struct session_options *options,
+                            struct error *err);
+bool native_idempotency_key(const struct http_request *request, const char **key,
+                            struct error *err);

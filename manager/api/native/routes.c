@@ -1,0 +1,52 @@
+#include "manager/api/native/native.h"
+
+#define SESSION "/api/v1/sessions/{id}"
+#define ADMIN "/api/v1/admin"
+
+/* clang-format off */
+static const struct http_route routes[] = {
+    {"POST",   SESSION "/executions",             native_execution_start,   ACCESS_TENANT, BODY_JSON,   0},
+    {"GET",    SESSION "/executions/{execution}", native_execution_get,     ACCESS_TENANT, BODY_NONE,   0},
+    {"POST",   "/api/v1/run",                     native_run,               ACCESS_TENANT, BODY_JSON,   0},
+    {"POST",   "/api/v1/sessions",                native_session_create,    ACCESS_TENANT, BODY_JSON,   MIB},
+    {"GET",    "/api/v1/sessions",                native_session_list,      ACCESS_TENANT, BODY_NONE,   0},
+    {"GET",    SESSION,                           native_session_get,       ACCESS_TENANT, BODY_NONE,   0},
+    {"PATCH",  SESSION,                           native_session_extend,    ACCESS_TENANT, BODY_JSON,   MIB},
+    {"DELETE", SESSION,                           native_session_delete,    ACCESS_TENANT, BODY_NONE,   0},
+    {"POST",   SESSION "/interrupt",              native_session_interrupt, ACCESS_TENANT, BODY_NONE,   0},
+    {"POST",   SESSION "/restart",                native_session_restart,   ACCESS_TENANT, BODY_NONE,   0},
+    {"GET",    SESSION "/packages",               native_session_packages,  ACCESS_TENANT, BODY_NONE,   0},
+    {"GET",    SESSION "/files",                  native_file_get,          ACCESS_TENANT, BODY_NONE,   0},
+    {"GET",    SESSION "/files/{path...}",        native_file_get,          ACCESS_TENANT, BODY_NONE,   0},
+    {"PUT",    SESSION "/files/{path...}",        native_file_put,          ACCESS_TENANT, BODY_STREAM, 0},
+    {"DELETE", SESSION "/files/{path...}",        native_file_delete,       ACCESS_TENANT, BODY_NONE,   0},
+    {"GET",    SESSION "/descriptions/{path...}", native_file_describe,     ACCESS_TENANT, BODY_NONE,   0},
+    {"GET",    "/api/v1/policies",                native_policies,          ACCESS_TENANT, BODY_NONE,   0},
+    {"GET",    "/api/v1/whoami",                  native_whoami,            ACCESS_TENANT, BODY_NONE,   0},
+    {"GET",    "/api/v1/openapi.json",            native_openapi,           ACCESS_TENANT, BODY_NONE,   0},
+    {"GET",    ADMIN "/pools",                    native_pools,             ACCESS_ADMIN,  BODY_NONE,   0},
+    {"POST",   ADMIN "/pools/{policy}/drain",     native_pool_drain,        ACCESS_ADMIN,  BODY_NONE,   0},
+    {"POST",   ADMIN "/reload",                   native_reload,            ACCESS_ADMIN,  BODY_NONE,   0},
+    {"POST",   ADMIN "/keys",                     native_key_create,        ACCESS_ADMIN,  BODY_JSON,   MIB},
+    {"GET",    ADMIN "/keys",                     native_key_list,          ACCESS_ADMIN,  BODY_NONE,   0},
+    {"DELETE", ADMIN "/keys/{key}",               native_key_revoke,        ACCESS_ADMIN,  BODY_NONE,   0},
+    {"GET",    ADMIN "/audit",                    native_audit,             ACCESS_ADMIN,  BODY_NONE,   0},
+    {"GET",    ADMIN "/usage",                    native_usage,             ACCESS_ADMIN,  BODY_NONE,   0},
+    {"GET",    "/metrics",                        native_metrics,           ACCESS_ADMIN,  BODY_NONE,   0},
+    {"GET",    "/healthz",                        native_health,            ACCESS_PUBLIC, BODY_NONE,   0},
+    {"GET",    "/readyz",                         native_ready,             ACCESS_PUBLIC, BODY_NONE,   0},
+    {0},
+};
+/* clang-format on */
+
+json_t *native_error(const struct error *err)
+{
+    return json_pack("{s:{s:s,s:s}}", "error", "code", error_code(err->kind), "message", err->text);
+}
+
+static void native_refuse(struct http_request *request, int status, const struct error *err)
+{
+    http_reply_json(request, status, native_error(err));
+}
+
+const struct http_door native_door = {routes, api_admit_bearer, native_refuse};

@@ -1,0 +1,253 @@
+/* paddockd: wires the parts together, and starts and stops them in order. */
+#include <signal.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "common/log.h"
+#include "common/paths.h"
+#include "manager/api/api.h"
+#include "manager/options.h"
+#include "manager/tenant/ledger.h"
+
+static const struct http_door *const doors[] = {&native_door, NULL};
+static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
+
+struct daemon {
+    struct options options;
+    struct event_base *base;
+    struct event *signals[COUNT_OF(handled_signals)];
+    int listener;
+    char *address, *certificate, *private_key;
+    struct store *store;
+    struct engine *engine; /* until the pool takes it */
+    json_t *engine_info;
+    struct pool *pool;
+    struct api api;
+    struct http_options http_options;
+    struct http_server *http;
+    struct error err;
+};
+
+static json_t *pools_describe(void *arg)
+{
+    return pool_describe(((struct daemon *)arg)->pool);
+}
+
+static int pools_drain(void *arg, const char *policy)
+{
+    return pool_drain(((struct daemon *)arg)->pool, policy);
+}
+
+/* `by` is NULL for a signal. */
+static bool daemon_reload(void *arg, const struct caller *by, struct error *err)
+{
+    struct daemon *daemon = arg;
+    struct config *config = config_load(daemon->options.policies_folder, err);
+
+    audit_record(daemon->api.tenants,
+                 &(struct audit_event){.tenant = by ? by->tenant : NULL,
+                                       .key_id = by ? by->key_id : NULL,
+                                       .action = "policy.reload",
+                                       .result = config ? "ok" : error_code(err->kind)});
+    if (!config) {
+        log_error("policy.reload_refused", "problem", err->text);
+        return error_prefix(err, "nothing was changed");
+    }
+    tenants_set_config(daemon->api.tenants, config);
+    pool_configure(daemon->pool, config);
+    log_info("policy.reloaded", "folder", daemon->options.policies_folder);
+    return true;
+}
+
+static void loop_leave(void *arg)
+{
+    event_base_loopexit(((struct daemon *)arg)->base, NULL);
+}
+
+static void signal_received(evutil_socket_t number, short what, void *arg)
+{
+    struct error err;
+
+    if (number == SIGHUP)
+        daemon_reload(arg, NULL, &err);
+    else
+        loop_leave(arg);
+}
+
+static bool daemon_listen(struct daemon *daemon, struct error *err)
+{
+    const struct options *options = &daemon->options;
+    bool is_loopback;
+
+    if (options->tls_certificate &&
+        !((daemon->certificate = path_read(options->tls_certificate, MIB, NULL, err)) &&
+          (daemon->private_key = path_read(options->tls_key, MIB, NULL, err))))
+        return false;
+    if ((daemon->listener = http_listen(options->listen, &daemon->address, &is_loopback, err)) < 0)
+        return false;
+    return is_loopback || options->tls_certificate || options->allow_plain_http ||
+           error_set(
+               err, ERR_INVALID,
+               "on %s, keys and data would cross the network in the clear; add --tls-cert and "
+               "--tls-key, or --allow-plain-http if something else protects them",
+               options->listen);
+}
+
+static bool daemon_open_state(struct daemon *daemon, struct error *err)
+{
+    const struct options *options = &daemon->options;
+    struct tenants_options tenancy = {.state_folder = options->state_folder,
+                                      .audit_retention_ms = options->audit_retention_ms};
+    struct config *config = config_load(options->policies_folder, err);
+
+    if (config && path_make_folders(options->state_folder, 0700, err))
+        daemon->store = store_open(daemon->base, options->state_folder, err);
+    if (!daemon->store) {
+        config_free(config);
+        return false;
+    }
+    return (daemon->api.tenants = tenants_open(daemon->base, daemon->store, config, &tenancy, err));
+}
+
+static void engine_probed(json_t *info, const struct error *err, void *arg)
+{
+    struct daemon *daemon = arg;
+
+    daemon->engine_info = json_incref(info);
+    if (err)
+        daemon->err = *err;
+    loop_leave(daemon);
+}
+
+static bool daemon_reach_engine(struct daemon *daemon, struct error *err)
+{
+    if (!(daemon->engine = docker_new(daemon->base, getenv("DOCKER_HOST"), err)))
+        return false;
+    daemon->engine->ops->probe(daemon->engine, engine_probed, daemon);
+    event_base_dispatch(daemon->base);
+    return daemon->engine_info != NULL;
+}
+
+/* Only now, so that no request finds its session still out of reach. */
+static void daemon_serve(void *arg)
+{
+    struct daemon *daemon = arg;
+
+    daemon->http_options = (struct http_options){.doors = doors,
+                                                 .context = &daemon->api,
+                                                 .certificate = daemon->certificate,
+                                                 .private_key = daemon->private_key};
+    daemon->http = http_start(daemon->base, daemon->listener, &daemon->http_options, &daemon->err);
+    daemon->listener = -1;
+    if (!daemon->http) {
+        loop_leave(daemon);
+        return;
+    }
+    scoped_free char *url =
+        xasprintf("http%s://%s", daemon->certificate ? "s" : "", daemon->address);
+    log_info("daemon.listening", "url", url, "version", PADDOCK_VERSION, "state",
+             daemon->options.state_folder, "policies", daemon->options.policies_folder, "docker",
+             json_get_text(daemon->engine_info, "version", NULL));
+}
+
+static bool daemon_start_sessions(struct daemon *daemon, struct error *err)
+{
+    struct pool_options options = daemon->options.pool;
+    struct token instance;
+
+    if (!store_identity(daemon->store, "instance", 16, &instance, err))
+        return false;
+    options.instance = instance.text;
+    if (options.memory_floor < 0)
+        options.memory_floor = json_get_integer(daemon->engine_info, "memory_bytes", 0) / 10;
+    daemon->pool = pool_new(daemon->base, daemon->engine, daemon->engine_info, &options);
+    daemon->engine = NULL;
+    daemon->api.sessions = sessions_open(daemon->base, daemon->pool, daemon->store,
+                                         daemon->api.tenants, daemon_serve, daemon, err);
+    if (daemon->api.sessions)
+        pool_configure(daemon->pool, tenants_config(daemon->api.tenants));
+    return daemon->api.sessions != NULL;
+}
+
+static void daemon_run(struct daemon *daemon)
+{
+    for (size_t i = 0; i < COUNT_OF(handled_signals); i++) {
+        daemon->signals[i] =
+            evsignal_new(daemon->base, handled_signals[i], signal_received, daemon);
+        event_add(daemon->signals[i], NULL);
+    }
+    event_base_dispatch(daemon->base);
+    for (size_t i = 0; i < COUNT_OF(handled_signals); i++)
+        event_free(daemon->signals[i]); /* so a second Ctrl-C ends us at once */
+
+    log_info("daemon.stopping");
+    store_flush(daemon->store); /* what is stored gets its reply */
+    sessions_stop(daemon->api.sessions);
+    store_flush(daemon->store);
+    if (daemon->http)
+        http_stop(daemon->http);
+    pool_stop(daemon->pool, loop_leave, daemon);
+    event_base_dispatch(daemon->base);
+    log_info("daemon.stopped");
+}
+
+static void daemon_free(struct daemon *daemon)
+{
+    if (daemon->pool)
+        pool_free(daemon->pool);
+    if (daemon->engine)
+        daemon->engine->ops->free(daemon->engine);
+    if (daemon->api.sessions)
+        sessions_free(daemon->api.sessions);
+    if (daemon->api.tenants)
+        tenants_close(daemon->api.tenants);
+    if (daemon->store)
+        store_close(daemon->store);
+    fd_release(&daemon->listener);
+    json_decref(daemon->engine_info);
+    free(daemon->address);
+    free(daemon->certificate);
+    free(daemon->private_key);
+    options_clear(&daemon->options);
+    event_base_free(daemon->base);
+}
+
+static void process_prepare(void)
+{
+    struct rlimit files;
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);                     /* until there is something to reload */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) { /* each connection and sandbox takes one */
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    if (sodium_init() < 0)
+        abort();
+}
+
+int main(int argc, char **argv)
+{
+    struct daemon daemon = {.listener = -1,
+                            .api = {.describe_pools = pools_describe,
+                                    .drain_pool = pools_drain,
+                                    .reload = daemon_reload,
+                                    .daemon = &daemon}};
+    struct error *err = &daemon.err;
+
+    options_parse(argc, argv, &daemon.options);
+    process_prepare();
+    daemon.base = event_base_new();
+    bool started = daemon_open_state(&daemon, err) && daemon_listen(&daemon, err) &&
+                   daemon_reach_engine(&daemon, err) && daemon_start_sessions(&daemon, err);
+    if (started) {
+        err->kind = 0;
+        daemon_run(&daemon);
+    }
+    if (err->kind)
+        fprintf(stderr, "paddockd: %s\n", err->text);
+    daemon_free(&daemon);
+    return err->kind ? 1 : 0;
+}

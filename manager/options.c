@@ -1,0 +1,159 @@
+#include "manager/options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+#include "common/log.h"
+#include "common/paths.h"
+#include "common/spelling.h"
+#include "common/units.h"
+
+enum flag {
+    STATE,
+    POLICIES,
+    LISTEN,
+    TLS_CERT,
+    TLS_KEY,
+    ALLOW_PLAIN_HTTP,
+    OVERCOMMIT,
+    HOST_MEMORY,
+    MEMORY_FLOOR,
+    AUDIT_RETENTION,
+    LOG_LEVEL,
+    VERSION,
+    HELP,
+    FLAG_COUNT,
+};
+
+static const struct {
+    const char *name, *value, *help;
+} flags[FLAG_COUNT] = {
+    [STATE] = {"state", "DIR", "the database and admin.key (~/.local/state/paddock)"},
+    [POLICIES] = {"policies", "DIR",
+                  "policy files and tenants.yaml (~/.config/paddock/policies, else\n"
+                  "                              /etc/paddock/policies, else the shipped ones)"},
+    [LISTEN] = {"listen", "HOST:PORT", "where to serve (127.0.0.1:7410)"},
+    [TLS_CERT] = {"tls-cert", "FILE", "serve HTTPS with this PEM certificate chain"},
+    [TLS_KEY] = {"tls-key", "FILE", "and this PEM private key"},
+    [ALLOW_PLAIN_HTTP] = {"allow-plain-http", NULL, "listen beyond loopback without TLS"},
+    [OVERCOMMIT] = {"overcommit", "FACTOR",
+                    "memory limits may total this many times the host's (8)"},
+    [HOST_MEMORY] = {"host-memory", "SIZE", "count the host as having this much (all of it)"},
+    [MEMORY_FLOOR] = {"memory-floor", "SIZE",
+                      "admit nothing while less is available (a tenth of it)"},
+    [AUDIT_RETENTION] = {"audit-retention", "TIME", "how long audit events are kept (90d)"},
+    [LOG_LEVEL] = {"log-level", "LEVEL", "debug, info, warn or error (info)"},
+    [VERSION] = {"version", NULL, "print the version"},
+    [HELP] = {"help", NULL, "print this help"},
+};
+
+static void help_print(void)
+{
+    puts("Usage: paddockd [OPTION]...\n"
+         "Keep warm, locked-down Python sandboxes on this Docker host, and lease one per "
+         "session.\n\n"
+         "Options:");
+    for (int i = 0; i < FLAG_COUNT; i++) {
+        scoped_free char *usage =
+            xasprintf("--%s %s", flags[i].name, flags[i].value ? flags[i].value : "");
+        printf("  %-26s  %s\n", usage, flags[i].help);
+    }
+    puts("\nDOCKER_HOST names the engine's unix socket. SIGHUP reloads policies and tenants.\n"
+         "SIGTERM stops the daemon; sessions run on, and the next start takes them over.");
+}
+
+/* Returns what the value should have been, or NULL if it is good. */
+static const char *flag_apply(enum flag flag, const char *value, struct options *options)
+{
+    char *end;
+
+    switch (flag) {
+    case STATE:
+    case POLICIES: {
+        char **folder = flag == STATE ? &options->state_folder : &options->policies_folder;
+        free(*folder);
+        *folder = xstrdup(value);
+        return *value ? NULL : "a folder";
+    }
+    case LISTEN:
+        options->listen = value;
+        return NULL;
+    case TLS_CERT:
+        options->tls_certificate = value;
+        return NULL;
+    case TLS_KEY:
+        options->tls_key = value;
+        return NULL;
+    case ALLOW_PLAIN_HTTP:
+        options->allow_plain_http = true;
+        return NULL;
+    case OVERCOMMIT:
+        options->pool.overcommit = strtod(value, &end);
+        return !*end && options->pool.overcommit > 0 && options->pool.overcommit <= 1000
+                   ? NULL
+                   : "a number above 0 and up to 1000";
+    case HOST_MEMORY:
+    case MEMORY_FLOOR:
+        return size_parse(value, flag == HOST_MEMORY ? &options->pool.host_memory
+                                                     : &options->pool.memory_floor)
+                   ? NULL
+                   : "a size such as 16GiB";
+    case AUDIT_RETENTION:
+        return duration_parse(value, &options->audit_retention_ms) &&
+                       options->audit_retention_ms > 0
+                   ? NULL
+                   : "a duration such as 90d";
+    case LOG_LEVEL:
+        return log_set_level(value) ? NULL : "debug, info, warn or error";
+    case VERSION:
+        puts("paddockd " PADDOCK_VERSION);
+        exit(0);
+    default:
+        help_print();
+        exit(0);
+    }
+}
+
+_Noreturn static void usage_fail(char *message)
+{
+    fprintf(stderr, "paddockd: %s\n", message);
+    free(message);
+    exit(2);
+}
+
+void options_parse(int argc, char **argv, struct options *options)
+{
+    struct option known[FLAG_COUNT + 1] = {0};
+    const char *names[FLAG_COUNT + 1] = {0};
+
+    *options = (struct options){.listen = "127.0.0.1:7410",
+                                .audit_retention_ms = INT64_C(90) * 24 * 3600 * 1000,
+                                .pool = {.overcommit = 8, .memory_floor = -1}};
+    for (int i = 0; i < FLAG_COUNT; i++)
+        known[i] = (struct option){names[i] = flags[i].name, flags[i].value != NULL, NULL, i};
+
+    for (int flag; (flag = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+        const char *given = argv[optind - 1], *wanted;
+        if (flag == ':')
+            usage_fail(xasprintf("%s needs a value; see paddockd --help", given));
+        if (flag == '?')
+            usage_fail(xasprintf("unknown option %s; did you mean --%s?", given,
+                                 spelling_nearest(given + strspn(given, "-"), names)));
+        if ((wanted = flag_apply(flag == 'h' ? HELP : (enum flag)flag, optarg, options)))
+            usage_fail(xasprintf("--%s must be %s, not \"%s\"", flags[flag].name, wanted, optarg));
+    }
+    if (optind < argc)
+        usage_fail(xasprintf("unexpected argument \"%s\"; see paddockd --help", argv[optind]));
+    if (!options->tls_certificate != !options->tls_key)
+        usage_fail(xstrdup("--tls-cert and --tls-key go together; give both"));
+    if (!options->state_folder)
+        options->state_folder = path_state_folder();
+    if (!options->policies_folder && !(options->policies_folder = path_policies_folder()))
+        usage_fail(xstrdup("found no policies; name their folder with --policies"));
+}
+
+void options_clear(struct options *options)
+{
+    free(options->state_folder);
+    free(options->policies_folder);
+}

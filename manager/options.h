@@ -1,0 +1,17 @@
+/* paddockd's command line. */
+#pragma once
+
+#include "manager/pool/pool.h"
+
+struct options {
+    char *state_folder, *policies_folder; /* owned */
+    const char *listen, *tls_certificate, *tls_key;
+    bool allow_plain_http;
+    int64_t audit_retention_ms;
+    struct pool_options pool; /* its memory_floor is -1 for a share of the host's memory */
+};
+
+/* Exits after --help or --version, or with a message after a mistake. */
+void options_parse(int argc, char **argv, struct options *options);
+
+void options_clear(struct options *options);

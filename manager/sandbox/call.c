@@ -1,0 +1,291 @@
+#include "manager/sandbox/channel.h"
+
+enum {
+    LARGEST_CHUNK = WIRE_MAX_PAYLOAD / 2,
+    DEFAULT_EVENT_TOTAL = 8 * 1024 * 1024,
+    /* A parsed value costs about a hundred bytes, however few it took to write. */
+    MOST_EVENT_VALUES = 1000000,
+    /* What cancelled calls may have left unsent. */
+    OUTPUT_SLACK = 32 * 1024 * 1024,
+};
+
+struct call {
+    struct channel *channel;
+    uint32_t stream;
+    const struct call_handler *handler;
+    void *arg;
+    int64_t credit;                        /* what we may still send */
+    int64_t guest_credit;                  /* what the guest may */
+    size_t owed;                           /* used, but not yet granted back */
+    struct evbuffer *unsent, *event_parts; /* NULL until needed */
+    bool ending;
+    bool events_endless;
+    int64_t event_room, value_room;
+    struct event *deadline;
+    TAILQ_ENTRY(call) link;
+};
+
+struct call *channel_call(struct channel *channel, json_t *request,
+                          const struct call_handler *handler, void *arg)
+{
+    scoped_free char *text = json_dumps(request, JSON_COMPACT);
+
+    json_decref(request);
+    if (!text || strlen(text) > WIRE_MAX_PAYLOAD)
+        return NULL;
+    struct call *call = xcalloc(1, sizeof *call);
+    *call = (struct call){.channel = channel,
+                          .stream = ++channel->last_stream,
+                          .handler = handler,
+                          .arg = arg,
+                          .credit = WIRE_WINDOW,
+                          .guest_credit = WIRE_WINDOW,
+                          .event_room = DEFAULT_EVENT_TOTAL,
+                          .value_room = MOST_EVENT_VALUES};
+    TAILQ_INSERT_TAIL(&channel->calls, call, link);
+    channel->call_count++;
+    channel_send(channel, FRAME_OPEN, call->stream, text, strlen(text));
+    return call;
+}
+
+static void call_free(struct call *call)
+{
+    TAILQ_REMOVE(&call->channel->calls, call, link);
+    call->channel->call_count--;
+    if (call->deadline)
+        event_free(call->deadline);
+    if (call->unsent)
+        evbuffer_free(call->unsent);
+    if (call->event_parts)
+        evbuffer_free(call->event_parts);
+    free(call);
+}
+
+static void call_finish(struct call *call, json_t *reply, const struct error *err)
+{
+    const struct call_handler *handler = call->handler;
+    void *arg = call->arg;
+
+    call_free(call);
+    if (handler->done)
+        handler->done(reply, err, arg);
+}
+
+void call_cancel(struct call *call)
+{
+    channel_send(call->channel, FRAME_CANCEL, call->stream, NULL, 0);
+    call_free(call);
+}
+
+void channel_fail_calls(struct channel *channel, const struct error *err)
+{
+    while (!TAILQ_EMPTY(&channel->calls))
+        call_finish(TAILQ_FIRST(&channel->calls), NULL, err);
+}
+
+static void deadline_passed(evutil_socket_t fd, short what, void *arg)
+{
+    struct call *call = arg;
+    struct error err;
+
+    error_set(&err, ERR_UNAVAILABLE,
+              "the sandbox did not answer in time; try again, or start a new session");
+    channel_send(call->channel, FRAME_CANCEL, call->stream, NULL, 0);
+    call_finish(call, NULL, &err);
+}
+
+void call_set_timeout(struct call *call, int64_t ms)
+{
+    if (!call->deadline)
+        call->deadline = evtimer_new(call->channel->base, deadline_passed, call);
+    if (ms > 0)
+        timer_start(call->deadline, ms);
+    else
+        evtimer_del(call->deadline);
+}
+
+void call_limit_events(struct call *call, int64_t total_size)
+{
+    call->events_endless = total_size == 0;
+    call->event_room = total_size;
+}
+
+/* Sends what the credit allows, and returns how much that was. */
+static size_t data_send(struct call *call, const char *bytes, size_t size)
+{
+    size_t sent = 0;
+
+    while (sent < size && call->credit > 0) {
+        size_t chunk = MIN(MIN(size - sent, (size_t)call->credit), LARGEST_CHUNK);
+        channel_send(call->channel, FRAME_DATA, call->stream, bytes + sent, chunk);
+        call->credit -= (int64_t)chunk;
+        sent += chunk;
+    }
+    return sent;
+}
+
+static size_t unsent_size(const struct call *call)
+{
+    return call->unsent ? evbuffer_get_length(call->unsent) : 0;
+}
+
+bool call_write(struct call *call, const void *bytes, size_t size)
+{
+    size_t sent = unsent_size(call) ? 0 : data_send(call, bytes, size);
+
+    if (sent < size) {
+        if (!call->unsent)
+            call->unsent = evbuffer_new();
+        evbuffer_add(call->unsent, (const char *)bytes + sent, size - sent);
+    }
+    return unsent_size(call) == 0;
+}
+
+void call_end(struct call *call)
+{
+    call->ending = true;
+    if (unsent_size(call) == 0)
+        channel_send(call->channel, FRAME_END, call->stream, NULL, 0);
+}
+
+void call_grant(struct call *call, size_t size)
+{
+    uint8_t count[4];
+
+    if ((call->owed += size) < WIRE_WINDOW / 4)
+        return;
+    wire_put_u32(count, (uint32_t)call->owed);
+    call->guest_credit += (int64_t)call->owed;
+    call->owed = 0;
+    channel_send(call->channel, FRAME_CREDIT, call->stream, count, sizeof count);
+}
+
+/* Each of these returns what the guest did wrong, or NULL. The call may be gone afterwards. */
+
+static const char *credit_received(struct call *call, const struct frame *frame)
+{
+    const struct channel *channel = call->channel;
+
+    if (frame->length != 4 || (call->credit += wire_get_u32(frame->payload)) > WIRE_WINDOW ||
+        evbuffer_get_length(channel->output) > channel->call_count * WIRE_WINDOW + OUTPUT_SLACK)
+        return "it granted credit for data that it had not read";
+    size_t size = MIN(unsent_size(call), (size_t)call->credit);
+    if (size == 0)
+        return NULL;
+    data_send(call, (const char *)evbuffer_pullup(call->unsent, (ssize_t)size), size);
+    evbuffer_drain(call->unsent, size);
+    if (call->ending)
+        call_end(call);
+    else if (unsent_size(call) == 0 && call->handler->drained)
+        call->handler->drained(call->arg);
+    return NULL;
+}
+
+static const char *output_received(struct call *call, const struct frame *frame)
+{
+    if (!call->handler->output)
+        return "it sent output that nobody asked for";
+    if (!call->handler->grants_credit)
+        call_grant(call, frame->length);
+    call->handler->output(frame->type == FRAME_STDERR, (const char *)frame->payload, frame->length,
+                          call->arg);
+    return NULL;
+}
+
+/* An upper bound on the values in a JSON text, found without parsing it. */
+static int64_t values_estimate(const uint8_t *text, size_t size)
+{
+    int64_t count = 1;
+
+    for (size_t i = 0; i < size; i++)
+        count += (text[i] == ',') + (text[i] == '[') + (text[i] == '{');
+    return count;
+}
+
+static const char *event_received(struct call *call, const struct frame *frame)
+{
+    const uint8_t *text = frame->payload;
+    size_t size = frame->length;
+
+    if (!call->handler->event)
+        return "it sent an event that nobody asked for";
+    if (call->events_endless ? frame->type == FRAME_EVENT_PART
+                             : (call->event_room -= (int64_t)size) < 0)
+        return "it sent more results than the limit";
+    call_grant(call, size);
+    if (frame->type == FRAME_EVENT_PART && !call->event_parts)
+        call->event_parts = evbuffer_new();
+    if (call->event_parts) {
+        evbuffer_add(call->event_parts, text, size);
+        if (frame->type == FRAME_EVENT_PART)
+            return NULL;
+        size = evbuffer_get_length(call->event_parts);
+        text = evbuffer_pullup(call->event_parts, -1);
+    }
+    int64_t values = call->events_endless ? 0 : values_estimate(text, size);
+    scoped_json *event = values <= call->value_room
+                             ? json_loadb((const char *)text, size, JSON_ALLOW_NUL, NULL)
+                             : NULL;
+    call->value_room -= event ? values : 0;
+    if (call->event_parts)
+        evbuffer_drain(call->event_parts, size);
+    call->handler->event(json_is_object(event) ? event : NULL, call->arg);
+    return NULL;
+}
+
+static const char *reply_received(struct call *call, const struct frame *frame)
+{
+    scoped_json *reply =
+        json_loadb((const char *)frame->payload, frame->length, JSON_ALLOW_NUL, NULL);
+    const json_t *refusal = json_object_get(reply, "error");
+    enum error_kind kind = error_kind_from_code(json_get_text(refusal, "code", NULL));
+    struct error err;
+
+    if (!json_is_object(reply))
+        return "it sent a reply that is not a JSON object";
+    /* Only the daemon knows whether a key is good, or a session over. */
+    if (kind == ERR_UNAUTHORIZED || kind == ERR_ENDED || kind == ERR_INTERNAL)
+        kind = ERR_UNAVAILABLE;
+    if (refusal)
+        error_set(&err, kind, "%s", json_get_text(refusal, "message", "the sandbox refused"));
+    call_finish(call, refusal ? NULL : reply, refusal ? &err : NULL);
+    return NULL;
+}
+
+static const char *frame_received(struct call *call, const struct frame *frame)
+{
+    switch (frame->type) {
+    case FRAME_CREDIT:
+        return credit_received(call, frame);
+    case FRAME_REPLY:
+        return reply_received(call, frame);
+    case FRAME_DATA:
+    case FRAME_STDERR:
+    case FRAME_EVENT:
+    case FRAME_EVENT_PART:
+        if ((call->guest_credit -= frame->length) < 0)
+            return "it sent more than its credit";
+        return frame->type == FRAME_DATA || frame->type == FRAME_STDERR
+                   ? output_received(call, frame)
+                   : event_received(call, frame);
+    default:
+        return "it sent a kind of frame that only the daemon may send";
+    }
+}
+
+void channel_deliver(struct channel *channel, const struct frame *frame)
+{
+    const char *violation = NULL;
+    struct call *call;
+
+    TAILQ_FOREACH(call, &channel->calls, link) {
+        if (call->stream == frame->stream)
+            break;
+    }
+    if (call)
+        violation = frame_received(call, frame);
+    else if (frame->stream == 0 || frame->stream > channel->last_stream)
+        violation = "it used a stream that was never opened"; /* others crossed our cancel */
+    if (violation)
+        channel_violated(channel, violation);
+}

@@ -1,0 +1,452 @@
+#include "manager/sandbox/sandbox.h"
+
+#include "common/log.h"
+#include "manager/sandbox/channel.h"
+
+enum {
+    START_TIMEOUT_MS = 120000,
+    HELLO_TIMEOUT_MS = 5000,
+    FIRST_RETRY_MS = 100,
+    LONGEST_RETRY_MS = 5000,
+    MOST_CALLS = 256,
+};
+
+enum sandbox_state { STARTING, ATTACHED, DIAGNOSING, DETACHED, CLOSED, REMOVING };
+
+struct sandbox {
+    struct engine *engine;
+    char *name;
+    enum sandbox_state state;
+    struct channel *channel;
+    struct event *timer; /* the start's or the hello's deadline, or the next retry */
+    int64_t retry_ms;
+    int engine_calls;
+    bool checking;
+    struct sandbox_baseline baseline;
+    const struct sandbox_handler *handler;
+    void (*removed)(void *arg);
+    void *arg;
+};
+
+static void retry_later(struct sandbox *box)
+{
+    box->retry_ms = MIN(MAX(box->retry_ms * 2, FIRST_RETRY_MS), LONGEST_RETRY_MS);
+    timer_start(box->timer, box->retry_ms);
+}
+
+/* The first line of every engine callback. False if the sandbox was closed meanwhile. A removal
+ * waits for earlier calls, or it could overtake the create. */
+static bool engine_call_returned(struct sandbox *box)
+{
+    if (--box->engine_calls == 0 && box->state == REMOVING)
+        event_schedule(box->timer);
+    return box->state < CLOSED;
+}
+
+static void sandbox_end(struct sandbox *box, enum sandbox_fate fate, const struct error *why)
+{
+    box->handler->ended(box->state == STARTING ? SANDBOX_FAILED_TO_START : fate, why, box->arg);
+}
+
+static void sandbox_attached(struct sandbox *box)
+{
+    evtimer_del(box->timer);
+    box->state = ATTACHED;
+    box->retry_ms = 0;
+    box->handler->attached(box->arg);
+}
+
+static void unreachable(struct error *err)
+{
+    error_set(err, ERR_UNAVAILABLE,
+              "the daemon cannot reach this session's sandbox now, and keeps trying; its variables "
+              "and files are kept, so try again shortly");
+    err->retry_after_s = 1;
+}
+
+static void sandbox_detach(struct sandbox *box)
+{
+    struct error err;
+
+    channel_disconnect(box->channel);
+    retry_later(box);
+    if (box->state == DETACHED)
+        return;
+    box->state = DETACHED;
+    log_warn("sandbox.detached", "container", box->name);
+    box->handler->detached(box->arg);
+    unreachable(&err);
+    channel_fail_calls(box->channel, &err);
+}
+
+static void reattached(struct engine_stream *stream, const struct error *err, void *arg)
+{
+    struct sandbox *box = arg;
+
+    if (!engine_call_returned(box)) {
+        engine_stream_free(stream);
+    } else if (err) {
+        retry_later(box);
+    } else {
+        channel_connect(box->channel, stream, true);
+        timer_start(box->timer, HELLO_TIMEOUT_MS);
+    }
+}
+
+static enum sandbox_fate fate_explain(const json_t *state, struct error *why)
+{
+    int64_t exit_code = json_get_integer(state, "exit_code", -1);
+
+    if (json_get_flag(state, "killed")) {
+        error_set(why, ERR_ENDED, "its container was killed or removed from outside Paddock");
+        return SANDBOX_KILLED;
+    }
+    if (json_get_flag(state, "out_of_memory")) {
+        error_set(why, ERR_ENDED, "its whole container ran out of memory");
+        return SANDBOX_OUT_OF_MEMORY;
+    }
+    if (exit_code == 0) {
+        error_set(why, ERR_ENDED,
+                  "it reached its idle or lifetime limit while the daemon was away");
+        return SANDBOX_EXPIRED;
+    }
+    if (exit_code > 0)
+        error_set(why, ERR_ENDED, "its container stopped with status %d", (int)exit_code);
+    else
+        error_set(why, ERR_ENDED,
+                  "its container is gone: it was removed, or Docker or the host restarted");
+    return SANDBOX_VANISHED;
+}
+
+static void inspected(json_t *state, const struct error *err, void *arg)
+{
+    struct sandbox *box = arg;
+    struct error why;
+
+    if (!engine_call_returned(box))
+        return;
+    if (!err && !json_get_flag(state, "running")) {
+        sandbox_end(box, fate_explain(state, &why), &why);
+    } else if (err || box->state == DIAGNOSING) {
+        sandbox_detach(box);
+    } else {
+        box->engine_calls++;
+        box->engine->ops->attach(box->engine, box->name, reattached, box);
+    }
+}
+
+static void inspect(struct sandbox *box)
+{
+    box->engine_calls++;
+    box->engine->ops->inspect(box->engine, box->name, inspected, box);
+}
+
+static void kernel_ready(json_t *reply, const struct error *err, void *arg)
+{
+    struct sandbox *box = arg;
+    const json_t *kernel = json_object_get(json_object_get(reply, "context"), "kernel");
+
+    if (box->state != STARTING)
+        return;
+    if (err) {
+        sandbox_end(box, SANDBOX_FAILED_TO_START, err);
+        return;
+    }
+    box->baseline.memory_bytes =
+        MIN(MAX(json_get_integer(reply, "memory_bytes", 0), MIB), 64 * GIB);
+    box->baseline.cpu_us = MAX(json_get_integer(reply, "cpu_us", 0), 0);
+    copy_text(box->baseline.problem, sizeof box->baseline.problem,
+              json_get_text(kernel, "problem", ""));
+    utf8_mask_invalid(box->baseline.problem, strlen(box->baseline.problem));
+    sandbox_attached(box);
+}
+
+static void channel_synchronised(uint32_t guest_version, void *arg)
+{
+    static const struct call_handler handler = {.done = kernel_ready};
+    struct sandbox *box = arg;
+    struct error why;
+
+    if (guest_version < WIRE_OLDEST_VERSION || guest_version > WIRE_VERSION) {
+        error_set(&why, ERR_ENDED,
+                  "its guest speaks channel version %u, and this daemon %d to %d; rebuild the "
+                  "image with `agentctl image build`",
+                  guest_version, WIRE_OLDEST_VERSION, WIRE_VERSION);
+        sandbox_end(box, SANDBOX_MISBEHAVED, &why);
+    } else if (box->state == STARTING) {
+        channel_call(box->channel, json_pack("{s:s}", "op", "context.ready"), &handler, box);
+    } else {
+        sandbox_attached(box);
+    }
+}
+
+static void channel_lost(const char *guest_errors, void *arg)
+{
+    struct sandbox *box = arg;
+    struct error why;
+
+    if (box->state == ATTACHED) {
+        box->state = DIAGNOSING;
+        inspect(box);
+    } else if (box->state == DETACHED) {
+        retry_later(box);
+    } else if (box->engine_calls == 0) { /* else the start's own answer says more */
+        error_set(&why, ERR_UNAVAILABLE, "its guest exited%s%s", *guest_errors ? ": " : "",
+                  guest_errors);
+        sandbox_end(box, SANDBOX_FAILED_TO_START, &why);
+    }
+}
+
+static void channel_broke_rules(const char *what, void *arg)
+{
+    struct sandbox *box = arg;
+    struct error why;
+
+    log_warn("sandbox.misbehaved", "container", box->name, "what", what);
+    error_set(&why, ERR_ENDED, "its sandbox was destroyed because %s", what);
+    sandbox_end(box, SANDBOX_MISBEHAVED, &why);
+}
+
+static void removal_answered(json_t *result, const struct error *err, void *arg)
+{
+    struct sandbox *box = arg;
+
+    box->engine_calls--;
+    if (err)
+        retry_later(box);
+    else
+        box->removed(box->arg);
+}
+
+static void timer_fired(evutil_socket_t fd, short what, void *arg)
+{
+    struct sandbox *box = arg;
+    struct error why;
+
+    if (box->state == STARTING) {
+        error_set(&why, ERR_UNAVAILABLE, "it was not ready within %d s", START_TIMEOUT_MS / 1000);
+        sandbox_end(box, SANDBOX_FAILED_TO_START, &why);
+    } else if (box->state == DETACHED) {
+        channel_disconnect(box->channel); /* if a hello went unanswered */
+        inspect(box);
+    } else if (box->state == REMOVING && box->engine_calls == 0) {
+        box->engine_calls++;
+        box->engine->ops->remove(box->engine, box->name, removal_answered, box);
+    }
+}
+
+static struct sandbox *sandbox_new(struct event_base *base, struct engine *engine, const char *name,
+                                   const struct sandbox_handler *handler, void *arg)
+{
+    static const struct channel_handler channel_handler = {channel_synchronised, channel_lost,
+                                                           channel_broke_rules};
+    struct sandbox *box = xcalloc(1, sizeof *box);
+
+    *box =
+        (struct sandbox){.engine = engine, .name = xstrdup(name), .handler = handler, .arg = arg};
+    box->channel = channel_new(base, &channel_handler, box);
+    box->timer = evtimer_new(base, timer_fired, box);
+    return box;
+}
+
+/* True if the start goes on. */
+static bool start_step_returned(struct sandbox *box, const struct error *err)
+{
+    if (!engine_call_returned(box))
+        return false;
+    if (err)
+        sandbox_end(box, SANDBOX_FAILED_TO_START, err);
+    return !err;
+}
+
+static void started(json_t *result, const struct error *err, void *arg)
+{
+    struct sandbox *box = arg;
+
+    if (start_step_returned(box, err) && box->state == STARTING && !box->channel->stream)
+        channel_lost("", box);
+}
+
+static void first_attached(struct engine_stream *stream, const struct error *err, void *arg)
+{
+    struct sandbox *box = arg;
+
+    if (!start_step_returned(box, err)) {
+        engine_stream_free(stream);
+        return;
+    }
+    channel_connect(box->channel, stream, false);
+    box->engine_calls++;
+    box->engine->ops->start(box->engine, box->name, started, box);
+}
+
+static void created(json_t *result, const struct error *err, void *arg)
+{
+    struct sandbox *box = arg;
+
+    if (!start_step_returned(box, err))
+        return;
+    box->engine_calls++;
+    box->engine->ops->attach(box->engine, box->name, first_attached, box);
+}
+
+struct sandbox *sandbox_create(struct event_base *base, struct engine *engine,
+                               const struct container_spec *spec,
+                               const struct sandbox_handler *handler, void *arg)
+{
+    struct sandbox *box = sandbox_new(base, engine, spec->name, handler, arg);
+
+    timer_start(box->timer, START_TIMEOUT_MS);
+    box->engine_calls++;
+    engine->ops->create(engine, spec, created, box);
+    return box;
+}
+
+struct sandbox *sandbox_adopt(struct event_base *base, struct engine *engine, const char *name,
+                              const struct sandbox_handler *handler, void *arg)
+{
+    struct sandbox *box = sandbox_new(base, engine, name, handler, arg);
+
+    box->state = DETACHED;
+    inspect(box);
+    return box;
+}
+
+void sandbox_set_handler(struct sandbox *box, const struct sandbox_handler *handler, void *arg)
+{
+    box->handler = handler;
+    box->arg = arg;
+}
+
+const char *sandbox_name(const struct sandbox *box)
+{
+    return box->name;
+}
+
+const struct sandbox_baseline *sandbox_baseline(const struct sandbox *box)
+{
+    return &box->baseline;
+}
+
+bool sandbox_is_attached(const struct sandbox *box)
+{
+    return box->state == ATTACHED;
+}
+
+struct call *sandbox_call(struct sandbox *box, json_t *request, const struct call_handler *handler,
+                          void *arg, struct error *err)
+{
+    static const struct call_handler ignored;
+    scoped_json *owned = request;
+
+    if (box->state != ATTACHED) {
+        unreachable(err);
+        return NULL;
+    }
+    /* Requests that want no reply, such as an interrupt, have room of their own. */
+    if (box->channel->call_count >= (handler ? MOST_CALLS : 2 * MOST_CALLS)) {
+        error_set(err, ERR_LIMIT,
+                  "a session serves at most %d requests at once; wait for some to finish",
+                  MOST_CALLS);
+        return NULL;
+    }
+    struct call *call =
+        channel_call(box->channel, json_incref(request), handler ? handler : &ignored, arg);
+    if (!call)
+        error_set(err, ERR_TOO_LARGE,
+                  "a request's paths, arguments and environment may total at most %d KiB; put "
+                  "larger data in a file",
+                  WIRE_MAX_PAYLOAD / 1024);
+    return call;
+}
+
+static void check_answered(json_t *reply, const struct error *err, void *arg)
+{
+    struct sandbox *box = arg;
+
+    box->checking = false;
+    if (err && box->state == ATTACHED)
+        sandbox_detach(box);
+}
+
+void sandbox_check(struct sandbox *box, int64_t ms)
+{
+    static const struct call_handler handler = {.done = check_answered};
+
+    if (box->state != ATTACHED || box->checking)
+        return;
+    box->checking = true;
+    call_set_timeout(channel_call(box->channel, json_pack("{s:s}", "op", "status"), &handler, box),
+                     ms);
+}
+
+void sandbox_condemn(struct sandbox *box, const char *what)
+{
+    if (box->state < CLOSED)
+        channel_violated(box->channel, what);
+}
+
+struct relay {
+    struct sandbox *box;
+    engine_done_fn *done;
+    void *arg;
+};
+
+static struct relay *relay_new(struct sandbox *box, engine_done_fn *done, void *arg)
+{
+    struct relay *relay = xcalloc(1, sizeof *relay);
+
+    *relay = (struct relay){.box = box, .done = done, .arg = arg};
+    box->engine_calls++;
+    return relay;
+}
+
+static void relay_returned(json_t *result, const struct error *err, void *arg)
+{
+    scoped_free struct relay *relay = arg;
+
+    engine_call_returned(relay->box);
+    relay->done(result, err, relay->arg);
+}
+
+void sandbox_set_memory(struct sandbox *box, int64_t bytes, engine_done_fn *done, void *arg)
+{
+    box->engine->ops->set_memory(box->engine, box->name, bytes, relay_returned,
+                                 relay_new(box, done, arg));
+}
+
+void sandbox_measure(struct sandbox *box, engine_done_fn *done, void *arg)
+{
+    box->engine->ops->usage(box->engine, box->name, relay_returned, relay_new(box, done, arg));
+}
+
+void sandbox_close(struct sandbox *box, const struct error *why)
+{
+    if (box->state >= CLOSED)
+        return;
+    box->state = CLOSED;
+    evtimer_del(box->timer);
+    channel_disconnect(box->channel);
+    channel_fail_calls(box->channel, why);
+}
+
+void sandbox_remove(struct sandbox *box, void (*removed)(void *arg), void *arg)
+{
+    struct error why;
+
+    error_set(&why, ERR_ENDED, "the sandbox was removed");
+    sandbox_close(box, &why);
+    box->state = REMOVING;
+    box->retry_ms = 0;
+    box->removed = removed;
+    box->arg = arg;
+    timer_start(box->timer, 0); /* after the replies of this turn have gone out */
+}
+
+void sandbox_free(struct sandbox *box)
+{
+    channel_free(box->channel);
+    event_free(box->timer);
+    free(box->name);
+    free(box);
+}

@@ -1,0 +1,54 @@
+/* Running cells. An execution belongs to its session; a request only watches it.
+ *
+ * The cells of one context run in the order of their arrival. Whatever the code does, a watcher
+ * gets one truthful execution. An error means that the cell was refused, or that the daemon lost
+ * sight of it. The daemon holds a cell's capped output only while it runs: afterwards, the guest's
+ * history is the only copy. */
+#pragma once
+
+#include "manager/session/session.h"
+
+#define LARGEST_CODE (4 * MIB)
+
+/* Read only during the call. All but the code may be zero or NULL. */
+struct cell {
+    const char *code;
+    size_t code_size;
+    int64_t timeout_ms;          /* at most the policy's, which is also the default */
+    const char *context;         /* from contexts.h; "bash" is always there too */
+    json_t *env;                 /* for this cell only */
+    bool chart_data;             /* figures also carry their data, in E2B's form */
+    const char *idempotency_key; /* the same key never runs twice in one session */
+};
+
+struct execution_watch;
+
+/* These run from the loop. A watcher that comes late first gets what it missed. Only `done` is
+ * required, and only `done` may cancel watches or end the session. */
+struct execution_handler {
+    void (*output)(bool is_stderr, const char *text, size_t size, void *arg); /* valid UTF-8 */
+    void (*result)(json_t *bundle, bool is_main, void *arg);
+    /* Runs once; the watch is already gone. `execution` is borrowed, as the native API shows it. */
+    void (*done)(json_t *execution, const struct error *err, void *arg);
+};
+
+/* Both return NULL, with `err` set, if they are refused at once. */
+struct execution_watch *execution_start(struct session *session, const struct caller *caller,
+                                        const struct cell *cell,
+                                        const struct execution_handler *handler, void *arg,
+                                        struct error *err);
+struct execution_watch *execution_follow(struct session *session, const char *id,
+                                         const struct execution_handler *handler, void *arg,
+                                         struct error *err);
+
+const char *execution_watch_id(const struct execution_watch *watch);
+
+/* No callback will run. With `interrupt` the cell is stopped too; otherwise it runs on. */
+void execution_watch_cancel(struct execution_watch *watch, bool interrupt);
+
+/* Interrupts the running cell of a context, or of the default one for NULL, if there is one. */
+bool session_interrupt(struct session *session, const struct caller *caller, const char *context,
+                       struct error *err);
+
+/* What execution_start() checks of the cell itself. */
+bool cell_check(const struct cell *cell, struct error *err);

@@ -1,0 +1,101 @@
+#include "manager/session/processes.h"
+
+#include "manager/session/internal.h"
+
+static json_t *terminal_describe(struct terminal_size size)
+{
+    return size.columns ? json_pack("{s:i,s:i}", "columns", size.columns, "rows", size.rows) : NULL;
+}
+
+static bool argv_check(const json_t *argv, struct error *err)
+{
+    bool valid = json_array_size(argv) > 0;
+
+    for (size_t i = 0; valid && i < json_array_size(argv); i++) {
+        const json_t *argument = json_array_get(argv, i);
+        valid = json_is_string(argument) &&
+                strlen(json_string_value(argument)) == json_string_length(argument);
+    }
+    return valid ||
+           error_set(err, ERR_INVALID,
+                     "a command needs a program and arguments that are strings with no NUL");
+}
+
+struct operation *command_start(struct session *session, const struct caller *caller,
+                                const struct command *command, const struct call_handler *handler,
+                                void *arg, struct error *err)
+{
+    if (!argv_check(command->argv, err) || !environment_check(command->env, "env", err) ||
+        !tenants_allow_cpu(session->sessions->tenants, session->owner.tenant, err))
+        return NULL;
+
+    scoped_free char *line = json_dumps(command->argv, JSON_COMPACT);
+    struct operation_spec spec = {
+        .request = json_pack("{s:s,s:O,s:O*,s:s*,s:s*,s:b,s:o*,s:I}", "op", "command.start", "argv",
+                             command->argv, "env", command->env, "folder", command->folder, "tag",
+                             command->tag, "stdin", command->has_stdin, "terminal",
+                             terminal_describe(command->terminal), "timeout_ms",
+                             (json_int_t)command->timeout_ms),
+        .quiet_ms = -1};
+    struct operation *operation = operation_start(session, caller, &spec, handler, arg, err);
+
+    /* Now, not at its end: nobody may be following it by then. */
+    if (operation)
+        session_audit(session, caller->key_id, "command.start", "ok",
+                      session_audit_code(session, line, strlen(line)));
+    return operation;
+}
+
+/* Takes `fields`. */
+static struct operation *command_operation(const struct command_selector *which, json_t *fields,
+                                           struct operation_spec spec,
+                                           const struct call_handler *handler, void *arg,
+                                           struct error *err)
+{
+    spec.request = json_pack("{s:I,s:s*}", "pid", (json_int_t)which->pid, "tag", which->tag);
+    json_object_update_new(spec.request, fields);
+    return operation_start(which->session, which->caller, &spec, handler, arg, err);
+}
+
+struct operation *command_follow(const struct command_selector *which,
+                                 const struct call_handler *handler, void *arg, struct error *err)
+{
+    return command_operation(which, json_pack("{s:s}", "op", "command.follow"),
+                             (struct operation_spec){.quiet_ms = -1}, handler, arg, err);
+}
+
+struct operation *command_list(struct session *session, const struct caller *caller,
+                               const struct call_handler *handler, void *arg, struct error *err)
+{
+    struct operation_spec spec = {.request = json_pack("{s:s}", "op", "command.list")};
+
+    return operation_start(session, caller, &spec, handler, arg, err);
+}
+
+struct operation *command_signal(const struct command_selector *which, int signal,
+                                 const struct call_handler *handler, void *arg, struct error *err)
+{
+    struct operation_spec spec = {
+        .action = "command.signal",
+        .detail = json_pack("{s:I,s:i}", "pid", (json_int_t)which->pid, "signal", signal)};
+
+    return command_operation(which,
+                             json_pack("{s:s,s:i}", "op", "command.signal", "signal", signal), spec,
+                             handler, arg, err);
+}
+
+struct operation *command_input(const struct command_selector *which, bool close_after,
+                                const struct call_handler *handler, void *arg, struct error *err)
+{
+    return command_operation(which,
+                             json_pack("{s:s,s:b}", "op", "command.input", "close", close_after),
+                             (struct operation_spec){0}, handler, arg, err);
+}
+
+struct operation *command_resize(const struct command_selector *which, struct terminal_size size,
+                                 const struct call_handler *handler, void *arg, struct error *err)
+{
+    return command_operation(
+        which, json_pack("{s:s,s:o*}", "op", "command.resize", "terminal", terminal_describe(size)),
+        (struct operation_spec){0}, handler, arg, err);
+}

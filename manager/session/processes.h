@@ -1,0 +1,49 @@
+/* Commands in a session, with pipes or on a terminal. A command outlives the operations that
+ * follow it; what it prints while none does is dropped. */
+#pragma once
+
+#include "manager/session/operation.h"
+
+struct terminal_size {
+    int columns, rows;
+};
+
+/* Read only during the call. All but `argv` may be zero or NULL. */
+struct command {
+    json_t *argv, *env;
+    const char *folder, *tag;
+    bool has_stdin;
+    struct terminal_size terminal; /* with columns, it runs on a terminal */
+    int64_t timeout_ms;            /* at which it is killed, with all that it started */
+};
+
+/* A running command, by its pid or else by its tag. */
+struct command_selector {
+    struct session *session;
+    const struct caller *caller;
+    int64_t pid;
+    const char *tag;
+};
+
+/* For both: one event, {pid, terminal}; then output; then {exit_code, signal, timed_out,
+ * out_of_memory}, where the exit code is -1 after a signal. */
+struct operation *command_start(struct session *session, const struct caller *caller,
+                                const struct command *command, const struct call_handler *handler,
+                                void *arg, struct error *err);
+struct operation *command_follow(const struct command_selector *which,
+                                 const struct call_handler *handler, void *arg, struct error *err);
+
+/* The reply is {commands: [{pid, argv, env?, folder?, tag?}]}. */
+struct operation *command_list(struct session *session, const struct caller *caller,
+                               const struct call_handler *handler, void *arg, struct error *err);
+
+/* SIGKILL ends all that it started; any other signal goes to its process group. */
+struct operation *command_signal(const struct command_selector *which, int signal,
+                                 const struct call_handler *handler, void *arg, struct error *err);
+
+/* Write to the operation, then end it. With `close_after`, the command then reads end of file. */
+struct operation *command_input(const struct command_selector *which, bool close_after,
+                                const struct call_handler *handler, void *arg, struct error *err);
+
+struct operation *command_resize(const struct command_selector *which, struct terminal_size size,
+                                 const struct call_handler *handler, void *arg, struct error *err);

@@ -1,0 +1,156 @@
+/* The session core's own start, upkeep and stop. */
+#include "common/units.h"
+#include "manager/session/internal.h"
+
+enum {
+    UPKEEP_EVERY_MS = 1000,
+    RESTORE_WAIT_MS = 5000,
+    PRUNE_EVERY_MS = 60000,
+    REPLIES_KEPT_MS = 15 * 60000,
+};
+
+void session_restore_settled(struct session *session)
+{
+    struct sessions *sessions = session->sessions;
+
+    if (session->restoring && --sessions->restoring == 0 && sessions->restored)
+        event_schedule(sessions->restore_deadline);
+    session->restoring = false;
+}
+
+static void restore_ended(evutil_socket_t fd, short what, void *arg)
+{
+    struct sessions *sessions = arg;
+    void (*restored)(void *arg) = sessions->restored;
+
+    sessions->restored = NULL;
+    restored(sessions->restored_arg);
+}
+
+static void session_restore(struct sessions *sessions, const json_t *record)
+{
+    struct session *session = session_load(sessions, record);
+
+    if (session->state == SESSION_ENDED) {
+        session_remember_ended(session);
+        return;
+    }
+    session->lease = pool_adopt(sessions->pool, session->policy, session->container,
+                                session->limits.memory, &session_sandbox_handler, session);
+    session->restoring = true;
+    sessions->restoring++;
+    tenants_count_session(sessions->tenants, session->owner.tenant, session->limits.memory, 1);
+    session_arm(session);
+}
+
+static void upkeep(evutil_socket_t fd, short what, void *arg)
+{
+    struct sessions *sessions = arg;
+
+    for (struct session *session = sessions->table; session; session = session->hh.next) {
+        if (session->state != SESSION_LIVE)
+            continue;
+        session_meter(session);
+        /* Timers run on the monotonic clock, which stands still while the host sleeps. */
+        if (wall_ms() >= session->expires_ms)
+            event_schedule(session->timer);
+    }
+    sessions_forget_old(sessions);
+    if (monotonic_ms() >= sessions->prune_at_ms) {
+        sessions->prune_at_ms = monotonic_ms() + PRUNE_EVERY_MS;
+        store_submit(sessions->store, REPLY_PRUNE,
+                     json_pack("{s:I}", "before_ms", (json_int_t)(wall_ms() - REPLIES_KEPT_MS)),
+                     NULL, NULL);
+    }
+    timer_start(sessions->upkeep, UPKEEP_EVERY_MS);
+}
+
+struct sessions *sessions_open(struct event_base *base, struct pool *pool, struct store *store,
+                               struct tenants *tenants, void (*restored)(void *arg), void *arg,
+                               struct error *err)
+{
+    scoped_json *rows = store_run_now(store, SESSION_LIST, NULL, err);
+    size_t index;
+    json_t *row;
+
+    if (!rows)
+        return NULL;
+    struct sessions *sessions = xcalloc(1, sizeof *sessions);
+    *sessions = (struct sessions){.base = base,
+                                  .pool = pool,
+                                  .store = store,
+                                  .tenants = tenants,
+                                  .statistics = statistics_new(),
+                                  .restored = restored,
+                                  .restored_arg = arg};
+    TAILQ_INIT(&sessions->ended);
+    sessions->upkeep = evtimer_new(base, upkeep, sessions);
+    sessions->restore_deadline = evtimer_new(base, restore_ended, sessions);
+    json_array_foreach(rows, index, row) {
+        if (json_is_object(json_object_get(row, "record")))
+            session_restore(sessions, json_object_get(row, "record"));
+    }
+    timer_start(sessions->upkeep, UPKEEP_EVERY_MS);
+    timer_start(sessions->restore_deadline, sessions->restoring ? RESTORE_WAIT_MS : 0);
+    return sessions;
+}
+
+bool sessions_ready(struct sessions *sessions, struct error *err)
+{
+    return store_is_healthy(sessions->store, err) && pool_is_ready(sessions->pool, err);
+}
+
+const struct statistics *sessions_statistics(const struct sessions *sessions)
+{
+    return sessions->statistics;
+}
+
+static void session_let_go(struct session *session, const struct error *why)
+{
+    if (session->state < SESSION_LIVE) {
+        opening_abandon(session, why);
+    } else if (session->state == SESSION_LIVE) {
+        session->synchronised = false;
+        executions_fail(session, why);
+    }
+    if (session->state != SESSION_LIVE)
+        return;
+    if (session->one_shot && !session->keyed) {
+        session_finish(session, "deleted", "the daemon stopped", NULL);
+        return;
+    }
+    evtimer_del(session->timer);
+    sandbox_close(session_sandbox(session), why);
+    session_save(session, NULL, NULL);
+}
+
+void sessions_stop(struct sessions *sessions)
+{
+    struct session *session, *next;
+    struct error why;
+
+    sessions->stopping = true;
+    sessions->restored = NULL;
+    evtimer_del(sessions->upkeep);
+    evtimer_del(sessions->restore_deadline);
+    error_set(
+        &why, ERR_UNAVAILABLE,
+        "the daemon is restarting; sessions and running cells are kept, so try again shortly");
+    HASH_ITER(hh, sessions->table, session, next) {
+        session_let_go(session_retain(session), &why);
+        session_release(session);
+    }
+}
+
+void sessions_free(struct sessions *sessions)
+{
+    struct session *session, *next;
+
+    store_flush(sessions->store);
+    HASH_ITER(hh, sessions->table, session, next)
+        session_forget(session);
+    statistics_free(sessions->statistics);
+    event_free(sessions->upkeep);
+    event_free(sessions->restore_deadline);
+    free(sessions);
+}

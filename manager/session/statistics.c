@@ -1,0 +1,69 @@
+#include "manager/session/statistics.h"
+
+#include "common/wire/base.h"
+
+const int64_t bucket_bounds_ms[BUCKET_COUNT] = {1,   5,    10,   25,   50,    100,   250,
+                                                500, 1000, 2500, 5000, 10000, 60000, 300000};
+const char *const execution_statuses[STATUS_COUNT] = {
+    "ok", "error", "timeout", "out_of_memory", "crashed", "cancelled"};
+
+struct statistics *statistics_new(void)
+{
+    return xcalloc(1, sizeof(struct statistics));
+}
+
+void statistics_free(struct statistics *statistics)
+{
+    for (struct policy_statistics *entry = statistics->first, *next; entry; entry = next) {
+        next = entry->next;
+        free(entry->policy);
+        free(entry);
+    }
+    free(statistics);
+}
+
+static struct policy_statistics *entry_for(struct statistics *statistics, const char *policy)
+{
+    struct policy_statistics **place = &statistics->first;
+
+    while (*place && !equal((*place)->policy, policy))
+        place = &(*place)->next;
+    if (!*place) {
+        *place = xcalloc(1, sizeof **place);
+        (*place)->policy = xstrdup(policy);
+    }
+    return *place;
+}
+
+static void histogram_add(struct histogram *histogram, int64_t ms)
+{
+    for (int i = 0; i < BUCKET_COUNT; i++)
+        histogram->at_most[i] += ms <= bucket_bounds_ms[i];
+    histogram->count++;
+    histogram->sum_ms += ms;
+}
+
+void statistics_note_lease(struct statistics *statistics, const char *policy, bool warm,
+                           int64_t waited_ms)
+{
+    struct policy_statistics *entry = entry_for(statistics, policy);
+
+    entry->warm_leases += warm;
+    entry->cold_leases += !warm;
+    histogram_add(&entry->lease_wait, waited_ms);
+}
+
+void statistics_note_refusal(struct statistics *statistics, const char *policy)
+{
+    entry_for(statistics, policy)->refusals++;
+}
+
+void statistics_note_execution(struct statistics *statistics, const char *policy,
+                               const char *status, int64_t duration_ms)
+{
+    struct policy_statistics *entry = entry_for(statistics, policy);
+
+    for (int i = 0; i < STATUS_COUNT; i++)
+        entry->outcomes[i] += equal(status, execution_statuses[i]);
+    histogram_add(&entry->execution_time, duration_ms);
+}

@@ -1,0 +1,68 @@
+import subprocess
+
+import pytest
+from harness import BIN, IMAGE, SHIPPED, Daemon, docker, policy
+from user import user as user
+
+SMALL_POLICIES = {
+    "small": policy("{warm: 1}", limits="{memory: 256MiB, workspace: 32MiB, pids: 64}"),
+}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def image():
+    """A missing Docker or image fails every test; none is skipped."""
+    return docker("image", "inspect", "--format", "{{.Id}}", IMAGE).strip()
+
+
+@pytest.fixture(scope="session")
+def daemon(tmp_path_factory):
+    """One daemon for all the tests that do it no harm."""
+    shared = Daemon(tmp_path_factory.mktemp("daemon"), {**SHIPPED, **SMALL_POLICIES})
+    try:
+        yield shared.start()
+    finally:
+        shared.close()
+
+
+@pytest.fixture
+def session(daemon):
+    with daemon.open() as opened:
+        yield opened
+
+
+@pytest.fixture
+def small(daemon):
+    """A session with 256 MiB, a 32 MiB workspace, 64 pids and no preload."""
+    with daemon.open(policy="small") as opened:
+        yield opened
+
+
+@pytest.fixture
+def start_daemon(tmp_path_factory, request):
+    """Starts a private daemon. A policy named "tenants" is tenants.yaml."""
+
+    def start(policies=None, ready=True, **options):
+        private = Daemon(tmp_path_factory.mktemp("daemon"), policies or SMALL_POLICIES, **options)
+        request.addfinalizer(private.close)
+        return private.start(ready)
+
+    return start
+
+
+@pytest.fixture
+def agentctl(daemon, tmp_path):
+    """Runs agentctl against the shared daemon, unless `env` says otherwise."""
+
+    def run(*args, cwd=None, env=None, input=None):
+        return subprocess.run(
+            [BIN / "agentctl", *map(str, args)],
+            cwd=cwd or tmp_path,
+            env=daemon.env if env is None else env,
+            input=input or "",
+            capture_output=True,
+            text=True,
+            timeout=180,
+        )
+
+    return run
