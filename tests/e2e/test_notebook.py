@@ -71,6 +71,8 @@ FAILURES = [
     ("raise ExceptionGroup('both', [KeyError(1), OSError()])", "ExceptionGroup", "both"),
     ("raise GeneratorExit", "GeneratorExit", ""),
     ("x = 1\0", "SyntaxError", "null bytes"),
+    ("class R:\n    def __repr__(self): raise KeyError('no repr')\nR()", "KeyError", "no repr"),
+    ("open('bad.py', 'w').write('1 / 0')\n%run bad.py", "ZeroDivisionError", "by zero"),
     ("%nothing", "UsageError", "not found"),
 ]
 

@@ -18,7 +18,7 @@ from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, Intera
 from IPython.core.profiledir import ProfileDir
 from traitlets.config import Config
 
-from . import concurrency, errors, figures
+from . import concurrency, figures
 from .formats import Formatter
 from .results import Results
 
@@ -48,6 +48,7 @@ class LastValueHook(DisplayHook):
 class Shell(InteractiveShell):
     results: Results
     display_formatter: Formatter
+    survived_error: BaseException | None = None
 
     @classmethod
     def create(cls, results: Results) -> "Shell":
@@ -100,9 +101,11 @@ class Shell(InteractiveShell):
         self.user_ns["_exit_code"] = done.returncode
 
     def showtraceback(self, exc_tuple: Any = None, *args: Any, **options: Any) -> None:
-        """For the errors that IPython reports and survives, such as a failing _repr_html_."""
-        if error := (exc_tuple or sys.exc_info())[1]:
-            print(errors.format_traceback(error), file=sys.stderr)
+        """IPython survives some errors, as in a __repr__ or under %run. They still fail a cell."""
+        error = (exc_tuple or sys.exc_info())[1]
+        if isinstance(error, KeyboardInterrupt):
+            raise error
+        self.survived_error = self.survived_error or error
 
     def remember(self, value: object) -> None:
         """Sets `_` and `Out`. Only a few values are kept, since each may be a large table."""
@@ -128,12 +131,15 @@ class Shell(InteractiveShell):
         self.events.trigger("pre_run_cell", info)
         try:
             self._execute(raw_cell)
+            if self.survived_error:
+                raise self.survived_error
         except BaseException as error:
             result.error_in_exec = error
             raise
         finally:
             self.events.trigger("post_execute")
             self.events.trigger("post_run_cell", result)
+            self.survived_error = None
         return result
 
     def _execute(self, code: str) -> None:
