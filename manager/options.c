@@ -18,6 +18,7 @@ enum flag {
     OVERCOMMIT,
     HOST_MEMORY,
     MEMORY_FLOOR,
+    NO_SNAPSHOTS,
     AUDIT_RETENTION,
     LOG_LEVEL,
     VERSION,
@@ -41,6 +42,8 @@ static const struct {
     [HOST_MEMORY] = {"host-memory", "SIZE", "count the host as having this much (all of it)"},
     [MEMORY_FLOOR] = {"memory-floor", "SIZE",
                       "admit nothing while less is available (a tenth of it)"},
+    [NO_SNAPSHOTS] = {"no-snapshots", NULL,
+                      "start every kernel by importing, whatever the policies say"},
     [AUDIT_RETENTION] = {"audit-retention", "TIME", "how long audit events are kept (90d)"},
     [LOG_LEVEL] = {"log-level", "LEVEL", "debug, info, warn or error (info)"},
     [VERSION] = {"version", NULL, "print the version"},
@@ -86,6 +89,9 @@ static const char *flag_apply(enum flag flag, const char *value, struct options 
         return NULL;
     case ALLOW_PLAIN_HTTP:
         options->allow_plain_http = true;
+        return NULL;
+    case NO_SNAPSHOTS:
+        options->pool.no_snapshots = true;
         return NULL;
     case OVERCOMMIT:
         options->pool.overcommit = strtod(value, &end);

@@ -3,7 +3,7 @@ foreach(library event_core jansson seccomp)
   find_library(static_${library} lib${library}.a REQUIRED)
 endforeach()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/common/wire/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c ../snapshot/*.c ${PROJECT_SOURCE_DIR}/common/wire/*.c)
 add_executable(paddock-guest ${sources})
 set_target_properties(paddock-guest PROPERTIES STATIC_PROGRAM ON
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec)

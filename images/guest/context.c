@@ -111,7 +111,7 @@ static void kernel_exited(const struct child_exit *exit, void *arg)
     else if (context->has_state)
         context->state_lost = starved ? "out_of_memory" : "crashed";
     kernel_forget(context);
-    if (was_ready)
+    if (was_ready || (!starved && kernels_give_up_snapshot()))
         timer_start(context->respawn, 0);
     else
         start_failed(context, starved ? "the memory limit is too low for what it preloads"

@@ -7,6 +7,9 @@
 #include <sys/socket.h>
 
 #include "images/guest/lease.h"
+#include "images/snapshot/restore.h"
+
+#define SNAPSHOT_VARIABLE "PADDOCK_SNAPSHOT"
 
 enum { MESSAGE_HEADER_SIZE = 5, LARGEST_REPORT = 128 * 1024 };
 
@@ -128,15 +131,23 @@ static void kernel_exited(const struct child_exit *exit, void *arg)
 struct kernel *kernel_spawn(const char *language, const char *folder,
                             const struct kernel_handler *handler, void *arg)
 {
-    const char *argv[] = {
-        "/opt/paddock/venv/bin/python", "-P", "-m", "paddock_kernel", language, NULL};
+    const char *snapshot = equal(language, "python") ? getenv(SNAPSHOT_VARIABLE) : NULL;
+    const char *restore[] = {"/opt/paddock/bin/guest",
+                             RESTORE_FLAG,
+                             snapshot,
+                             "/opt/paddock/venv/bin/python",
+                             "-P",
+                             "-m",
+                             "paddock_kernel",
+                             language,
+                             NULL};
     struct kernel *kernel = xcalloc(1, sizeof *kernel);
     int out[2] = {-1, -1}, err[2] = {-1, -1}, control[2] = {-1, -1};
     scoped_fd nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
     if (pipe2(out, O_CLOEXEC) == 0 && pipe2(err, O_CLOEXEC) == 0 &&
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) == 0) {
-        struct child_spec spec = {.argv = argv,
+        struct child_spec spec = {.argv = snapshot ? restore : restore + 3,
                                   .folder = access(folder, X_OK) == 0 ? folder : WORKSPACE,
                                   .fds = {nothing, out[1], err[1], control[1]}};
         kernel->child = child_spawn(&spec, kernel_exited, kernel);
@@ -161,6 +172,15 @@ struct kernel *kernel_spawn(const char *language, const char *folder,
     kernel->received = evbuffer_new();
     kernel->unsent = evbuffer_new();
     return kernel;
+}
+
+bool kernels_give_up_snapshot(void)
+{
+    if (!getenv(SNAPSHOT_VARIABLE))
+        return false;
+    unsetenv(SNAPSHOT_VARIABLE);
+    setenv("PADDOCK_SNAPSHOT_PROBLEM", "a restored kernel died as it started", 1);
+    return true;
 }
 
 void kernel_free(struct kernel *kernel)

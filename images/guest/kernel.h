@@ -39,4 +39,7 @@ struct kernel *kernel_spawn(const char *language, const char *folder,
 /* `body` may be NULL. */
 void kernel_send(struct kernel *kernel, enum kernel_message kind, const json_t *body);
 
+/* Later kernels import as usual. False if they already did. */
+bool kernels_give_up_snapshot(void);
+
 void kernel_free(struct kernel *kernel);

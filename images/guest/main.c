@@ -8,11 +8,14 @@
 #include "images/guest/context.h"
 #include "images/guest/lease.h"
 #include "images/guest/requests.h"
+#include "images/snapshot/restore.h"
 
 struct event_base *loop;
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 3 && equal(argv[1], RESTORE_FLAG))
+        restore_main(argv);
     /* Pausing and clearing up signal every other process, which is only safe in a container. */
     if (getpid() != 1) {
         fputs("The Paddock guest runs only as PID 1 of a container that paddockd made.\n", stderr);

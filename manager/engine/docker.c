@@ -121,6 +121,13 @@ static char *filter_query(const char *name, const char *value)
     return query;
 }
 
+static char *instance_filter(const char *instance)
+{
+    scoped_free char *label = xasprintf(INSTANCE_LABEL "=%s", instance);
+
+    return filter_query("label", label);
+}
+
 /* Docker drops a limit that it cannot enforce, and says so only in a warning. */
 static void acknowledged(struct docker_call *call, const struct transport_reply *reply,
                          json_t *body)
@@ -347,11 +354,41 @@ static void list_received(struct docker_call *call, const struct transport_reply
 static void docker_list(struct engine *engine, const char *instance, engine_done_fn *done,
                         void *arg)
 {
-    scoped_free char *label = xasprintf(INSTANCE_LABEL "=%s", instance);
-    scoped_free char *filters = filter_query("label", label);
+    scoped_free char *filters = instance_filter(instance);
 
     call_send(call_new(engine, "", done, arg), list_received, get(SLOW_MS),
               "/containers/json?all=true&filters=%s", filters);
+}
+
+static void docker_remove_volume(struct engine *engine, const char *name, engine_done_fn *done,
+                                 void *arg)
+{
+    struct transport_request request = {.method = "DELETE", .timeout_ms = SLOW_MS};
+
+    call_send(call_new(engine, name, done, arg), acknowledged, request, "/volumes/%s", name);
+}
+
+static void volumes_received(struct docker_call *call, const struct transport_reply *reply,
+                             json_t *body)
+{
+    size_t index;
+    json_t *volume;
+
+    if (call_refused(call, reply, body))
+        return;
+    json_t *names = json_array();
+    json_array_foreach(json_object_get(body, "Volumes"), index, volume)
+        json_array_append_new(names, json_string(json_get_text(volume, "Name", "")));
+    call_end(call, names, NULL);
+}
+
+static void docker_list_volumes(struct engine *engine, const char *instance, engine_done_fn *done,
+                                void *arg)
+{
+    scoped_free char *filters = instance_filter(instance);
+
+    call_send(call_new(engine, "", done, arg), volumes_received, get(SLOW_MS),
+              "/volumes?filters=%s", filters);
 }
 
 static void docker_free(struct engine *engine)
@@ -374,6 +411,8 @@ struct engine *docker_new(struct event_base *base, const char *host, struct erro
         .usage = docker_usage,
         .remove = docker_remove,
         .list = docker_list,
+        .remove_volume = docker_remove_volume,
+        .list_volumes = docker_list_volumes,
         .free = docker_free,
     };
 

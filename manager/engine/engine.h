@@ -23,6 +23,8 @@ struct container_spec {
     const char *instance; /* the daemon's own id, as a label */
     const char *image_id;
     const struct policy *policy;
+    const char *snapshot; /* a volume to mount read-only; or NULL */
+    bool makes_snapshot;  /* the volume is made if need be, and is its writable home instead */
 };
 
 struct engine_ops {
@@ -49,6 +51,11 @@ struct engine_ops {
     void (*remove)(struct engine *engine, const char *name, engine_done_fn *done, void *arg);
     /* The names of all containers with this instance's label. */
     void (*list)(struct engine *engine, const char *instance, engine_done_fn *done, void *arg);
+
+    /* The same two for volumes. One that a container has mounted is not removed. */
+    void (*remove_volume)(struct engine *engine, const char *name, engine_done_fn *done, void *arg);
+    void (*list_volumes)(struct engine *engine, const char *instance, engine_done_fn *done,
+                         void *arg);
 
     /* Fails every call still under way, running its callback now, and frees the engine. Those
      * callbacks must start no new call. */

@@ -2,6 +2,7 @@
 
 /* A uid of our own: the kernel counts pipe pages and inotify instances per uid, host-wide. */
 #define SANDBOX_UID "61000"
+#define SNAPSHOT "/opt/paddock/snapshot"
 #define WHEELHOUSE "/opt/wheelhouse"
 
 /* A CPU quota does not hide the host's cores, so libraries are told. */
@@ -10,17 +11,14 @@ static const char *const cpu_count_variables[] = {
     "MKL_NUM_THREADS", "NUMEXPR_MAX_THREADS", "LOKY_MAX_CPU_COUNT",
 };
 
-static json_t *environment(const struct policy *policy, int64_t millicpus)
+static json_t *environment(const struct container_spec *spec, int64_t millicpus)
 {
-    json_t *variables = json_array(), *module;
-    scoped_free char *preload = xstrdup("");
-    size_t index;
+    const struct policy *policy = spec->policy;
+    scoped_free char *preload = module_list_text(policy->preload);
+    json_t *variables = json_pack("[s+]", "PADDOCK_PRELOAD=", preload);
 
-    json_array_foreach(policy->preload, index, module) {
-        scoped_free char *earlier = preload;
-        preload = xasprintf("%s%s%s", earlier, index ? "," : "", json_string_value(module));
-    }
-    json_array_append_new(variables, json_sprintf("PADDOCK_PRELOAD=%s", preload));
+    if (spec->snapshot && !spec->makes_snapshot)
+        json_array_append_new(variables, json_string("PADDOCK_SNAPSHOT=" SNAPSHOT "/kernel"));
     for (size_t i = 0; i < COUNT_OF(cpu_count_variables); i++)
         json_array_append_new(variables, json_sprintf("%s=%d", cpu_count_variables[i],
                                                       (int)((millicpus + 999) / 1000)));
@@ -39,15 +37,27 @@ static json_t *tmpfs_options(int64_t size, const char *options)
                         (long long)MAX(size / (8 * KIB), 2048));
 }
 
-static json_t *writable_mounts(const struct policy *policy)
+static json_t *writable_mounts(const struct container_spec *spec)
 {
-    struct mounts sizes = policy_mounts(policy);
+    struct mounts sizes = policy_mounts(spec->policy);
+    json_t *mounts = json_pack("{s:o,s:o}", "/tmp", tmpfs_options(sizes.tmp, "exec,mode=1777"),
+                               "/dev/shm", tmpfs_options(sizes.shm, "noexec,mode=1777"));
 
-    return json_pack(
-        "{s:o,s:o,s:o}", "/home/user",
-        tmpfs_options(sizes.workspace, "exec,mode=0755,uid=" SANDBOX_UID ",gid=" SANDBOX_UID),
-        "/tmp", tmpfs_options(sizes.tmp, "exec,mode=1777"), "/dev/shm",
-        tmpfs_options(sizes.shm, "noexec,mode=1777"));
+    if (!spec->makes_snapshot)
+        json_object_set_new(
+            mounts, "/home/user",
+            tmpfs_options(sizes.workspace, "exec,mode=0755,uid=" SANDBOX_UID ",gid=" SANDBOX_UID));
+    return mounts;
+}
+
+/* Docker makes a missing volume, with these labels. A new one takes the owner of the folder that
+ * it covers, which is why its maker mounts it as its home. */
+static json_t *snapshot_mount(const struct container_spec *spec)
+{
+    return json_pack("{s:s,s:s,s:s,s:b,s:{s:b,s:{s:s}}}", "Type", "volume", "Source",
+                     spec->snapshot, "Target", spec->makes_snapshot ? "/home/user" : SNAPSHOT,
+                     "ReadOnly", !spec->makes_snapshot, "VolumeOptions", "NoCopy",
+                     !spec->makes_snapshot, "Labels", INSTANCE_LABEL, spec->instance);
 }
 
 /* Not recursive: before API 1.44, a mount below the source would come along writable. */
@@ -57,7 +67,7 @@ static json_t *read_only_bind(const char *host, const char *at)
                      "ReadOnly", true, "BindOptions", "NonRecursive", true);
 }
 
-static json_t *read_only_mounts(const struct container_spec *spec)
+static json_t *host_mounts(const struct container_spec *spec)
 {
     json_t *mounts = json_array(), *dataset;
     size_t index;
@@ -67,6 +77,8 @@ static json_t *read_only_mounts(const struct container_spec *spec)
                                                      json_get_text(dataset, "at", "")));
     if (spec->policy->wheelhouse)
         json_array_append_new(mounts, read_only_bind(spec->policy->wheelhouse, WHEELHOUSE));
+    if (spec->snapshot)
+        json_array_append_new(mounts, snapshot_mount(spec));
     return mounts;
 }
 
@@ -92,8 +104,8 @@ json_t *lockdown_request(const struct container_spec *spec, int64_t host_cpus)
         {"NanoCpus",        json_integer(millicpus * 1000000)},
         {"PidsLimit",       json_integer(policy->limits.pids)},
         {"Ulimits",         json_pack("[o,o]", ulimit("core", 0), ulimit("nofile", 4096))},
-        {"Tmpfs",           writable_mounts(policy)},
-        {"Mounts",          read_only_mounts(spec)},
+        {"Tmpfs",           writable_mounts(spec)},
+        {"Mounts",          host_mounts(spec)},
         {"Runtime",         json_string(policy->runtime ? policy->runtime : "")},
         {"LogConfig",       json_pack("{s:s}", "Type", "none")},
         {"Init",            json_false()}, /* the guest must be PID 1 */
@@ -104,7 +116,7 @@ json_t *lockdown_request(const struct container_spec *spec, int64_t host_cpus)
         {"Cmd",             json_array()},
         {"User",            json_string(SANDBOX_UID ":" SANDBOX_UID)},
         {"Hostname",        json_string("sandbox")},
-        {"Env",             environment(policy, millicpus)},
+        {"Env",             environment(spec, millicpus)},
         {"Labels",          json_pack("{s:s,s:s}", INSTANCE_LABEL, spec->instance,
                                       "paddock.policy", policy->name)},
         {"NetworkDisabled", json_true()}, /* with NetworkMode alone, a start takes twice as long */

@@ -117,3 +117,15 @@ bool module_name_is_valid(const char *name)
     }
     return !at_start && strlen(name) <= 128;
 }
+
+char *module_list_text(const json_t *modules)
+{
+    char *text = xstrdup("");
+
+    for (size_t i = 0; i < json_array_size(modules); i++) {
+        scoped_free char *earlier = text;
+        text = xasprintf("%s%s%s", earlier, i ? "," : "",
+                         json_string_value(json_array_get(modules, i)));
+    }
+    return text;
+}

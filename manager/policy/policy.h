@@ -53,5 +53,8 @@ struct limits limits_from_description(const json_t *description);
  * or a digit. */
 bool name_is_valid(const char *name);
 
+/* "numpy,pandas". The caller frees it. */
+char *module_list_text(const json_t *modules);
+
 /* A dotted Python name, such as "matplotlib.pyplot". */
 bool module_name_is_valid(const char *name);

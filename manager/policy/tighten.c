@@ -48,6 +48,23 @@ struct policy *policy_with_memory(const struct policy *policy, int64_t memory)
     return smaller;
 }
 
+struct policy *policy_for_snapshot(const struct policy *policy)
+{
+    struct policy *maker = xcalloc(1, sizeof *maker);
+
+    *maker = (struct policy){.references = 1,
+                             .name = xstrdup("snapshot"),
+                             .image = xstrdup(policy->image),
+                             .runtime = copy_or_null(policy->runtime),
+                             .preload = json_array(),
+                             .datasets = json_array(),
+                             .limits = {.memory = MAX(policy->limits.memory, 2 * GIB),
+                                        .workspace = 64 * MIB,
+                                        .millicpus = (policy->limits.millicpus + 999) / 1000 * 1000,
+                                        .pids = 256}};
+    return maker;
+}
+
 bool limits_permit_timeout(const struct limits *limits, int64_t timeout_ms, struct error *err)
 {
     return timeout_ms <= limits->execution_ms ||

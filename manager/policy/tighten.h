@@ -23,3 +23,7 @@ bool policy_fits_in(const struct policy *policy, int64_t memory);
 
 /* A new policy with that much memory, and mounts and preloads that fit in it. */
 struct policy *policy_with_memory(const struct policy *policy, int64_t memory);
+
+/* A new policy for the container that makes this one's snapshot: the same image, runtime and CPUs,
+ * memory enough, and none of the team's data. */
+struct policy *policy_for_snapshot(const struct policy *policy);

@@ -6,6 +6,7 @@
 
 #include "common/wire/timer.h"
 #include "manager/pool/pool.h"
+#include "manager/snapshot/snapshot.h"
 
 enum slot_state {
     SLOT_STARTING,
@@ -41,7 +42,9 @@ struct group {
     int failures;
     int64_t retry_at_ms;
     bool has_started_one;
-    char preload_problem[256];
+    char preload_problem[PROBLEM_SIZE];
+    struct snapshot *snapshot; /* NULL until it is wanted */
+    bool uses_snapshot;        /* whether its unleased sandboxes were made with it */
     TAILQ_HEAD(, pool_lease) slots;
     int64_t counts[SLOT_STATES];
     int64_t waiting;
@@ -66,6 +69,8 @@ struct pool {
     bool was_ready;
     struct event *balance, *tick;
     struct monitor *monitor;
+    struct snapshots *snapshots;
+    bool swept_volumes; /* the last step of a stop */
     void (*stopped)(void *arg);
     void *stopped_arg;
     int64_t stop_deadline_ms; /* 0 until pool_stop() */
@@ -85,6 +90,8 @@ void groups_refill(struct pool *pool);
 /* pool.c */
 struct group *group_find(const struct pool *pool, const char *name);
 struct group *group_ensure(struct pool *pool, const char *name);
+/* Takes `image_id`, which may be NULL. What was made from the last image is discarded. */
+void group_set_image(struct group *group, char *image_id);
 /* False, with `err` set, if no sandbox can be had from it now. */
 bool group_is_usable(const struct group *group, struct error *err);
 

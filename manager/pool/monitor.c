@@ -16,6 +16,7 @@ enum {
 
 struct monitor {
     bool asking;
+    int64_t sweeps;
     int64_t backoff_ms, sweep_gap_ms;
     int64_t ask_at_ms, images_at_ms, check_at_ms, sweep_at_ms;
 };
@@ -94,9 +95,7 @@ static void group_refuse(struct group *group, const char *problem)
     if (!group->refusal.kind || !equal(problem, group->refusal.text))
         log_error("pool.unusable", "policy", group->name, "problem", problem);
     error_set(&group->refusal, ERR_UNAVAILABLE, "%s", problem);
-    free(group->image_id);
-    group->image_id = NULL;
-    group_discard_unleased(group);
+    group_set_image(group, NULL);
 }
 
 static void group_use_image(struct group *group, const char *image_id)
@@ -105,9 +104,9 @@ static void group_use_image(struct group *group, const char *image_id)
     if (equal(image_id, group->image_id))
         return;
     log_info("pool.image", "policy", group->name, "image", group->policy->image, "id", image_id);
-    group_discard_unleased(group);
-    free(group->image_id);
-    group->image_id = xstrdup(image_id);
+    group_set_image(group, xstrdup(image_id));
+    group->pool->monitor->sweep_gap_ms = FIRST_SWEEP_AGAIN_MS;
+    group->pool->monitor->sweep_at_ms = monotonic_ms() + FIRST_SWEEP_AGAIN_MS;
     group->failures = 0;
     group->retry_at_ms = 0;
     group->has_started_one = false;
@@ -167,7 +166,7 @@ static bool pool_owns(const struct pool *pool, const char *container)
                 return true;
         }
     }
-    return false;
+    return snapshots_own(pool->snapshots, container);
 }
 
 static void orphan_removed(json_t *result, const struct error *err, void *arg)
@@ -219,6 +218,8 @@ void monitor_tick(struct pool *pool)
     if (is_due(&monitor->sweep_at_ms, monitor->sweep_gap_ms)) {
         monitor->sweep_gap_ms = MIN(monitor->sweep_gap_ms * 3, SWEEP_EVERY_MS);
         pool->engine->ops->list(pool->engine, pool->instance, containers_listed, pool);
+        if (monitor->sweeps++ > 0) /* by now, the policies have claimed the ones that they need */
+            snapshots_sweep(pool->snapshots);
     }
 }
 

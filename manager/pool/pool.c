@@ -27,6 +27,39 @@ struct group *group_ensure(struct pool *pool, const char *name)
     return group;
 }
 
+void group_set_image(struct group *group, char *image_id)
+{
+    group_discard_unleased(group);
+    snapshot_release(group->snapshot);
+    group->snapshot = NULL;
+    group->uses_snapshot = false;
+    free(group->image_id);
+    group->image_id = image_id;
+}
+
+static bool group_wants_snapshot(const struct group *group)
+{
+    return group->policy && group->policy->snapshot && !group->pool->options.no_snapshots;
+}
+
+/* A policy that keeps nothing warm gets its snapshot once somebody has used it. */
+static void group_follow_snapshot(struct group *group)
+{
+    struct pool *pool = group->pool;
+
+    if (!group->snapshot && group->image_id && group_wants_snapshot(group) &&
+        !pool->engine_problem.kind && (group->policy->warm > 0 || group->has_started_one))
+        group->snapshot =
+            snapshot_obtain(pool->snapshots, group->policy, group->image_id, pool->engine_info);
+    if (!snapshot_volume(group->snapshot)) {
+        group->uses_snapshot = false;
+    } else if (!group->uses_snapshot) {
+        group->uses_snapshot = true;
+        if (group->waiting == 0) /* else they are about to be taken */
+            group_discard_unleased(group);
+    }
+}
+
 bool group_is_usable(const struct group *group, struct error *err)
 {
     const struct pool *pool = group->pool;
@@ -59,19 +92,40 @@ static bool pool_has_unleased(const struct pool *pool)
     return false;
 }
 
+/* Containers go first, and then the volumes that they had mounted. */
+static bool pool_has_stopped(struct pool *pool)
+{
+    if (pool->engine_problem.kind || monotonic_ms() >= pool->stop_deadline_ms)
+        return true;
+    if (pool_has_unleased(pool) || snapshots_busy(pool->snapshots))
+        return false;
+    if (pool->swept_volumes)
+        return true;
+    pool->swept_volumes = true;
+    snapshots_sweep(pool->snapshots);
+    return false;
+}
+
 static void pool_balance(evutil_socket_t fd, short what, void *arg)
 {
     struct pool *pool = arg;
     void (*stopped)(void *arg) = pool->stopped;
+    struct group *group;
 
     queues_advance(pool);
     if (!pool->stop_deadline_ms) {
+        TAILQ_FOREACH(group, &pool->groups, link)
+            group_follow_snapshot(group);
         groups_refill(pool);
-    } else if (stopped && (!pool_has_unleased(pool) || pool->engine_problem.kind ||
-                           monotonic_ms() >= pool->stop_deadline_ms)) {
+    } else if (stopped && pool_has_stopped(pool)) {
         pool->stopped = NULL;
         stopped(pool->stopped_arg);
     }
+}
+
+static void snapshots_changed(void *arg)
+{
+    event_schedule(((struct pool *)arg)->balance);
 }
 
 static void pool_tick(evutil_socket_t fd, short what, void *arg)
@@ -97,6 +151,7 @@ struct pool *pool_new(struct event_base *base, struct engine *engine, json_t *en
     TAILQ_INIT(&pool->groups);
     TAILQ_INIT(&pool->queues);
     pool->balance = evtimer_new(base, pool_balance, pool);
+    pool->snapshots = snapshots_new(base, engine, pool->instance, snapshots_changed, pool);
     pool->tick = evtimer_new(base, pool_tick, pool);
     timer_start(pool->tick, TICK_MS);
     return pool;
@@ -105,9 +160,7 @@ struct pool *pool_new(struct event_base *base, struct engine *engine, json_t *en
 static void group_set_policy(struct group *group, struct policy *policy)
 {
     if (!policy || !group->policy || !policy_same_container(policy, group->policy)) {
-        group_discard_unleased(group);
-        free(group->image_id);
-        group->image_id = NULL;
+        group_set_image(group, NULL);
         group->refusal.kind = 0;
     }
     policy_release(group->policy);
@@ -138,7 +191,7 @@ void pool_stop(struct pool *pool, void (*stopped)(void *arg), void *arg)
     pool->stopped = stopped;
     pool->stopped_arg = arg;
     TAILQ_FOREACH(group, &pool->groups, link)
-        group_discard_unleased(group);
+        group_set_image(group, NULL);
     event_schedule(pool->balance);
 }
 
@@ -152,11 +205,11 @@ void pool_free(struct pool *pool)
         TAILQ_FOREACH_REMOVING(slot, next_slot, &group->slots, link)
             slot_free(slot);
         policy_release(group->policy);
-        free(group->image_id);
         free(group->name);
         free(group);
     }
     queues_free(pool);
+    snapshots_free(pool->snapshots);
     event_free(pool->balance);
     event_free(pool->tick);
     json_decref(pool->engine_info);
@@ -190,7 +243,7 @@ bool pool_is_ready(struct pool *pool, struct error *err)
         /* The first answer waits for proof. Later, a reload must not take the daemon offline. */
         bool proven = group->has_started_one ||
                       (group->image_id && group->counts[SLOT_STARTING] + pool->starting == 0 &&
-                       !group->failures);
+                       !group->failures && !snapshot_is_being_made(group->snapshot));
         if (!pool->was_ready && !proven)
             return error_set(err, ERR_UNAVAILABLE,
                              "the first sandboxes are still starting; try again shortly");
@@ -198,6 +251,19 @@ bool pool_is_ready(struct pool *pool, struct error *err)
     }
     pool->was_ready |= any_usable;
     return any_usable;
+}
+
+static json_t *group_describe_snapshot(const struct group *group)
+{
+    const char *reason = "it is made when the policy is first used";
+
+    if (group->snapshot)
+        reason = snapshot_explain(group->snapshot);
+    else if (group->pool->options.no_snapshots)
+        reason = "the daemon runs with --no-snapshots";
+    else if (!group_wants_snapshot(group))
+        reason = "the policy turns it off";
+    return json_pack("{s:b,s:s}", "in_use", group->uses_snapshot, "reason", reason);
 }
 
 static json_t *group_describe(const struct group *group)
@@ -208,13 +274,13 @@ static json_t *group_describe(const struct group *group)
 
     if (!group_is_usable(group, &err))
         problem = err.text;
-    return json_pack("{s:s,s:s,s:I,s:I,s:I,s:I,s:I,s:I,s:s?}", "policy", group->name, "image",
+    return json_pack("{s:s,s:s,s:I,s:I,s:I,s:I,s:I,s:I,s:s?,s:o}", "policy", group->name, "image",
                      policy ? policy->image : "", "warm", (json_int_t)group->counts[SLOT_WARM],
                      "warm_target", (json_int_t)(policy ? policy->warm : 0), "starting",
                      (json_int_t)(group->counts[SLOT_STARTING] + group->counts[SLOT_PREPARING]),
                      "leased", (json_int_t)group->counts[SLOT_LEASED], "max",
                      (json_int_t)(policy ? policy->max : 0), "waiting", (json_int_t)group->waiting,
-                     "problem", problem);
+                     "problem", problem, "snapshot", group_describe_snapshot(group));
 }
 
 json_t *pool_describe(struct pool *pool)

@@ -17,6 +17,7 @@ struct pool_options {
     int64_t host_memory;  /* 0 asks the engine */
     double overcommit;    /* leased limits may total this many times the host's memory */
     int64_t memory_floor; /* nothing is admitted while the host has less available */
+    bool no_snapshots;    /* whatever the policies say */
 };
 
 /* The pool takes `engine`, whose `probe` gave `engine_info`. It makes no container until

@@ -95,6 +95,8 @@ static void slot_attached(void *arg)
     if (*problem && !equal(problem, group->preload_problem))
         log_warn("pool.preload_failed", "policy", group->name, "problem", problem);
     copy_text(group->preload_problem, sizeof group->preload_problem, problem);
+    if (*sandbox_baseline(slot->box)->snapshot_problem)
+        snapshot_distrust(group->snapshot, sandbox_baseline(slot->box)->snapshot_problem);
     if (slot->wait)
         wait_finish(slot->wait, slot, NULL);
     else
@@ -163,8 +165,11 @@ struct pool_lease *slot_start(struct group *group, struct policy *policy, enum s
     struct pool_lease *slot = slot_new(group, state);
     /* Named before it is made, so that a create which is never answered can still be undone. */
     scoped_free char *name = xasprintf("paddock-%s-%s", group->name, token_random(12).text);
-    struct container_spec spec = {
-        .name = name, .instance = pool->instance, .image_id = group->image_id, .policy = policy};
+    struct container_spec spec = {.name = name,
+                                  .instance = pool->instance,
+                                  .image_id = group->image_id,
+                                  .policy = policy,
+                                  .snapshot = snapshot_volume(group->snapshot)};
 
     slot->policy = policy_retain(policy);
     slot->box = sandbox_create(pool->base, pool->engine, &spec, &handler, slot);
@@ -229,8 +234,9 @@ static bool group_refill(struct group *group)
         slot_remove(slot_first(group, SLOT_WARM));
         return false;
     }
-    /* Half of the starts are kept for waiters. */
-    if (group_supply(group) >= target || group->admitted_custom > 0 || !group_can_start(group) ||
+    /* Half of the starts are kept for waiters. Importing would only slow a snapshot down. */
+    if (snapshot_is_being_made(group->snapshot) || group_supply(group) >= target ||
+        group->admitted_custom > 0 || !group_can_start(group) ||
         pool->starting >= most_starts(pool) / 2 || memory_spare(pool) < refill_margin)
         return false;
     if (quiet_in_ms > 0 && group->counts[SLOT_WARM] * 2 >= group->policy->warm) {

@@ -141,6 +141,12 @@ static void inspect(struct sandbox *box)
     box->engine->ops->inspect(box->engine, box->name, inspected, box);
 }
 
+static void problem_copy(char problem[PROBLEM_SIZE], const json_t *kernel, const char *key)
+{
+    copy_text(problem, PROBLEM_SIZE, json_get_text(kernel, key, ""));
+    utf8_mask_invalid(problem, strlen(problem));
+}
+
 static void kernel_ready(json_t *reply, const struct error *err, void *arg)
 {
     struct sandbox *box = arg;
@@ -155,9 +161,8 @@ static void kernel_ready(json_t *reply, const struct error *err, void *arg)
     box->baseline.memory_bytes =
         MIN(MAX(json_get_integer(reply, "memory_bytes", 0), MIB), 64 * GIB);
     box->baseline.cpu_us = MAX(json_get_integer(reply, "cpu_us", 0), 0);
-    copy_text(box->baseline.problem, sizeof box->baseline.problem,
-              json_get_text(kernel, "problem", ""));
-    utf8_mask_invalid(box->baseline.problem, strlen(box->baseline.problem));
+    problem_copy(box->baseline.problem, kernel, "problem");
+    problem_copy(box->baseline.snapshot_problem, kernel, "snapshot_problem");
     sandbox_attached(box);
 }
 

@@ -32,10 +32,13 @@ struct sandbox_handler {
     void (*ended)(enum sandbox_fate fate, const struct error *why, void *arg);
 };
 
+enum { PROBLEM_SIZE = 256 };
+
 /* What the guest reported when its first kernel was ready, before any user code had run. */
 struct sandbox_baseline {
     int64_t memory_bytes, cpu_us;
-    char problem[256]; /* why a preload failed; or empty */
+    char problem[PROBLEM_SIZE];          /* why a preload failed; or empty */
+    char snapshot_problem[PROBLEM_SIZE]; /* why it could not use its snapshot; or empty */
 };
 
 struct sandbox *sandbox_create(struct event_base *base, struct engine *engine,

@@ -23,7 +23,7 @@ MAY_INCLUDE = {
         "manager/policy",
         "manager/store",
     ],
-    "manager/snapshot": ["manager/engine", "manager/policy"],
+    "manager/snapshot": ["manager/sandbox", "manager/engine", "manager/policy"],
     "manager/store": [],
     "manager/tenant": ["manager/policy", "manager/store"],
     "agent/client": [],
@@ -31,7 +31,7 @@ MAY_INCLUDE = {
     "agent/models": ["agent/client"],
     "agent/tools": ["agent/client"],
     "cli": ["agent", "manager/policy", "manager/engine"],
-    "images/guest": ["common/wire"],
+    "images/guest": ["common/wire", "images/snapshot"],
     "images/snapshot": ["common/wire"],
 }
 INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')

@@ -8,28 +8,27 @@ build_packages=(
     libutf8proc-dev libyaml-dev uthash-dev zlib1g-dev
 )
 test_packages=(
-    clang clang-format clang-tidy libclang-rt-dev libcmocka-dev node-typescript python3-venv
-    shellcheck
+    clang clang-format clang-tidy libclang-rt-dev libcmocka-dev node-typescript openssl
+    python3-venv shellcheck
 )
 
 say() { printf '==> %s\n' "$*" >&2; }
 fail() { printf '%s\n' "$*" >&2 && exit 1; }
 
+as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
 install_packages() {
-    local missing=() package sudo=()
+    local missing=() package
     for package in "$@"; do
         [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
             missing+=("$package")
     done
     ((${#missing[@]})) || return 0
-    if ((EUID != 0)); then
-        command -v sudo >/dev/null || fail "As root, run: apt-get install ${missing[*]}"
-        sudo=(sudo)
-    fi
+    ((EUID == 0)) || command -v sudo >/dev/null || fail "As root, run: apt-get install ${missing[*]}"
     say "Installing ${missing[*]}"
     # A broken third-party source must not stop packages that come from the distribution.
-    "${sudo[@]}" apt-get update -qq || true
-    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    as_root apt-get update -qq || true
+    as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null ||
         fail "apt could not install: ${missing[*]}"
 }
@@ -68,10 +67,24 @@ need_test_packages() {
         # Node often comes from elsewhere, and then conflicts with the distribution's npm.
         command -v npm >/dev/null || packages+=(nodejs npm)
         install_packages "${packages[@]}"
+        need_promtool
     else
-        require clang clang-format clang-tidy node npm shellcheck tsc lib:cmocka
+        require clang clang-format clang-tidy node npm openssl promtool shellcheck tsc lib:cmocka
     fi
     need_test_venv
+}
+
+# Unpacked and not installed, since the package would also start a Prometheus server.
+need_promtool() {
+    [[ ! -x build/tools/promtool ]] || return 0
+    say "Unpacking promtool in build/tools"
+    mkdir -p build/tools
+    (
+        cd build/tools || exit
+        apt-get download -qq prometheus 2>/dev/null || { as_root apt-get update -qq; apt-get download -qq prometheus; }
+        dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool
+        rm prometheus_*.deb
+    )
 }
 
 need_test_venv() {

@@ -9,14 +9,23 @@ from types import FrameType
 
 _allowed = False
 _pending = False
+_arrived = False
 
 
 def _on_interrupt(number: int, frame: FrameType | None) -> None:
-    global _pending
+    global _arrived, _pending
+    _arrived = True
     # The frames of this module switch the state, and must be left to finish.
     if _allowed and not (frame and frame.f_globals is globals()):
         raise KeyboardInterrupt
     _pending = True
+
+
+def arrived() -> bool:
+    """Whether a signal has come since this was last asked."""
+    global _arrived
+    answer, _arrived = _arrived, False
+    return answer
 
 
 def reset() -> None:

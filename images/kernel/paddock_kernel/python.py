@@ -20,11 +20,20 @@ WARM_UP_PANDAS = (
 )
 
 
+def reseed() -> None:
+    random.seed()
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()
+
+
 class Python:
     def __init__(self, preload: list[str]) -> None:
         gc.disable()  # start-up makes almost no garbage, and would be searched again and again
         # Arrow's allocator would start a thread, which neither a snapshot nor a fork can keep.
         os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
+        # Its own allocators also expect zeroes in a page that they gave back, which is not so in
+        # a snapshot's memory.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         self.problem: str | None = None
         self._channel: Channel | None = None
         self._results = Results()
@@ -58,9 +67,7 @@ class Python:
         self._channel = self._results.channel = channel
         streams.attach()
         imports.search_workspace()
-        random.seed()
-        if numpy_random := sys.modules.get("numpy.random"):
-            numpy_random.seed()
+        reseed()
         # As in a script.
         sys.argv = ["cell.py"]
         names = {"__file__": os.path.abspath("cell.py"), "exit": sys.exit, "quit": sys.exit}

@@ -6,9 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from . import interrupts
+from . import children, interrupts
 from .cell import Cell, Language
 from .channel import Channel, Kind, encode
+
+
+def preload_list() -> list[str]:
+    return [name for name in os.environ.get("PADDOCK_PRELOAD", "").split(",") if name]
 
 
 def prepare(name: str, preload: list[str]) -> Language:
@@ -27,13 +31,20 @@ def serve(language: Language, start: str) -> NoReturn:
     """Joins this sandbox and runs cells until the guest closes the channel."""
     channel = Channel()
     language.attach(channel)
-    channel.send(Kind.READY, encode({"start": start, "problem": language.problem}))
+    ready = {
+        "start": start,
+        "problem": language.problem,
+        "snapshot_problem": os.environ.pop("PADDOCK_SNAPSHOT_PROBLEM", None),
+    }
+    channel.send(Kind.READY, encode(ready))
     session_env: dict[str, str] = {}
     number = 0
     while True:
         language.idle()
         cell: Cell = channel.receive(Kind.CELL)
         number += 1
+        if interrupts.arrived() and children.any_unreaped():
+            children.reap()
         # Only what the session changed, so that a cell's own changes last.
         os.environ.update(cell["env"].items() - session_env.items())
         session_env = cell["env"]

@@ -1,0 +1,71 @@
+"""Prepares a kernel, forks it, and saves the stopped child."""
+
+import os
+import platform
+import signal
+import struct
+import warnings
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+from paddock_kernel.cell import Language
+from paddock_kernel.server import preload_list, prepare, serve
+
+from . import SnapshotError, check, layout, renew
+from .thread import Thread
+
+
+def save_kernel(target: Path) -> None:
+    if platform.machine() != "x86_64":
+        raise SnapshotError(f"snapshots need an x86-64 host, and this is {platform.machine()}")
+    if not os.path.exists("/proc/self/pagemap"):
+        raise SnapshotError("this runtime hides a process's pages, as gVisor does")
+    inherited = dict(os.environ)
+    language = prepare("python", preload_list())
+    if language.problem:
+        raise SnapshotError(f"a preload failed: {language.problem}")
+    if held := _open_files():
+        raise SnapshotError(f"a preloaded module keeps {held[0]} open")
+
+    thread = Thread()
+    # A real fork, because that is what libraries prepare for: OpenBLAS stops its threads.
+    with warnings.catch_warnings(action="ignore"):
+        child = os.fork()
+    if child == 0:
+        thread.stop_until_restored()
+        _run_restored(language, inherited)
+    try:
+        if len(os.listdir("/proc/self/task")) > 1:
+            raise SnapshotError("a preloaded module keeps a thread running")
+        if not os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]):
+            raise SnapshotError("the interpreter ended before it could be saved")
+        _write(child, thread, target)
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(child, signal.SIGKILL)
+
+
+def _run_restored(language: Language, inherited: dict[str, str]) -> NoReturn:
+    renew.environment(inherited)
+    renew.libraries()
+    if check.is_wanted():
+        check.report_and_exit()
+    serve(language, start="snapshot")
+
+
+def _open_files() -> list[str]:
+    links = [f"/proc/self/fd/{name}" for name in os.listdir("/proc/self/fd") if int(name) > 2]
+    return [os.readlink(link) for link in links if os.path.lexists(link)]
+
+
+def _write(pid: int, thread: Thread, target: Path) -> None:
+    unfinished = target.with_suffix(".part")
+    resume = struct.pack("<3Q", thread.pointer, thread.resume_function, thread.resume_argument)
+    try:
+        with unfinished.open("wb", buffering=0) as file:
+            layout.write(pid, resume, file)
+            os.fsync(file.fileno())
+        unfinished.rename(target)
+    finally:
+        unfinished.unlink(missing_ok=True)

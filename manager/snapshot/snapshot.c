@@ -1,0 +1,346 @@
+#include "manager/snapshot/snapshot.h"
+
+#include <sys/queue.h>
+
+#include "common/log.h"
+#include "common/paths.h"
+#include "common/tokens.h"
+#include "common/wire/timer.h"
+#include "manager/policy/tighten.h"
+
+enum { MAKE_TIMEOUT_MS = 300000, FIRST_RETRY_MS = 15000, LONGEST_RETRY_MS = 3600000 };
+
+enum snapshot_state { SNAPSHOT_MAKING, SNAPSHOT_READY, SNAPSHOT_FAILED };
+
+struct snapshot {
+    struct snapshots *snapshots;
+    int references;
+    char *volume, *image_id;
+    struct policy *maker_policy;
+    json_t *preload;
+    enum snapshot_state state;
+    struct error failure;
+    struct sandbox *maker; /* until its container is removed */
+    bool maker_leaving;
+    char complaint[512]; /* the last line of the maker's stderr */
+    struct event *retry;
+    int64_t retry_ms;
+    TAILQ_ENTRY(snapshot) link;
+};
+
+struct snapshots {
+    struct event_base *base;
+    struct engine *engine;
+    char *instance;
+    void (*changed)(void *arg);
+    void *arg;
+    TAILQ_HEAD(, snapshot) all;
+    int engine_calls;
+};
+
+static void snapshot_free(struct snapshot *snapshot)
+{
+    TAILQ_REMOVE(&snapshot->snapshots->all, snapshot, link);
+    if (snapshot->maker)
+        sandbox_free(snapshot->maker);
+    event_free(snapshot->retry);
+    policy_release(snapshot->maker_policy);
+    json_decref(snapshot->preload);
+    free(snapshot->volume);
+    free(snapshot->image_id);
+    free(snapshot);
+}
+
+static void maker_removed(void *arg)
+{
+    struct snapshot *snapshot = arg;
+    struct snapshots *snapshots = snapshot->snapshots;
+
+    sandbox_free(snapshot->maker);
+    snapshot->maker = NULL;
+    snapshot->maker_leaving = false;
+    if (snapshot->references == 0)
+        snapshot_free(snapshot);
+    snapshots->changed(snapshots->arg);
+}
+
+static void maker_dismiss(struct snapshot *snapshot)
+{
+    if (snapshot->maker && !snapshot->maker_leaving) {
+        snapshot->maker_leaving = true;
+        sandbox_remove(snapshot->maker, maker_removed, snapshot);
+    }
+}
+
+static void snapshot_fail(struct snapshot *snapshot, const char *why)
+{
+    snapshot->state = SNAPSHOT_FAILED;
+    error_set(&snapshot->failure, ERR_UNAVAILABLE, "%s", why);
+    snapshot->retry_ms = MIN(MAX(snapshot->retry_ms * 4, FIRST_RETRY_MS), LONGEST_RETRY_MS);
+    timer_start(snapshot->retry, snapshot->retry_ms);
+    log_warn("snapshot.unused", "volume", snapshot->volume, "why", why);
+    maker_dismiss(snapshot);
+    snapshot->snapshots->changed(snapshot->snapshots->arg);
+}
+
+static void maker_output(bool is_stderr, const char *bytes, size_t size, void *arg)
+{
+    char *line = ((struct snapshot *)arg)->complaint;
+    size_t length = strlen(line);
+
+    for (size_t i = 0; is_stderr && i < size; i++) {
+        if (length > 0 && line[length - 1] == '\n')
+            length = 0;
+        if (length < sizeof((struct snapshot *)0)->complaint - 1)
+            line[length++] = bytes[i];
+    }
+    line[length] = '\0';
+}
+
+static void maker_event(json_t *event, void *arg)
+{
+}
+
+static void maker_finished(json_t *reply, const struct error *err, void *arg)
+{
+    struct snapshot *snapshot = arg;
+
+    if (snapshot->maker_leaving)
+        return;
+    snapshot->complaint[strcspn(snapshot->complaint, "\n")] = '\0';
+    if (err) {
+        snapshot_fail(snapshot, err->text);
+    } else if (json_get_flag(reply, "out_of_memory")) {
+        snapshot_fail(snapshot, "making it ran out of memory");
+    } else if (json_get_integer(reply, "exit_code", -1) != 0) {
+        snapshot_fail(snapshot,
+                      *snapshot->complaint ? snapshot->complaint : "its maker was killed");
+    } else {
+        snapshot->state = SNAPSHOT_READY;
+        log_info("snapshot.ready", "volume", snapshot->volume);
+        maker_dismiss(snapshot);
+        snapshot->snapshots->changed(snapshot->snapshots->arg);
+    }
+}
+
+static void maker_attached(void *arg)
+{
+    static const struct call_handler handler = {
+        .output = maker_output, .event = maker_event, .done = maker_finished};
+    struct snapshot *snapshot = arg;
+    scoped_free char *preload = module_list_text(snapshot->preload);
+    struct error err;
+
+    sandbox_call(snapshot->maker,
+                 json_pack("{s:s,s:i}", "op", "lease", "expires_in_ms", MAKE_TIMEOUT_MS), NULL,
+                 NULL, &err);
+    struct call *call =
+        sandbox_call(snapshot->maker,
+                     json_pack("{s:s,s:[s,s,s,s,s],s:{s:s}}", "op", "command.start", "argv",
+                               "/opt/paddock/venv/bin/python", "-P", "-m", "paddock_snapshot",
+                               "/home/user/kernel", "env", "PADDOCK_PRELOAD", preload),
+                     &handler, snapshot, &err);
+    if (call)
+        call_set_timeout(call, MAKE_TIMEOUT_MS);
+    else
+        snapshot_fail(snapshot, err.text);
+}
+
+static void maker_detached(void *arg)
+{
+    snapshot_fail(arg, "the connection to its maker was lost");
+}
+
+static void maker_ended(enum sandbox_fate fate, const struct error *why, void *arg)
+{
+    snapshot_fail(arg, why->text);
+}
+
+/* A volume that is there already, from before a crash, is only checked. */
+static void snapshot_make(evutil_socket_t fd, short what, void *arg)
+{
+    static const struct sandbox_handler handler = {maker_attached, maker_detached, maker_ended};
+    struct snapshot *snapshot = arg;
+    const struct snapshots *snapshots = snapshot->snapshots;
+    scoped_free char *name = xasprintf("paddock-snapshot-%s", token_random(12).text);
+    struct container_spec spec = {.name = name,
+                                  .instance = snapshots->instance,
+                                  .image_id = snapshot->image_id,
+                                  .policy = snapshot->maker_policy,
+                                  .snapshot = snapshot->volume,
+                                  .makes_snapshot = true};
+
+    if (snapshot->maker) { /* the last one is still being removed */
+        timer_start(snapshot->retry, 1000);
+        return;
+    }
+    snapshot->complaint[0] = '\0';
+    snapshot->maker = sandbox_create(snapshots->base, snapshots->engine, &spec, &handler, snapshot);
+}
+
+/* Libraries choose their code by the CPU's features when they are imported. */
+static char *cpu_features(void)
+{
+    struct error ignored;
+    scoped_free char *text = path_read("/proc/cpuinfo", 16 * MIB, NULL, &ignored);
+    const char *line = text ? strstr(text, "\nflags") : NULL;
+
+    return line ? xstrndup(line + 1, strcspn(line + 1, "\n")) : xstrdup("");
+}
+
+static char *volume_name(const struct snapshots *snapshots, const struct policy *policy,
+                         const char *image_id, const json_t *engine_info)
+{
+    scoped_free char *preload = module_list_text(policy->preload);
+    scoped_free char *features = cpu_features();
+    scoped_free char *key = xasprintf("%s\n%s\n%s\n%lld\n%s\n%s", image_id, preload,
+                                      policy->runtime ? policy->runtime : "",
+                                      (long long)(policy->limits.millicpus + 999) / 1000,
+                                      json_get_text(engine_info, "kernel", ""), features);
+
+    return xasprintf("paddock-snapshot-%s-%.16s", snapshots->instance,
+                     token_sha256(key, strlen(key)).text);
+}
+
+static struct snapshot *snapshot_find(const struct snapshots *snapshots, const char *volume)
+{
+    struct snapshot *snapshot;
+
+    TAILQ_FOREACH(snapshot, &snapshots->all, link) {
+        if (snapshot->references > 0 && equal(snapshot->volume, volume))
+            break;
+    }
+    return snapshot;
+}
+
+struct snapshot *snapshot_obtain(struct snapshots *snapshots, const struct policy *policy,
+                                 const char *image_id, const json_t *engine_info)
+{
+    scoped_free char *volume = volume_name(snapshots, policy, image_id, engine_info);
+    struct snapshot *snapshot = snapshot_find(snapshots, volume);
+
+    if (!snapshot) {
+        snapshot = xcalloc(1, sizeof *snapshot);
+        *snapshot = (struct snapshot){.snapshots = snapshots,
+                                      .volume = xstrdup(volume),
+                                      .image_id = xstrdup(image_id),
+                                      .maker_policy = policy_for_snapshot(policy),
+                                      .preload = json_incref(policy->preload)};
+        snapshot->retry = evtimer_new(snapshots->base, snapshot_make, snapshot);
+        TAILQ_INSERT_TAIL(&snapshots->all, snapshot, link);
+        snapshot_make(-1, 0, snapshot);
+    }
+    snapshot->references++;
+    return snapshot;
+}
+
+void snapshot_release(struct snapshot *snapshot)
+{
+    if (!snapshot || --snapshot->references > 0)
+        return;
+    evtimer_del(snapshot->retry);
+    if (snapshot->maker)
+        maker_dismiss(snapshot);
+    else
+        snapshot_free(snapshot);
+}
+
+const char *snapshot_volume(const struct snapshot *snapshot)
+{
+    return snapshot && snapshot->state == SNAPSHOT_READY ? snapshot->volume : NULL;
+}
+
+bool snapshot_is_being_made(const struct snapshot *snapshot)
+{
+    return snapshot && snapshot->state == SNAPSHOT_MAKING;
+}
+
+const char *snapshot_explain(const struct snapshot *snapshot)
+{
+    if (snapshot->state == SNAPSHOT_FAILED)
+        return snapshot->failure.text;
+    return snapshot->state == SNAPSHOT_READY ? "it passed its self-check" : "it is being made";
+}
+
+void snapshot_distrust(struct snapshot *snapshot, const char *why)
+{
+    if (snapshot_volume(snapshot))
+        snapshot_fail(snapshot, why);
+}
+
+bool snapshots_own(const struct snapshots *snapshots, const char *container)
+{
+    const struct snapshot *snapshot;
+
+    TAILQ_FOREACH(snapshot, &snapshots->all, link) {
+        if (snapshot->maker && equal(sandbox_name(snapshot->maker), container))
+            return true;
+    }
+    return false;
+}
+
+static void volume_removed(json_t *result, const struct error *err, void *arg)
+{
+    struct snapshots *snapshots = arg;
+
+    snapshots->engine_calls--;
+    snapshots->changed(snapshots->arg);
+}
+
+static void volumes_listed(json_t *names, const struct error *err, void *arg)
+{
+    struct snapshots *snapshots = arg;
+    size_t index;
+    json_t *name;
+
+    json_array_foreach(names, index, name) {
+        if (!snapshot_find(snapshots, json_string_value(name))) {
+            snapshots->engine_calls++;
+            snapshots->engine->ops->remove_volume(snapshots->engine, json_string_value(name),
+                                                  volume_removed, snapshots);
+        }
+    }
+    volume_removed(NULL, NULL, snapshots);
+}
+
+void snapshots_sweep(struct snapshots *snapshots)
+{
+    snapshots->engine_calls++;
+    snapshots->engine->ops->list_volumes(snapshots->engine, snapshots->instance, volumes_listed,
+                                         snapshots);
+}
+
+bool snapshots_busy(const struct snapshots *snapshots)
+{
+    const struct snapshot *snapshot;
+
+    TAILQ_FOREACH(snapshot, &snapshots->all, link) {
+        if (snapshot->maker_leaving)
+            return true;
+    }
+    return snapshots->engine_calls > 0;
+}
+
+struct snapshots *snapshots_new(struct event_base *base, struct engine *engine,
+                                const char *instance, void (*changed)(void *arg), void *arg)
+{
+    struct snapshots *snapshots = xcalloc(1, sizeof *snapshots);
+
+    *snapshots = (struct snapshots){.base = base,
+                                    .engine = engine,
+                                    .instance = xstrdup(instance),
+                                    .changed = changed,
+                                    .arg = arg};
+    TAILQ_INIT(&snapshots->all);
+    return snapshots;
+}
+
+void snapshots_free(struct snapshots *snapshots)
+{
+    struct snapshot *snapshot, *next;
+
+    TAILQ_FOREACH_REMOVING(snapshot, next, &snapshots->all, link)
+        snapshot_free(snapshot);
+    free(snapshots->instance);
+    free(snapshots);
+}
