@@ -1,7 +1,8 @@
 import subprocess
 
 import pytest
-from harness import BIN, IMAGE, SHIPPED, Daemon, docker, policy
+from engine_proxy import EngineProxy
+from harness import BIN, IMAGE, SHIPPED, SNAPSHOTS, Daemon, docker, policy
 from user import user as user
 
 SMALL_POLICIES = {
@@ -18,7 +19,8 @@ def image():
 @pytest.fixture(scope="session")
 def daemon(tmp_path_factory):
     """One daemon for all the tests that do it no harm."""
-    shared = Daemon(tmp_path_factory.mktemp("daemon"), {**SHIPPED, **SMALL_POLICIES})
+    policies = {**SHIPPED, **SMALL_POLICIES}
+    shared = Daemon(tmp_path_factory.mktemp("daemon"), policies, snapshots=SNAPSHOTS != "off")
     try:
         yield shared.start()
     finally:
@@ -66,3 +68,11 @@ def agentctl(daemon, tmp_path):
         )
 
     return run
+
+
+@pytest.fixture
+def proxy():
+    """Name it before `start_daemon`, so that it outlives the daemon."""
+    running = EngineProxy()
+    yield running
+    running.close()

@@ -17,6 +17,8 @@ import httpx
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("PADDOCK_BIN", ROOT / "build" / "bin")).resolve()
 IMAGE = "paddock/python:3.13"
+# "on" or "off" for every daemon. Otherwise only the shared one, and tests of them, use snapshots.
+SNAPSHOTS = os.environ.get("PADDOCK_TEST_SNAPSHOTS")
 SHIPPED = {path.stem: path.read_text() for path in (ROOT / "policies").glob("*.yaml")}
 
 
@@ -113,12 +115,14 @@ class Session:
 class Daemon:
     """A paddockd with its own state, on a loopback port that stays the same across restarts."""
 
-    def __init__(self, folder, policies, args=(), env=None, verify=True):
+    def __init__(self, folder, policies, args=(), env=None, verify=True, snapshots=None):
         self.folder = folder
         self.state = folder / "state"
         self.policies = folder / "policies"
         self.log_path = folder / "paddockd.log"
         self.args = [str(arg) for arg in args]
+        if not (SNAPSHOTS == "on" if snapshots is None else snapshots):
+            self.args.append("--no-snapshots")
         self.daemon_env = {**os.environ, **(env or {})}
         self.verify = verify
         self.listen = "127.0.0.1:0"
@@ -154,7 +158,7 @@ class Daemon:
         self.key = (self.state / "admin.key").read_text().strip()
         self.http = self.http or self.client(self.key)
         if ready:
-            eventually(self.is_ready, "the daemon to be ready")
+            eventually(self.is_ready, "the daemon to be ready", timeout=120)
         return self
 
     def is_ready(self):
@@ -210,9 +214,13 @@ class Daemon:
                 (self.instance,) = database.execute(query).fetchone()
         return f"paddock.instance={self.instance}"
 
-    def containers(self):
+    def containers(self, everything=False):
+        """Its sandboxes, and with `everything` the makers of snapshots too."""
         listed = docker("ps", "--all", "--filter", f"label={self.label}", "--format", "{{.Names}}")
-        return set(listed.split())
+        return {name for name in listed.split() if everything or "-snapshot-" not in name}
+
+    def volumes(self):
+        return set(docker("volume", "ls", "--quiet", "--filter", f"label={self.label}").split())
 
     def status(self, field):
         """A number from the daemon's /proc status, such as VmHWM in KiB."""
@@ -231,6 +239,11 @@ class Daemon:
         self.process.wait()
         self.process = None
 
+    def remove_volumes(self):
+        if left := self.volumes():
+            docker("volume", "rm", *left, check=False)
+        return not left
+
     def close(self):
         try:
             if self.process:
@@ -240,6 +253,8 @@ class Daemon:
                 self.process.kill()
             for client in self.clients:
                 client.close()
-            if self.http and (left := self.containers()):
+            if self.http and (left := self.containers(everything=True)):
                 docker("rm", "--force", *left, check=False)
+            if self.http and "--no-snapshots" not in self.args:
+                eventually(self.remove_volumes, "its volumes to be free")
         shutil.rmtree(self.state, ignore_errors=True)

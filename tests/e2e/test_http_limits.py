@@ -1,0 +1,125 @@
+"""Oversized, malformed, slow and vanishing clients."""
+
+import os
+import resource
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from harness import eventually, policy, refusal
+
+
+def connect(daemon):
+    host, port = daemon.listen.split(":")
+    return socket.create_connection((host, int(port)), timeout=100)
+
+
+def head(daemon, method, path, **headers):
+    headers = {"Host": "x", "Authorization": f"Bearer {daemon.key}", **headers}
+    lines = "".join(f"{name.replace('_', '-')}: {value}\r\n" for name, value in headers.items())
+    return f"{method} {path} HTTP/1.1\r\n{lines}\r\n".encode()
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "named"),
+    [
+        (b"{", 400, "not valid JSON"),
+        (b"[]", 400, "JSON object"),
+        (b"{}", 400, '"code" is missing'),
+        (b'{"code": 5}', 400, "must be a string"),
+        (b'{"code": "\xff"}', 400, "not valid JSON"),
+        (b'{"code": ' + b"[" * 5000, 400, "2048 deep"),
+        (b'{"code": [' + b"0," * 200_000 + b"0]}", 413, "100000 values"),
+        (b'{"code": "' + b"#" * (5 << 20) + b'"}', 413, "limit is 4 MiB"),
+        (bytes(40 << 20), 413, "at most 8 MiB"),
+        (iter([bytes(1 << 20)] * 40), 413, "at most 8 MiB"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_body_names_its_fault(daemon, body, status, named):
+    assert named in refusal(daemon.http.post("/api/v1/run", content=body), status)
+
+
+def test_code_just_under_the_limit_runs(small):
+    assert small.printed(f"print(len('{'é' * 2_000_000}'))") == "2000000"
+
+
+def test_headers_routes_and_methods(daemon):
+    assert "32 KiB" in refusal(daemon.http.get("/healthz", headers={"X": "x" * 40000}), 431)
+    assert "no route" in refusal(daemon.http.get("/api/v2/run"), 404)
+    wrong = daemon.http.get("/api/v1/run")
+    assert "takes POST" in refusal(wrong, 405) and wrong.headers["Allow"] == "POST"
+
+
+def test_a_body_is_refused_before_it_is_sent(daemon, small):
+    with connect(daemon) as client:
+        url = small.file_url("big")
+        client.sendall(head(daemon, "PUT", url, Content_Length=10**10, Expect="100-continue"))
+        assert client.recv(4096).startswith(b"HTTP/1.1 413")
+
+
+def test_silent_connections_cannot_lock_others_out(start_daemon):
+    daemon = start_daemon({"cold": policy()})
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    descriptors = Path(f"/proc/{daemon.process.pid}/fd")
+    before = len(os.listdir(descriptors))
+    with ExitStack() as silent:
+        for _ in range(2400):
+            silent.enter_context(connect(daemon))
+        newcomer = daemon.client(daemon.key)
+        eventually(lambda: newcomer.get("/api/v1/whoami").status_code == 200, "a way in")
+        assert len(os.listdir(descriptors)) < 2300
+    eventually(lambda: len(os.listdir(descriptors)) <= before + 2, "the descriptors to close")
+
+
+def test_stalled_clients_are_dropped(start_daemon):
+    daemon = start_daemon({"cold": policy()})
+    session = daemon.open()
+    session.printed("open('big', 'wb').write(bytes(200 << 20))")
+    beginnings = [
+        b"GET /healthz HT",
+        head(daemon, "POST", "/api/v1/run", Content_Length=99) + b"{",
+        head(daemon, "PUT", session.file_url("half"), Content_Length=99) + b"x",
+    ]
+    with ExitStack() as stack:
+        unread = stack.enter_context(connect(daemon))
+        unread.sendall(head(daemon, "GET", session.file_url("big")))
+        clients = [stack.enter_context(connect(daemon)) for _ in beginnings]
+        for client, beginning in zip(clients, beginnings, strict=True):
+            client.sendall(beginning)
+        assert [client.recv(1) for client in clients] == [b""] * 3
+
+        def download():
+            return daemon.http.get("/api/v1/admin/audit?action=file.read").json()["events"]
+
+        (event,) = eventually(download, "the download to be dropped")
+    assert event["result"] == "cancelled" and event["detail"]["bytes"] < 20 << 20
+    assert session.printed("import os; print(os.listdir())") == "['big']"
+
+
+def test_schemathesis_finds_no_fault_and_no_reply_outside_the_schema(start_daemon, tmp_path):
+    few = policy("{warm: 1, max: 3, wait: 0s}", limits="{memory: 256MiB, execution: 2s}")
+    daemon = start_daemon({"few": few})
+    session = daemon.open()
+    session.put("a.csv", b"a,b\n1,2\n")
+    (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.id" = "{session.id}"\n')
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance"
+    done = subprocess.run(
+        [
+            Path(sys.executable).with_name("schemathesis"),
+            *("run", f"{daemon.url}/api/v1/openapi.json"),
+            *("--header", f"Authorization: Bearer {daemon.key}"),
+            *("--checks", f"{checks},response_schema_conformance"),
+            *("--phases", "coverage,fuzzing", "--max-examples", "8", "--seed", "1"),
+            # The one session has to last.
+            *("--exclude-operation-id", "deleteSession", "--exclude-operation-id", "extendSession"),
+            *("--request-timeout", "60", "--suppress-health-check", "all"),
+        ],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout[-6000:]
