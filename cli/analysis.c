@@ -2,6 +2,7 @@
 
 #include "agent/client/interrupt.h"
 #include "agent/client/url.h"
+#include "agent/core/figures.h"
 #include "cli/terminal.h"
 
 enum { DEFAULT_MAX_STEPS = 30 };
@@ -67,20 +68,32 @@ static json_t *turn_steps(const struct thread *thread, const struct agent_turn *
 }
 
 static void analysis_print_json(const struct analysis *analysis, const struct agent_turn *turn,
-                                const struct error *failure)
+                                json_t *unsupported, const struct error *failure)
 {
     scoped_free char *endpoint = url_public(analysis->model->base_url);
     json_t *error =
         failure ? json_pack("{ss ss}", "code", error_code(failure->kind), "message", failure->text)
                 : NULL;
-    scoped_json *report =
-        json_pack("{ss? so? ss ss so s{sI sI} so}", "answer", turn->answer, "error", error,
-                  "thread", analysis->thread->name, "model", analysis->model->label, "endpoint",
-                  json_text(endpoint, strlen(endpoint)), "usage", "input_tokens",
-                  (json_int_t)turn->input_tokens, "output_tokens", (json_int_t)turn->output_tokens,
-                  "steps", turn_steps(analysis->thread, turn));
+    scoped_json *report = json_pack(
+        "{ss? sO so? ss ss so s{sI sI} so}", "answer", turn->answer, "unsupported_figures",
+        unsupported, "error", error, "thread", analysis->thread->name, "model",
+        analysis->model->label, "endpoint", json_text(endpoint, strlen(endpoint)), "usage",
+        "input_tokens", (json_int_t)turn->input_tokens, "output_tokens",
+        (json_int_t)turn->output_tokens, "steps", turn_steps(analysis->thread, turn));
 
     terminal_json(report);
+}
+
+static void warn_of_figures(const json_t *unsupported)
+{
+    const json_t *figure;
+    size_t i;
+
+    json_array_foreach(unsupported, i, figure)
+        terminal_print(
+            stderr, STYLE_WARN, "%s%s%s",
+            i ? "; " : "\nCheck these figures, which no cell printed: ", json_string_value(figure),
+            i + 1 == json_array_size(unsupported) ? "\n" : "");
 }
 
 bool analysis_ask(struct analysis *analysis, const char *question, struct error *err)
@@ -88,14 +101,17 @@ bool analysis_ask(struct analysis *analysis, const char *question, struct error 
     int64_t started_ms = monotonic_ms();
     struct agent_turn turn;
     bool answered = agent_ask(analysis->agent, question, &turn, err);
+    scoped_json *unsupported =
+        figures_unsupported(turn.answer ? turn.answer : "", analysis->thread->messages);
 
     if (option_flag(analysis->call, "json")) {
-        analysis_print_json(analysis, &turn, answered ? NULL : err);
+        analysis_print_json(analysis, &turn, unsupported, answered ? NULL : err);
     } else if (turn.answer && !analysis->view.streams_answer) {
         terminal_print(stderr, STYLE_PLAIN, "%s", analysis->view.is_quiet ? "" : "\n");
         terminal_print(stdout, STYLE_PLAIN, "%s%s", turn.answer,
                        ends_with(turn.answer, "\n") ? "" : "\n");
     }
+    warn_of_figures(unsupported);
     if (interrupt_pending())
         terminal_notice("\nStopped.");
     if (turn.steps > 0 && !analysis->view.is_quiet)

@@ -205,6 +205,8 @@ json_t *client_send(struct client *client, const struct client_call *call, struc
         if (failing_since == 0 || (http_succeeded(&reply) && reply.is_event_stream))
             failing_since = monotonic_ms();
         int64_t waited_ms = monotonic_ms() - failing_since;
+        if (waited_ms >= RESTART_PATIENCE_MS)
+            client->has_answered = false; /* so that the calls that follow fail quickly */
         if (waited_ms >= client_patience_ms(client, call, outcome, &reply))
             return NULL;
         if (waited_ms > BRIEF_PATIENCE_MS && !announced && client->on_outage) {

@@ -85,7 +85,7 @@ void lease_end(struct lease *lease)
     struct error ignored;
     bool interrupted = interrupt_take();
     scoped_free char *route = lease_route(lease, NULL, NULL);
-    struct client_call call = {.method = "DELETE", .path = route, .impatient = true};
+    struct client_call call = {.method = "DELETE", .path = route, .impatient = interrupted};
 
     json_decref(client_send(lease->client, &call, &ignored));
     lease_detach(lease);

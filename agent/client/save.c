@@ -9,27 +9,27 @@
 
 bool chart_from_bundle(struct chart *chart, const json_t *bundle)
 {
-    static const struct {
-        const char *sign, *mime, *extension;
-        bool is_base64;
-    } kinds[] = {
-        {"image/png", "image/png", "png", true},
-        {"image/jpeg", "image/jpeg", "jpg", true},
-        {"image/svg+xml", "image/svg+xml", "svg", false},
-        {"application/vnd.plotly.v1+json", "text/html", "html", false},
+    static const struct chart kinds[] = {
+        {.mime = "image/png", .extension = "png"},
+        {.mime = "image/jpeg", .extension = "jpg"},
+        {.mime = "image/svg+xml", .extension = "svg"},
+        {.mime = PLOTLY_MIME, .extension = "json"},
     };
 
-    for (size_t i = 0; i < COUNT_OF(kinds) && !chart->bytes; i++) {
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         const json_t *content = json_object_get(bundle, kinds[i].mime);
-        if (!json_object_get(bundle, kinds[i].sign) || !json_is_string(content))
-            continue;
-        chart->mime = kinds[i].mime;
-        chart->extension = kinds[i].extension;
-        chart->size = strlen(json_string_value(content));
-        chart->bytes = kinds[i].is_base64 ? json_base64_decode(content, &chart->size)
-                                          : xstrdup(json_string_value(content));
+        *chart = kinds[i];
+        if (content && chart_is_bitmap(chart)) {
+            chart->bytes = json_base64_decode(content, &chart->size);
+        } else if (content) {
+            const char *text = json_string_value(content);
+            chart->bytes = text ? xstrdup(text) : json_dumps(content, JSON_COMPACT);
+            chart->size = chart->bytes ? strlen(chart->bytes) : 0;
+        }
+        if (chart->bytes)
+            return true;
     }
-    return chart->bytes != NULL;
+    return false;
 }
 
 bool chart_is_bitmap(const struct chart *chart)

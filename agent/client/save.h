@@ -6,6 +6,7 @@
 #include "common/json.h"
 
 #define CHARTS_FOLDER "images"
+#define PLOTLY_MIME "application/vnd.plotly.v1+json"
 
 /* A result that is better seen than read. Start from {0}. */
 struct chart {
@@ -14,7 +15,7 @@ struct chart {
     size_t size;
 };
 
-/* False if the bundle holds no picture and no Plotly page. */
+/* False if the bundle holds no picture and no Plotly figure. */
 bool chart_from_bundle(struct chart *chart, const json_t *bundle);
 
 /* Whether it is a PNG or a JPEG, which terminals and models can show. */

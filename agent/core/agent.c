@@ -219,7 +219,9 @@ static bool agent_nudge(struct agent *agent, enum model_outcome outcome, json_t 
 static bool agent_carry_out(struct agent *agent, const json_t *calls, struct error *err)
 {
     for (size_t i = 0; i < json_array_size(calls) && !interrupt_pending(); i++) {
-        if (!agent_record(agent, toolbox_answer(&agent->toolbox, json_array_get(calls, i)), err))
+        bool can_go_on;
+        json_t *result = toolbox_answer(&agent->toolbox, json_array_get(calls, i), &can_go_on, err);
+        if (!agent_record(agent, result, err) || !can_go_on)
             return false;
     }
     return !interrupt_pending() || error_set(err, ERR_CONFLICT, "interrupted");
@@ -279,7 +281,8 @@ bool agent_ask(struct agent *agent, const char *question, struct agent_turn *tur
         return false;
 
     bool answered = agent_work(agent, turn, err);
-    agent_decline_open_calls(agent, "Not run: the user interrupted.");
+    agent_decline_open_calls(agent,
+                             interrupt_pending() ? "Not run: the user interrupted." : "Not run.");
     workspace_prune(&agent->workspace);
     return thread_save(thread, answered ? err : &unsaved) && answered;
 }

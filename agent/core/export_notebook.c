@@ -1,6 +1,7 @@
 #include <ctype.h>
 
 #include "agent/client/lease.h"
+#include "agent/client/save.h"
 #include "agent/core/export.h"
 #include "agent/models/model.h"
 
@@ -87,11 +88,12 @@ static json_t *display_output(const struct thread *thread, const json_t *result)
     size_t size;
     scoped_free char *bytes = thread_read_chart(thread, chart, &size);
 
-    if (bytes) {
-        bool is_text = equal(mime, "text/html") || equal(mime, "image/svg+xml");
-        json_object_set_new(data, mime,
-                            is_text ? json_text(bytes, size) : json_base64(bytes, size));
-    }
+    if (bytes && equal(mime, PLOTLY_MIME))
+        json_object_set_new(data, mime, json_loadb(bytes, size, 0, NULL));
+    else if (bytes && equal(mime, "image/svg+xml"))
+        json_object_set_new(data, mime, json_text(bytes, size));
+    else if (bytes)
+        json_object_set_new(data, mime, json_base64(bytes, size));
     return json_pack("{ss so s{}}", "output_type", "display_data", "data", data, "metadata");
 }
 

@@ -38,7 +38,7 @@ static void add_chart(struct text *html, const struct thread *thread, const json
     size_t size;
     scoped_free char *bytes = thread_read_chart(thread, chart, &size);
 
-    /* As an image, even an SVG runs no script. A Plotly page needs one, so it is only named. */
+    /* As an image, even an SVG runs no script. A Plotly figure needs one, so it is only named. */
     if (!bytes || !starts_with(mime, "image/")) {
         text_add(html, "<p class=\"step\">Not shown here: ");
         add_escaped(html, json_get_text(chart, "path", ""));

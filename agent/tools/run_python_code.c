@@ -42,6 +42,9 @@ static json_t *cell_save_chart(struct cell *cell, const struct chart *chart)
     json_array_append_new(cell->charts, entry);
     observe(cell->toolbox->observer, on_chart, path ? path : copy, chart);
     text_format(&cell->shown, "Chart saved for the user as %s\n", path ? path : copy);
+    if (equal(chart->mime, PLOTLY_MIME))
+        text_add(&cell->shown, "That is only Plotly's JSON. For a page that the user can open, "
+                               "call fig.write_html() and then download_file.\n");
     return entry;
 }
 

@@ -15,6 +15,7 @@ struct tool_result {
     struct text text;    /* for the model */
     struct text summary; /* for the user; if empty, the start of `text` is shown */
     bool failed;
+    bool lacks_sandbox;
     json_t *details; /* more fields for the thread's message */
 };
 
@@ -44,8 +45,11 @@ json_t *toolbox_declarations(void);
  * message that answers it. That may also have:
  *   "charts": [{"path", "mime", "copy": a name in the workspace's store}]
  *   "cell": {"status", "stdout", "stderr", "results", "error", "duration_ms"}
- *   "saved": the path of a download */
-json_t *toolbox_answer(const struct toolbox *toolbox, const json_t *call);
+ *   "saved": the path of a download
+ * If no sandbox can be had, which no model can put right, `*can_go_on` is false and `err` is set.
+ */
+json_t *toolbox_answer(const struct toolbox *toolbox, const json_t *call, bool *can_go_on,
+                       struct error *err);
 
 /* The tool message for a call that was not carried out. */
 json_t *toolbox_decline(const json_t *call, const char *why);

@@ -86,9 +86,8 @@ static bool toolbox_run(const struct toolbox *toolbox, const json_t *call,
         if (!parameter_check(each, json_object_get(arguments, each->name), err))
             return false;
     }
-    if (tool->needs_sandbox && !workspace_ready(toolbox->workspace, err))
-        return false;
-    return tool->run(toolbox, arguments, result, err);
+    result->lacks_sandbox = tool->needs_sandbox && !workspace_ready(toolbox->workspace, err);
+    return !result->lacks_sandbox && tool->run(toolbox, arguments, result, err);
 }
 
 static json_t *tool_message(const json_t *call, const char *text, bool failed)
@@ -106,15 +105,15 @@ json_t *toolbox_decline(const json_t *call, const char *why)
     return tool_message(call, why, true);
 }
 
-json_t *toolbox_answer(const struct toolbox *toolbox, const json_t *call)
+json_t *toolbox_answer(const struct toolbox *toolbox, const json_t *call, bool *can_go_on,
+                       struct error *err)
 {
     struct tool_result result = {.details = json_object()};
-    struct error err;
 
     observe(toolbox->observer, on_call, json_get_text(call, "name", ""),
             json_object_get(call, "arguments"));
-    if (!toolbox_run(toolbox, call, &result, &err)) {
-        const char *why = interrupt_pending() ? "interrupted by the user" : err.text;
+    if (!toolbox_run(toolbox, call, &result, err)) {
+        const char *why = interrupt_pending() ? "interrupted by the user" : err->text;
         result.failed = true;
         text_end_line(&result.text);
         text_format(&result.text, "Error: %s", why);
@@ -125,6 +124,7 @@ json_t *toolbox_answer(const struct toolbox *toolbox, const json_t *call)
             text_string(result.summary.length ? &result.summary : &result.text), result.failed);
 
     json_t *message = tool_message(call, text_string(&result.text), result.failed);
+    *can_go_on = !result.lacks_sandbox;
     json_object_update(message, result.details);
     json_decref(result.details);
     text_release(&result.text);

@@ -109,6 +109,10 @@ def processes(session: Session) -> None:
 
 def cpu(session: Session) -> None:
     limit = session["limits"]["cpus"]
+    # On a busy or small host the measurement alone would pass with no quota at all.
+    for name in ("cpu.max", "cpu/cpu.cfs_quota_us"):
+        if (quota := Path("/sys/fs/cgroup", name)).exists():
+            assert quota.read_text().split()[0] not in ("max", "-1"), "the sandbox has no CPU quota"
     spin = "import time\nend = time.monotonic() + 1\nwhile time.monotonic() < end: pass"
     before, started = os.times(), time.monotonic()
     spinners = [subprocess.Popen([sys.executable, "-c", spin]) for _ in range(math.ceil(limit) + 1)]

@@ -137,8 +137,9 @@ class Gemini(Dialect):
     overflow = {"error": {"message": "The input token count (9) exceeds the maximum."}}  # noqa: RUF012
 
     def read(self, path, headers, body):
-        assert path == f"/v1beta/models/{self.model}:streamGenerateContent?alt=sse"
+        assert path == f"/v1beta/models/{self.model}:streamGenerateContent?alt=sse", path
         assert headers["x-goog-api-key"] == KEY
+        body.update(self.in_camel_case(body))
         only(body, {"systemInstruction", "contents", "tools", "generationConfig"})
         seen, unanswered, previous = Seen(body["systemInstruction"]["parts"][0]["text"]), [], None
         for tool in body["tools"][0]["functionDeclarations"]:
@@ -167,6 +168,14 @@ class Gemini(Dialect):
             previous = turn["role"]
         assert not unanswered and previous == "user" == body["contents"][0]["role"]
         return seen
+
+    def in_camel_case(self, body):
+        """The API takes either spelling of a field, and Google's SDK mixes them."""
+        text = json.dumps(body)
+        for name in ("parameters_json_schema", "inline_data", "mime_type"):
+            first, *rest = name.split("_")
+            text = text.replace(f'"{name}":', f'"{first}{"".join(map(str.title, rest))}":')
+        return json.loads(text)
 
     def events(self, reply, body):
         def chunk(parts, **more):

@@ -4,6 +4,7 @@ import io
 import json
 import re
 import signal
+import threading
 import time
 
 import nbformat
@@ -173,6 +174,28 @@ def test_a_thread_goes_on_after_its_process_dies_in_a_cell(user, death):
     assert ("interrupted" if death == signal.SIGINT else "stopped") in user.last_request.results[2]
 
 
+def test_the_agent_rides_through_a_restart_and_stops_when_it_loses_its_key(user, start_daemon):
+    user.use_daemon(daemon := start_daemon())
+    key, comeback = daemon.new_key("default"), threading.Timer(0.2, daemon.start)
+
+    def restart(seen):
+        daemon.kill()
+        comeback.start()
+        return cell("x + 1")
+
+    def revoke(seen):
+        comeback.join()
+        daemon.http.delete(f"/api/v1/admin/keys/{key['id']}")
+        return cell("x")
+
+    done = user.ask(
+        [cell("x = 41"), restart, revoke], env={"PADDOCK_API_KEY": key["key"]}, status=3
+    )
+
+    assert user.last_request.results[-1] == "42\n"
+    assert "does not accept the key" in done.stderr.splitlines()[-1]
+
+
 def test_a_thread_can_change_provider_policy_and_instructions(user):
     (user.folder / "brief.md").write_text("Answer like a pirate.")
     user.use_model("anthropic")
@@ -190,6 +213,17 @@ def test_a_thread_can_change_provider_policy_and_instructions(user):
     assert user.json("sessions", "inspect", first)["state"] == "ended"
 
 
+def test_figures_that_no_cell_printed_are_pointed_out(user):
+    code = "print(5076.016260, 0.33968, 1234567.8, '7,815,42', 1299.97)"
+    supported = "5,076.02 g; 34.0%; 33.97%; 1.23 million; 1.234.567,80; 815; 1,300; 12 rows in 2025"
+    script = [cell(code), Reply(f"{supported}. But 5,176 and 33.5%.")]
+
+    done = user.ask(script, "--json", question="And in 2025?")
+
+    assert json.loads(done.stdout)["unsupported_figures"] == ["5,176", "33.5"]
+    assert "which no cell printed: 5,176; 33.5\n" in done.stderr
+
+
 def test_the_step_limit_stops_a_runaway(user):
     done = user.ask([call("glob_search", pattern="*")] * 3, "--max-steps", "3", status=5)
 
@@ -202,7 +236,14 @@ def test_exports(user):
     *steps, _ = whole_analysis()
     answer = "| Region | EUR |\n|---|--:|\n| North | 150 |\n\n"
     answer += "<script>alert(1)</script>\n\n![a](http://127.0.0.1:9/a) [b](javascript:c)"
-    script = [*steps, cell("print('<b>'); 1 / 0"), cell("import os; os._exit(3)"), Reply(answer)]
+    plotly = cell("import plotly.graph_objects as go; go.Figure(go.Bar(y=[1])).show()")
+    script = [
+        *steps,
+        cell("print('<b>'); 1 / 0"),
+        plotly,
+        cell("import os; os._exit(3)"),
+        Reply(answer),
+    ]
     user.ask(script, "--thread", "t", question="Is <i>North</i> first?")
 
     assert user.run("export", "t").stdout == "t.ipynb\n"
@@ -213,6 +254,7 @@ def test_exports(user):
     assert "image/png" in cells[3].outputs[0].data and cells[4].metadata.tags == [
         "raises-exception"
     ]
+    assert cells[5].outputs[0].data["application/vnd.plotly.v1+json"]["data"][0]["y"] == [1]
     assert [c.cell_type for c in notebook.cells if "_exit" in c.source] == ["raw"]
     # Run again from another folder, where no path of the first sandbox leads anywhere.
     move = "import os; os.renames('data', 'elsewhere/data'); os.chdir('elsewhere')"

@@ -79,7 +79,8 @@ def converse_anthropic(url, ours):
 def converse_gemini(url, ours):
     from google.genai import Client, types
 
-    client = Client(api_key=KEY, http_options={"base_url": url})
+    # The SDK's own default is v1; we use v1beta, where preview models are.
+    client = Client(api_key=KEY, http_options={"base_url": url, "api_version": "v1beta"})
     contents = [types.UserContent(QUESTION)]
     config = types.GenerateContentConfig(system_instruction=ours.system, tools=ours.body["tools"])
 

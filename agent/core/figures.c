@@ -1,0 +1,92 @@
+#include "agent/core/figures.h"
+
+#include <ctype.h>
+
+#include "agent/models/model.h"
+
+#define DIGITS "0123456789"
+enum { FEWEST_DIGITS = 3, MOST_DIGITS = 24, MOST_REPORTED = 8 };
+
+struct digits {
+    char text[MOST_DIGITS + 1]; /* without leading or trailing zeros */
+};
+
+/* A number runs over single points and commas, but with `split` a comma ends it, as in CSV. */
+static size_t number_length(const char *text, bool split)
+{
+    size_t length = strspn(text, DIGITS);
+
+    while ((text[length] == '.' || (text[length] == ',' && !split)) &&
+           isdigit((unsigned char)text[length + 1]))
+        length += 1 + strspn(text + length + 1, DIGITS);
+    return length;
+}
+
+static void digits_trim(struct digits *digits)
+{
+    for (size_t count = strlen(digits->text); count > 0 && digits->text[count - 1] == '0'; count--)
+        digits->text[count - 1] = '\0';
+}
+
+static struct digits digits_of(const char *number, size_t length)
+{
+    struct digits digits = {0};
+
+    for (size_t i = 0, count = 0; i < length && count < MOST_DIGITS; i++) {
+        if (isdigit((unsigned char)number[i]) && (count > 0 || number[i] != '0'))
+            digits.text[count++] = number[i];
+    }
+    digits_trim(&digits);
+    return digits;
+}
+
+/* Whether cutting `exact` to the length of `stated`, downwards or upwards, gives `stated`. */
+static bool digits_round_to(struct digits exact, const struct digits *stated)
+{
+    size_t count = strlen(stated->text);
+
+    if (starts_with(exact.text, stated->text))
+        return true;
+    if (strlen(exact.text) <= count || exact.text[count] < '5' || exact.text[count - 1] == '9')
+        return false; /* a carry would leave a final zero, which `stated` does not have */
+    exact.text[count - 1]++;
+    return starts_with(exact.text, stated->text);
+}
+
+static bool text_supports(const char *text, const struct digits *stated, bool split)
+{
+    for (size_t length; (text = strpbrk(text, DIGITS)); text += length) {
+        length = number_length(text, split);
+        if (digits_round_to(digits_of(text, length), stated))
+            return true;
+    }
+    return false;
+}
+
+static bool messages_support(const json_t *messages, const struct digits *stated)
+{
+    const json_t *message;
+    size_t i;
+
+    json_array_foreach(messages, i, message) {
+        const char *text = json_get_text(message, "text", "");
+        if (!message_has_role(message, "assistant") &&
+            (text_supports(text, stated, false) || text_supports(text, stated, true)))
+            return true;
+    }
+    return false;
+}
+
+json_t *figures_unsupported(const char *answer, const json_t *messages)
+{
+    json_t *figures = json_array();
+
+    for (size_t length; (answer = strpbrk(answer, DIGITS)); answer += length) {
+        length = number_length(answer, false);
+        struct digits stated = digits_of(answer, length);
+        if (json_array_size(figures) < MOST_REPORTED && strlen(stated.text) >= FEWEST_DIGITS &&
+            !messages_support(messages, &stated))
+            json_array_append_new(figures, json_stringn(answer, length));
+    }
+    return figures;
+}
