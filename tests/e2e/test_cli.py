@@ -3,12 +3,14 @@
 import csv
 import json
 import re
+import shutil
 import signal
 import subprocess
 import zlib
 
 import pytest
 from harness import BIN, ROOT
+from model_server import Reply
 from user import NOWHERE
 
 SMALL = "image: paddock/python:3.13\npool: {warm: 1}\nlimits: {memory: 256MiB, workspace: 32MiB}\n"
@@ -331,3 +333,24 @@ def test_the_demo_analyses_the_sample_data(user):
         chart.unlink()
     assert "South grew most" in done.stdout and "as a script" in done.stderr, done.stderr
     assert len(made) == 1 and done.returncode == 0
+
+    user.use_model("gemini").script[:] = [Reply("The agent answered.")]
+    env = user.options({"PADDOCK_BIN": str(BIN)})["env"]
+    assert (
+        subprocess.check_output([ROOT / "scripts/demo"], env=env, text=True)
+        == "The agent answered.\n"
+    )
+
+
+def test_image_build_finds_its_script_and_guest_under_the_prefix(tmp_path):
+    for folder in ("bin", "libexec", "share/paddock/images"):
+        (tmp_path / folder).mkdir(parents=True)
+    command = [shutil.copy(BIN / "agentctl", tmp_path / "bin"), "image", "build", "--tag", "a b"]
+    assert "came without" in subprocess.run(command, capture_output=True, text=True).stderr
+    (guest := tmp_path / "libexec/paddock-guest").touch()
+    (script := tmp_path / "share/paddock/images/build-image").write_text(
+        '#!/bin/sh\nprintf "%s|" "$@"'
+    )
+    script.chmod(0o755)
+
+    assert subprocess.check_output(command, text=True) == f"--guest|{guest}|--tag|a b|"
