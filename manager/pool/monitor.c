@@ -126,7 +126,9 @@ static void image_answered(json_t *image, const struct error *err, void *arg)
 
     policy_release(question->policy);
     group->resolving = false;
-    if (group->pool->stop_deadline_ms || (err && err->kind == ERR_UNAVAILABLE))
+    /* Only "not found" is reason to give up an image that is in use. */
+    if (group->pool->stop_deadline_ms ||
+        (err && (err->kind == ERR_UNAVAILABLE || (group->image_id && err->kind != ERR_NOT_FOUND))))
         return;
     event_schedule(group->pool->balance);
     if (outdated) {

@@ -10,3 +10,8 @@ endfunction()
 
 unit_test(dotenv agent_models)
 unit_test(sse agent_client)
+unit_test(docker_info engine)
+unit_test(leases session)
+target_sources(test_leases PRIVATE fake_engine.c)
+unit_test(policy policy)
+unit_test(wire engine)

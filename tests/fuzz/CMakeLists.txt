@@ -1,0 +1,10 @@
+# Each fuzz_NAME.c is a libFuzzer target. scripts/fuzz runs them.
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+add_custom_target(fuzzers)
+foreach(source ${targets})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE $<TARGET_PROPERTY:paddockd,LINK_LIBRARIES> agent_models)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name})
+endforeach()
