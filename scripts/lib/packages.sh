@@ -2,7 +2,7 @@
 # Installs what the scripts need. Source this from the top of the checkout.
 
 build_packages=(
-    build-essential cmake ninja-build pkg-config python3 python3-pip ripgrep
+    build-essential cmake file ninja-build pkg-config python3 python3-pip ripgrep
     libcmark-gfm-dev libcmark-gfm-extensions-dev libcsv-dev libcurl4-openssl-dev libedit-dev
     libevent-dev libjansson-dev libmicrohttpd-dev libseccomp-dev libsodium-dev libsqlite3-dev
     libutf8proc-dev libyaml-dev uthash-dev zlib1g-dev
