@@ -58,8 +58,13 @@ services:
       - PADDOCK_CA_FILE
       - PADDOCK_MODEL
       - ANTHROPIC_API_KEY
+      - ANTHROPIC_AUTH_TOKEN
       - ANTHROPIC_BASE_URL
       - GEMINI_API_KEY
+      - GOOGLE_API_KEY
+      - GOOGLE_GEMINI_BASE_URL
+      - OLLAMA_API_KEY
+      - OLLAMA_HOST
       - OPENAI_API_KEY
       - OPENAI_BASE_URL
     volumes:
