@@ -13,7 +13,7 @@ struct docker {
     struct engine engine;
     struct transport *transport;
     char prefix[16]; /* "/v1.41"; empty until a version is agreed */
-    int64_t host_cpus;
+    json_t *info;
 };
 
 struct docker_call;
@@ -156,7 +156,8 @@ static void info_received(struct docker_call *call, const struct transport_reply
     if (call_refused(call, reply, body))
         return;
     json_t *info = docker_info_summarise(body, call->docker->prefix + strlen("/v"));
-    call->docker->host_cpus = json_get_integer(info, "cpus", 1);
+    json_decref(call->docker->info);
+    call->docker->info = json_incref(info);
     call_end(call, info, NULL);
 }
 
@@ -223,7 +224,7 @@ static void docker_create(struct engine *engine, const struct container_spec *sp
                           engine_done_fn *done, void *arg)
 {
     struct docker_call *call = call_new(engine, spec->name, done, arg);
-    scoped_json *request = lockdown_request(spec, call->docker->host_cpus);
+    scoped_json *request = lockdown_request(spec, call->docker->info);
 
     call_send(call, acknowledged, post(request), "/containers/create?name=%s", spec->name);
 }
@@ -394,7 +395,24 @@ static void docker_list_volumes(struct engine *engine, const char *instance, eng
 static void docker_free(struct engine *engine)
 {
     transport_free(((struct docker *)engine)->transport);
+    json_decref(((struct docker *)engine)->info);
     free(engine);
+}
+
+/* The system's engine, else this user's rootless one, else Docker Desktop's. */
+static char *usual_host(void)
+{
+    const char *sockets[][2] = {{"/var/run", "docker.sock"},
+                                {getenv("XDG_RUNTIME_DIR"), "docker.sock"},
+                                {getenv("HOME"), ".docker/run/docker.sock"}};
+
+    for (size_t i = 0; i < COUNT_OF(sockets); i++) {
+        scoped_free char *path =
+            sockets[i][0] ? xasprintf("%s/%s", sockets[i][0], sockets[i][1]) : NULL;
+        if (path && access(path, F_OK) == 0)
+            return xasprintf("unix://%s", path);
+    }
+    return xstrdup("unix:///var/run/docker.sock");
 }
 
 struct engine *docker_new(struct event_base *base, const char *host, struct error *err)
@@ -416,8 +434,10 @@ struct engine *docker_new(struct event_base *base, const char *host, struct erro
         .free = docker_free,
     };
 
+    scoped_free char *usual = usual_host();
+
     if (!host || !*host)
-        host = "unix:///var/run/docker.sock";
+        host = usual;
     if (!starts_with(host, "unix://")) {
         error_set(err, ERR_INVALID,
                   "DOCKER_HOST is \"%.200s\", but Paddock needs the engine's unix socket; run it "

@@ -92,7 +92,9 @@ json_t *docker_events_summarise(const char *events)
     bool starved = false;
     json_error_t parse;
 
-    for (json_t *event; (event = json_loads(events, JSON_DISABLE_EOF_CHECK, &parse));
+    /* Since API 1.52, a record separator may come before each. */
+    for (json_t *event;
+         (event = json_loads(events += strspn(events, "\n\x1e"), JSON_DISABLE_EOF_CHECK, &parse));
          events += parse.position) {
         const char *action = json_get_text(event, "Action", NULL);
         const json_t *attributes = json_object_get(json_object_get(event, "Actor"), "Attributes");

@@ -87,15 +87,20 @@ static json_t *ulimit(const char *name, int value)
     return json_pack("{s:s,s:i,s:i}", "Name", name, "Soft", value, "Hard", value);
 }
 
-json_t *lockdown_request(const struct container_spec *spec, int64_t host_cpus)
+json_t *lockdown_request(const struct container_spec *spec, const json_t *engine_info)
 {
     const struct policy *policy = spec->policy;
-    int64_t millicpus = MIN(policy->limits.millicpus, MAX(host_cpus, 1) * 1000);
+    /* Docker refuses more CPUs than the host has. */
+    int64_t millicpus =
+        MIN(policy->limits.millicpus, MAX(json_get_integer(engine_info, "cpus", 1), 1) * 1000);
+    /* Under cgroup v2, only a namespace of its own shows the guest its own counters. */
+    bool own_cgroups = equal(json_get_text(engine_info, "cgroup_version", NULL), "2");
 
     /* clang-format off */
     const struct setting { const char *key; json_t *value; } host_settings[] = {
         {"NetworkMode",     json_string("none")},
         {"IpcMode",         json_string("private")},
+        {"CgroupnsMode",    json_string(own_cgroups ? "private" : "")},
         {"ReadonlyRootfs",  json_true()},
         {"CapDrop",         json_pack("[s]", "ALL")},
         {"SecurityOpt",     json_pack("[s]", "no-new-privileges")},

@@ -5,5 +5,5 @@
 
 #define INSTANCE_LABEL "paddock.instance"
 
-/* A new reference. Docker refuses a CPU limit above `host_cpus`, so it is held to that. */
-json_t *lockdown_request(const struct container_spec *spec, int64_t host_cpus);
+/* A new reference. `engine_info` is what the engine's `probe` gave. */
+json_t *lockdown_request(const struct container_spec *spec, const json_t *engine_info);

@@ -385,7 +385,7 @@ void executions_adopt(struct session *session, const json_t *contexts)
     }
 }
 
-void executions_set_paused(struct session *session, bool paused)
+void executions_follow_pause(struct session *session)
 {
     struct execution *execution;
 

@@ -5,7 +5,7 @@
 #include <uthash.h>
 
 #include "common/wire/timer.h"
-#include "manager/session/session.h"
+#include "manager/session/files.h"
 #include "manager/session/statistics.h"
 #include "manager/tenant/ledger.h"
 
@@ -68,6 +68,12 @@ struct sessions {
     void *restored_arg;
 };
 
+/* Nobody could ask for such a run again, so it is neither stored nor remembered. */
+static inline bool session_is_ephemeral(const struct session *session)
+{
+    return session->one_shot && !session->keyed;
+}
+
 /* table.c */
 struct session *session_new(struct sessions *sessions, const char *id);
 struct session *session_lookup(struct sessions *sessions, const char *id);
@@ -82,8 +88,6 @@ void session_save(struct session *session, session_done_fn *done, void *arg);
 struct session *session_load(struct sessions *sessions, const json_t *record);
 
 /* opening.c */
-struct token session_keyed_id(struct sessions *sessions, const struct caller *caller,
-                              const char *idempotency_key, bool one_shot);
 void opening_abandon(struct session *session, const struct error *err);
 
 /* lease.c */
@@ -108,6 +112,11 @@ json_t *session_audit_code(const struct session *session, const char *code, size
 /* sessions.c */
 void session_restore_settled(struct session *session);
 
+/* files.c */
+/* `spec.request` holds the op and any fields of its own. */
+struct operation *file_operation(const struct file_request *file, struct operation_spec spec,
+                                 const struct call_handler *handler, void *arg, struct error *err);
+
 /* metering.c */
 void session_charge_cpu(struct session *session, int64_t total_us);
 void session_meter(struct session *session);
@@ -116,7 +125,7 @@ void session_meter_and_release(struct session *session);
 
 /* execution.c */
 void executions_adopt(struct session *session, const json_t *contexts);
-void executions_set_paused(struct session *session, bool paused);
+void executions_follow_pause(struct session *session);
 void executions_fail(struct session *session, const struct error *err);
 /* Gives each a last, truthful reply, since the session has ended. */
 void executions_conclude(struct session *session);

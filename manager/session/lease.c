@@ -86,7 +86,7 @@ static void session_set_paused(struct session *session, bool paused)
         return;
     session->paused = paused;
     guest_tell(session, json_pack("{s:s}", "op", paused ? "pause" : "resume"));
-    executions_set_paused(session, paused);
+    executions_follow_pause(session);
 }
 
 static void session_set_expiry(struct session *session, int64_t expires_ms, bool paused)
@@ -226,8 +226,7 @@ void session_finish(struct session *session, const char *reason, const char *mes
     session_audit(session, key_id, "session.end", reason, NULL);
     log_info("session.ended", "session", session->id, "reason", reason, "message", message);
 
-    /* One-shot runs would crowd out the sessions that somebody may still ask about. */
-    if (session->one_shot && !session->keyed) {
+    if (session_is_ephemeral(session)) {
         session_forget(session);
     } else {
         session_save(session, NULL, NULL);

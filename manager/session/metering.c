@@ -29,7 +29,8 @@ static void reading_taken(json_t *reading, const struct error *err, void *arg)
     session_charge_cpu(session, json_get_integer(reading, "cpu_us", 0));
     if (session->state == SESSION_LIVE && !session->sessions->stopping &&
         session->cpu_us > before_us) {
-        session_save(session, NULL, NULL);
+        if (!session_is_ephemeral(session))
+            session_save(session, NULL, NULL);
         /* A running cell may finish. Background processes would otherwise never be stopped. */
         if (session->cpu_us - before_us > BACKGROUND_ALLOWANCE_US &&
             TAILQ_EMPTY(&session->executions) &&

@@ -145,15 +145,15 @@ static void lease_granted(struct pool_lease *lease, const struct error *err, voi
                           pool_lease_was_warm(lease), session->active_ms - session->asked_ms);
 
     session_retain(session);
-    if (session->one_shot && !session->keyed) /* nobody could ask for it after a restart */
+    if (session_is_ephemeral(session))
         session_began(session, NULL, session);
     else
         session_save(session, session_began, session);
     session_release(session);
 }
 
-struct token session_keyed_id(struct sessions *sessions, const struct caller *caller,
-                              const char *idempotency_key, bool one_shot)
+static struct token session_keyed_id(struct sessions *sessions, const struct caller *caller,
+                                     const char *idempotency_key, bool one_shot)
 {
     scoped_free char *subject =
         xasprintf("%s/%s/%s", one_shot ? "run" : "session", caller->tenant, idempotency_key);

@@ -115,7 +115,7 @@ static void session_let_go(struct session *session, const struct error *why)
     }
     if (session->state != SESSION_LIVE)
         return;
-    if (session->one_shot && !session->keyed) {
+    if (session_is_ephemeral(session)) {
         session_finish(session, "deleted", "the daemon stopped", NULL);
         return;
     }

@@ -25,7 +25,7 @@ def test_a_second_session_sees_nothing_of_the_first(daemon):
     with daemon.open(policy="small", env={"TOKEN": "first"}) as first:
         first.printed(
             "import os, subprocess; secret = 1; assert os.environ['TOKEN'] == 'first'\n"
-            "for folder in ('/home/user', '/tmp', '/dev/shm'): open(folder + '/left', 'w').close()\n"
+            "for place in ('/home/user', '/tmp', '/dev/shm'): open(place + '/left', 'w').close()\n"
             "child = subprocess.Popen(['sleep', '654'])"
         )
         with daemon.open(policy="small") as second:

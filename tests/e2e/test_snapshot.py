@@ -1,4 +1,4 @@
-"""The interpreter snapshot: what copies share, what they must not, and every way back to imports."""
+"""The interpreter snapshot: what copies must not share, and every way back to imports."""
 
 import json
 

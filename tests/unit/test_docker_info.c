@@ -56,7 +56,7 @@ static void a_missing_guard_is_named_with_its_fix(void **state)
 static void an_old_oom_event_does_not_explain_a_later_end(void **state)
 {
     scoped_json *starved = docker_events_summarise("{\"Action\": \"oom\"}\n" DIED("137"));
-    scoped_json *expired = docker_events_summarise("{\"Action\": \"oom\"}\n" DIED("0"));
+    scoped_json *expired = docker_events_summarise("\x1e{\"Action\": \"oom\"}\n\x1e" DIED("0"));
     scoped_json *killed =
         docker_events_summarise("{\"Action\": \"oom\"}{\"Action\": \"kill\"}" DIED("137"));
 
