@@ -1,0 +1,249 @@
+"""Mixed load from several tenants, with faults injected. scripts/soak runs it.
+
+It fails if a request gets no final reply or two, a session is lost unexplained, a container is left
+over, the daemon dies or leaks, or its memory or descriptors grow.
+"""
+
+import argparse
+import collections
+import contextlib
+import os
+import random
+import socket
+import statistics
+import sys
+import tempfile
+import threading
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+from engine_proxy import EngineProxy
+from harness import Daemon, Session, docker, events_of, eventually, policy
+
+TENANTS = ("red", "green", "blue")
+LIMITS = "{memory: 256MiB, workspace: 32MiB, pids: 48, output: 64KiB, idle: 2m}"
+POLICIES = {
+    "compute": policy("{warm: 2, max: 8, wait: 2s}", limits=LIMITS),
+    "tenants": "".join(f"{t}: {{policies: [compute], limits: {{sessions: 3}}}}\n" for t in TENANTS),
+}
+# Each cell, and the statuses that are true of it.
+CELLS = [
+    *[("print('x' * 100)", {"ok"})] * 12,
+    ("1 / 0", {"error"}),
+    ("for n in range(30000): print(n)", {"ok"}),
+    ("import time; time.sleep(99)", {"timeout"}),
+    ("held = b'x' * (400 << 20)", {"out_of_memory", "timeout"}),
+    ("import os; os._exit(3)", {"crashed"}),
+    ("import os\ntry: open('f', 'wb').write(bytes(40 << 20))\nfinally: os.remove('f')", {"error"}),
+    ("import os; os.kill(1, 9); os.kill(1, 15)", {"ok"}),
+]
+
+
+class Soak:
+    def __init__(self, daemon, proxy, seconds):
+        self.daemon, self.proxy, self.seconds = daemon, proxy, seconds
+        self.began = time.monotonic()
+        self.done = threading.Event()
+        self.counts = collections.Counter()
+        self.removed = set()  # the containers that we took away behind the daemon's back
+        self.kills = 0
+        self.samples = []
+
+    def progress(self):
+        return (time.monotonic() - self.began) / self.seconds
+
+    def answered(self, send):
+        """The first reply that is not "try again". Only a killed daemon may fail to reply."""
+
+        def attempt():
+            kills = self.kills
+            try:
+                response = send()
+            except httpx.TransportError:
+                assert kills % 2 or kills != self.kills, "a request got no reply"
+                return None
+            self.counts[f"HTTP {response.status_code}"] += 1
+            assert response.status_code != 500, response.text
+            if response.status_code in (429, 503):
+                return time.sleep(0.3)
+            return [response]
+
+        return eventually(attempt, "a reply", timeout=180)[0]
+
+    def execution(self, http, path, code):
+        """Streams a cell, retrying under one key, and checks that it has one final event."""
+        headers = {"Accept": "text/event-stream", "Idempotency-Key": str(uuid.uuid4())}
+
+        def send():
+            body = {"code": code, "timeout_ms": 1500 if "sleep" in code else 30000}
+            response = http.post(path, json=body, headers=headers)
+            if response.status_code != 200:
+                return response
+            events = list(events_of(response))
+            finals = [event for event in events if event[0] in ("execution", "error")]
+            assert finals == events[-1:], events
+            name, data = finals[0]
+            ended = name == "error" and data["error"]["code"] != "unavailable"
+            return httpx.Response(200 if name == "execution" else 410 if ended else 503, json=data)
+
+        return self.answered(send)
+
+    def download(self, http, url):
+        """A reply that has begun can only be cut short, which its length then shows."""
+        with http.stream("GET", url) as response:
+            try:
+                response.read()
+            except httpx.TransportError:
+                self.counts["download cut short"] += 1
+                return httpx.Response(503)
+        return response
+
+    def use_session(self, http, chance):
+        headers = {"Idempotency-Key": str(uuid.uuid4())}
+        made = self.answered(lambda: http.post("/api/v1/sessions", headers=headers))
+        session = Session(http, made.json())
+        try:
+            for _ in range(chance.randrange(30)):
+                self.use_once(session, chance)
+        except AssertionError:
+            if session.container not in self.removed:
+                raise
+            ended = eventually(lambda: self.answered(lambda: http.get(session.url)).json()["ended"])
+            self.counts[f"session {ended['reason']}"] += 1
+        self.answered(lambda: http.delete(session.url))
+
+    def use_once(self, session, chance):
+        time.sleep(chance.uniform(0, 0.3))
+        if chance.random() < 0.2:
+            data, url = chance.randbytes(chance.randrange(3 << 20)), session.file_url("data")
+            assert self.answered(lambda: session.http.put(url, content=data)).status_code == 201
+            assert self.answered(lambda: self.download(session.http, url)).content == data
+            return
+        code, expected = chance.choice(CELLS)
+        reply = self.execution(session.http, f"{session.url}/executions", code).json()
+        assert reply.get("status") in expected, (code, reply)
+        self.counts[f"cell {reply['status']}"] += 1
+
+    def work(self, tenant, seed):
+        http, chance = self.daemon.client(self.keys[tenant]), random.Random(seed)
+        while not self.done.is_set():
+            if chance.random() < 0.6:
+                self.use_session(http, chance)
+                continue
+            removals = len(self.removed)
+            reply = self.execution(http, "/api/v1/run", "print(6 * 7)").json()
+            assert reply.get("stdout") == "42\n" or self.removed_lately(removals), reply
+            self.counts["one-shot run"] += 1
+
+    def removed_lately(self, count_before):
+        return len(self.removed) > count_before or time.monotonic() - self.removed_at < 5
+
+    def kill_daemon(self, chance):
+        self.kills += 1  # odd while it is down
+        self.daemon.kill()
+        self.daemon.start(ready=False)
+        self.kills += 1
+
+    def cut_engine(self, chance):
+        self.proxy.go_away()
+        time.sleep(chance.uniform(0, 3))
+        self.proxy.listen()
+
+    def hang_engine(self, chance):
+        self.proxy.flowing.clear()
+        time.sleep(chance.uniform(1, 12))
+        self.proxy.flowing.set()
+
+    def fail_engine(self, chance):
+        self.proxy.failing = chance.choice(["create", "start", "DELETE", "attach"])
+        time.sleep(2)
+        self.proxy.failing = None
+
+    def remove_container(self, chance):
+        if containers := sorted(self.daemon.containers()):
+            self.removed.add(victim := chance.choice(containers))
+            self.removed_at = time.monotonic()
+            docker("rm", "--force", victim, check=False)
+            self.removed_at = time.monotonic()
+
+    def vanish(self, chance):
+        host, port = self.daemon.listen.split(":")
+        body = '{"code": "while True: pass"}'
+        request = (
+            f"POST /api/v1/run HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {self.daemon.key}\r\n"
+            f"Content-Length: {len(body)}\r\n\r\n{body}"
+        )
+        for cut in (20, len(request) - 5, len(request)):
+            with socket.create_connection((host, int(port))) as client:
+                client.sendall(request[:cut].encode())
+                time.sleep(chance.uniform(0, 0.2))
+
+    def reload(self, chance):
+        self.daemon.http.post("/api/v1/admin/reload").raise_for_status()
+
+    def disturb(self):
+        """The daemon is killed only in the first quarter, so that one process runs for the rest."""
+        chance = random.Random(0)
+        engine_faults = [self.cut_engine, self.hang_engine, self.fail_engine]
+        faults = [*engine_faults, self.remove_container, self.vanish, self.reload]
+        while not self.done.wait(chance.uniform(4, 12)):
+            early = self.progress() < 0.25
+            fault = self.kill_daemon if early and chance.random() < 0.6 else chance.choice(faults)
+            fault(chance)
+            self.counts[f"fault {fault.__name__}"] += 1
+            if not early:
+                descriptors = len(os.listdir(f"/proc/{self.daemon.process.pid}/fd"))
+                self.samples.append((self.daemon.status("VmRSS") / 1024, descriptors))
+
+    def run(self):
+        self.keys = {tenant: self.daemon.new_key(tenant)["key"] for tenant in TENANTS}
+        self.removed_at = 0
+        with ThreadPoolExecutor(8) as threads:
+            jobs = [threads.submit(self.work, name, n) for n, name in enumerate(TENANTS * 2)]
+            jobs.append(threads.submit(self.disturb))
+            while self.progress() < 1 and not any(job.done() for job in jobs):
+                time.sleep(1)
+            self.done.set()
+        for name, count in sorted(self.counts.items()):
+            print(f"{count:8} {name}")
+        for job in jobs:
+            job.result()
+        self.check_the_end()
+
+    def check_the_end(self):
+        def live():
+            return self.daemon.http.get("/api/v1/sessions").json()["sessions"]
+
+        eventually(lambda: not live(), "the last sessions to end", timeout=180)
+        eventually(lambda: len(self.daemon.containers()) == 2, "only warm sandboxes", timeout=120)
+        third = len(self.samples) // 3
+        middle, last = (
+            [statistics.median(column) for column in zip(*part, strict=True)]
+            for part in (self.samples[third : 2 * third], self.samples[2 * third :])
+        )
+        print(f"memory: {middle[0]:.1f} MiB, then {last[0]:.1f} MiB")
+        print(f"descriptors: {middle[1]:.0f}, then {last[1]:.0f}")
+        assert last[0] < middle[0] * 1.15 and last[1] < middle[1] + 10, "the daemon grew"
+        self.daemon.stop()
+        assert not self.daemon.containers(everything=True) and not self.daemon.volumes()
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__)
+    parser.add_argument("--minutes", type=float, default=20)
+    minutes = parser.parse_args().minutes
+    folder, proxy = Path(tempfile.mkdtemp(prefix="paddock-soak-")), EngineProxy()
+    print(f"The daemon's log is {folder}/paddockd.log", file=sys.stderr)
+    # A large quarantine would look like growth.
+    env = {**proxy.env, "ASAN_OPTIONS": "quarantine_size_mb=8"}
+    daemon = Daemon(folder, POLICIES, env=env, snapshots=True)
+    with contextlib.closing(proxy), contextlib.closing(daemon):
+        Soak(daemon.start(), proxy, minutes * 60).run()
+    print("The soak passed.")
+
+
+if __name__ == "__main__":
+    main()
