@@ -1,0 +1,20 @@
+# The console's door, with the files of manager/console/ and a table of them compiled in.
+paddock_library(console . http)
+
+set(folder ${PROJECT_SOURCE_DIR}/manager/console)
+file(GLOB names CONFIGURE_DEPENDS RELATIVE ${folder}
+     ${folder}/*.html ${folder}/*.css ${folder}/*.js ${folder}/*.svg)
+foreach(name ${names})
+  string(MAKE_C_IDENTIFIER console_${name} symbol)
+  paddock_embed(console ${symbol} ${folder}/${name})
+  string(APPEND declarations "extern const char ${symbol}[];\nextern const size_t ${symbol}_size;\n")
+  string(APPEND rows "    {\"${name}\", ${symbol}, &${symbol}_size},\n")
+endforeach()
+file(CONFIGURE OUTPUT files.c CONTENT [[
+#include "manager/api/console/console.h"
+@declarations@
+const struct console_file console_files[] = {
+@rows@    {0},
+};
+]])
+target_sources(console PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/files.c)
