@@ -8,7 +8,7 @@ build_packages=(
     libutf8proc-dev libyaml-dev uthash-dev zlib1g-dev
 )
 test_packages=(
-    clang clang-format clang-tidy libclang-rt-dev libcmocka-dev node-typescript openssl
+    chromium clang clang-format clang-tidy libclang-rt-dev libcmocka-dev node-typescript openssl
     python3-venv shellcheck
 )
 
@@ -69,7 +69,7 @@ need_test_packages() {
         install_packages "${packages[@]}"
         need_promtool
     else
-        require clang clang-format clang-tidy node npm openssl promtool shellcheck tsc lib:cmocka
+        require chromium clang clang-format clang-tidy node npm openssl promtool shellcheck tsc lib:cmocka
     fi
     need_test_venv
 }
