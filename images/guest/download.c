@@ -1,7 +1,10 @@
 /* "file.read": an event that describes the file, then its contents as credit allows. For a
  * folder, the event is all. */
+#include <ctype.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
+#include <sys/mman.h>
 #include <sys/vfs.h>
 
 #include "images/guest/paths.h"
@@ -39,6 +42,24 @@ static void download_closed(struct stream *stream)
     free(download);
 }
 
+/* A file in /proc has no size until it is read, so this swaps `*fd` for a copy of its start. It
+ * refuses a process's own files: through /proc/self, a link could make us read our own memory. */
+static bool proc_file_copy(int *fd, struct stat *status)
+{
+    static char contents[64 * 1024];
+    char real[PATH_MAX] = "";
+    scoped_free char *link = xasprintf("/proc/self/fd/%d", *fd);
+
+    if (readlink(link, real, sizeof real - 1) < 0 || !starts_with(real, "/proc/") ||
+        isdigit((unsigned char)real[strlen("/proc/")]))
+        return false;
+    ssize_t size = read(*fd, contents, sizeof contents);
+    close(*fd);
+    *fd = memfd_create("copy", MFD_CLOEXEC);
+    status->st_size = size;
+    return size >= 0 && *fd >= 0 && pwrite(*fd, contents, (size_t)size, 0) == size;
+}
+
 void request_file_read(struct stream *stream, json_t *request)
 {
     static const struct stream_handler handler = {.credit = download_advance,
@@ -55,8 +76,8 @@ void request_file_read(struct stream *stream, json_t *request)
         stream_fail_errno(stream, "read", path);
         return;
     }
-    /* Through /proc/self, a link could make us read our own memory. */
-    if (!(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) || mount.f_type == PROC_SUPER_MAGIC) {
+    if (!(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) ||
+        (mount.f_type == PROC_SUPER_MAGIC && !proc_file_copy(&fd, &status))) {
         stream_fail(stream, "invalid_request", "cannot read %.512s: it is not a regular file",
                     path);
         return;

@@ -5,8 +5,9 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/xattr.h>
 
-enum { DEEPEST_WALK = 64 };
+enum { DEEPEST_WALK = 64, LARGEST_ATTRIBUTES = 8 * 1024 };
 
 char *path_absolute(const char *path)
 {
@@ -109,6 +110,26 @@ static const char *type_name(mode_t mode)
     return S_ISREG(mode) ? "file" : S_ISDIR(mode) ? "folder" : S_ISLNK(mode) ? "link" : "other";
 }
 
+/* NULL if there are none. Those that pass the limit on their total size are left out. */
+static json_t *attributes_describe(const char *path)
+{
+    char names[LARGEST_ATTRIBUTES], value[LARGEST_ATTRIBUTES];
+    ssize_t size = llistxattr(path, names, sizeof names);
+    size_t room = sizeof value;
+    json_t *attributes = size > 0 ? json_object() : NULL;
+
+    for (const char *name = names; name - names < size && room > 0; name += strlen(name) + 1) {
+        ssize_t length =
+            starts_with(name, ATTRIBUTE_PREFIX) ? lgetxattr(path, name, value, room) : -1;
+        if (length < 0)
+            continue;
+        json_object_set_new(attributes, name + strlen(ATTRIBUTE_PREFIX),
+                            json_text(value, (size_t)length));
+        room -= (size_t)length;
+    }
+    return attributes;
+}
+
 json_t *path_describe(const char *path, const struct stat *status)
 {
     const char *name = strrchr(path, '/') + 1;
@@ -121,6 +142,7 @@ json_t *path_describe(const char *path, const struct stat *status)
                   (json_int_t)status->st_uid, "modified_ms", modified_ms);
     struct stat target_status;
 
+    json_object_set_new(entry, "attributes", attributes_describe(path));
     if (S_ISLNK(status->st_mode)) {
         scoped_free char *target = path_resolve(path);
         json_object_set_new(entry, "target", json_text(target, strlen(target)));

@@ -8,6 +8,9 @@
 /* An upload in progress has this prefix, and no walk shows it. */
 #define UPLOAD_PREFIX ".paddock-upload-"
 
+/* The extended attributes that requests can set, and entries show, without this prefix. */
+#define ATTRIBUTE_PREFIX "user."
+
 /* Anchors a relative path, or one that starts with "~", at the workspace, and takes out "." and
  * "..". It reads nothing from the disk. */
 char *path_absolute(const char *path);
@@ -27,7 +30,7 @@ char *path_existing_parent(const char *path);
 bool path_make_folder(const char *path);
 bool path_make_parent(const char *path);
 
-/* A new {name, path, type, size, mode, uid, modified_ms, target?, target_type?}. */
+/* A new {name, path, type, size, mode, uid, modified_ms, target?, target_type?, attributes?}. */
 json_t *path_describe(const char *path, const struct stat *status);
 
 enum walk_step { WALK_ON, WALK_SKIP, WALK_STOP };

@@ -5,10 +5,12 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/statvfs.h>
+#include <sys/xattr.h>
 
 #include "images/guest/paths.h"
 #include "images/guest/requests.h"
 #include "images/guest/usage.h"
+#include "images/guest/watchers.h"
 
 /* Files are memory here. An upload stops short of the limit, so that it kills no kernel. */
 static const int64_t memory_margin = 16 * MIB, memory_check_interval = 8 * MIB;
@@ -88,7 +90,8 @@ static void upload_end(struct stream *stream)
     struct upload *upload = stream->owner;
     scoped_free char *target = path_resolve(upload->path);
     struct stat status;
-    mode_t mode = stat(target, &status) == 0 ? status.st_mode & 0777 : 0644;
+    bool replaces = stat(target, &status) == 0;
+    mode_t mode = replaces ? status.st_mode & 0777 : 0644;
 
     if (fchmod(upload->fd, mode) != 0 || fstat(upload->fd, &status) != 0 ||
         !path_make_parent(target) || rename(upload->temporary, target) != 0) {
@@ -96,7 +99,29 @@ static void upload_end(struct stream *stream)
         return;
     }
     fd_release(&upload->fd);
+    watchers_note_upload(target, replaces);
     stream_reply(stream, path_describe(upload->path, &status));
+}
+
+/* Fails the stream unless all are set. */
+static bool attributes_set(struct stream *stream, json_t *attributes)
+{
+    const struct upload *upload = stream->owner;
+    const char *name;
+    const json_t *value;
+
+    json_object_foreach(attributes, name, value) {
+        scoped_free char *key = xasprintf(ATTRIBUTE_PREFIX "%s", name);
+        if (fsetxattr(upload->fd, key, json_string_value(value), json_string_length(value), 0) == 0)
+            continue;
+        if (errno == ENOTSUP)
+            stream_fail(stream, "unsupported",
+                        "a file's metadata needs Linux 6.6 on the host; write it without any");
+        else
+            stream_fail_errno(stream, "set the metadata of", upload->path);
+        return false;
+    }
+    return true;
 }
 
 void request_file_write(struct stream *stream, json_t *request)
@@ -126,6 +151,7 @@ void request_file_write(struct stream *stream, json_t *request)
         stream_fail_errno(stream, "write", path);
     else if ((uint64_t)size > disk.f_bavail * disk.f_frsize)
         refuse_for_space(stream, &disk);
-    else if (size < memory_check_interval || memory_allows(stream, size))
+    else if ((size < memory_check_interval || memory_allows(stream, size)) &&
+             attributes_set(stream, json_object_get(request, "attributes")))
         stream_send_event(stream, json_object()); /* accepted: send the contents */
 }

@@ -18,14 +18,18 @@ static struct operation *context_change(struct session *session, const struct ca
     return operation_start(session, caller, &spec, handler, arg, err);
 }
 
+bool context_language_check(const char *language, struct error *err)
+{
+    return equal(language, "python") || equal(language, "bash") ||
+           error_set(err, ERR_UNSUPPORTED, "Paddock runs python and bash, not \"%.40s\"", language);
+}
+
 struct operation *context_create(struct session *session, const struct caller *caller,
                                  const char *language, const char *folder,
                                  const struct call_handler *handler, void *arg, struct error *err)
 {
-    if (!equal(language, "python") && !equal(language, "bash")) {
-        error_set(err, ERR_UNSUPPORTED, "Paddock runs python and bash, not \"%.40s\"", language);
+    if (!context_language_check(language, err))
         return NULL;
-    }
     return context_change(session, caller, "context.create", token_random(CONTEXT_ID_DIGITS).text,
                           json_pack("{s:s,s:s*}", "language", language, "folder", folder), handler,
                           arg, err);

@@ -4,8 +4,10 @@
 
 #include "manager/session/operation.h"
 
-/* `language` is "python" or "bash", and `folder` may be NULL. The reply, when the kernel is ready,
- * is {context}. */
+/* Only "python" and "bash" pass. */
+bool context_language_check(const char *language, struct error *err);
+
+/* `folder` may be NULL. The reply, when the kernel is ready, is {context}. */
 struct operation *context_create(struct session *session, const struct caller *caller,
                                  const char *language, const char *folder,
                                  const struct call_handler *handler, void *arg, struct error *err);

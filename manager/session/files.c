@@ -1,5 +1,7 @@
 #include "manager/session/files.h"
 
+#include "manager/session/internal.h"
+
 enum { LONGEST_PATH = 2048, TRANSFER_QUIET_MS = 120000 };
 
 bool file_path_check(const char *path, bool anywhere, struct error *err)
@@ -20,10 +22,8 @@ bool file_path_check(const char *path, bool anywhere, struct error *err)
                      path);
 }
 
-/* `spec.request` holds the op and any fields of its own. */
-static struct operation *file_operation(const struct file_request *file, struct operation_spec spec,
-                                        const struct call_handler *handler, void *arg,
-                                        struct error *err)
+struct operation *file_operation(const struct file_request *file, struct operation_spec spec,
+                                 const struct call_handler *handler, void *arg, struct error *err)
 {
     /* In the workspace, "~" is a name like any other. */
     bool anchored = !file->anywhere && file->path[0] != '/';
@@ -90,6 +90,7 @@ struct operation *file_write(const struct file_request *file, int64_t size,
     struct operation_spec spec = transfer("file.write");
 
     json_object_set_new(spec.request, "size", json_integer(MAX(size, 0)));
+    json_object_set(spec.request, "attributes", file->attributes);
     return file_operation(file, spec, handler, arg, err);
 }
 

@@ -1,5 +1,6 @@
 /* A session's files. An entry is {name, path, type, size, mode, uid, modified_ms}, where the type
- * is "file", "folder", "link" or "other"; a link adds {target, target_type?}. */
+ * is "file", "folder", "link" or "other"; a link adds {target, target_type?}, and a file may have
+ * {attributes}. */
 #pragma once
 
 #include "manager/session/operation.h"
@@ -12,6 +13,7 @@ struct file_request {
     /* Allows whatever the sandbox's own user may reach, such as /tmp. Otherwise a path that leaves
      * the workspace, by ".." or through a link, is refused. */
     bool anywhere;
+    json_t *attributes; /* for a write: the new file's extended attributes, as strings; or NULL */
 };
 
 /* One event, the entry, comes first; then the contents, as output. For a folder there are none. */

@@ -30,6 +30,7 @@ struct session {
     struct limits limits;
     json_t *labels, *allowed_imports, *datasets, *door_notes;
     int64_t created_ms, expires_ms, ended_ms;
+    int64_t pause_limit_ms; /* a duration; or 0 */
     bool has_ttl, paused, pause_on_expiry, audit_code, one_shot, keyed;
     char end_reason[24];
     char *end_message;

@@ -46,6 +46,12 @@ static int64_t lifetime_end_ms(const struct session *session)
     return session->created_ms + session->limits.lifetime_ms;
 }
 
+static int64_t pause_end_ms(const struct session *session)
+{
+    return MIN(lifetime_end_ms(session),
+               session->pause_limit_ms ? wall_ms() + session->pause_limit_ms : INT64_MAX);
+}
+
 void session_send_terms(struct session *session)
 {
     int64_t end_ms = session->pause_on_expiry ? lifetime_end_ms(session) : session->expires_ms;
@@ -106,8 +112,8 @@ static void session_expire(struct session *session)
         message = xasprintf("it reached its policy's lifetime of %s",
                             duration_text(session->limits.lifetime_ms).text);
         session_finish(session, "lifetime", message, NULL);
-    } else if (session->pause_on_expiry) {
-        session_set_expiry(session, lifetime_end_ms(session), true);
+    } else if (session->pause_on_expiry && !session->paused) {
+        session_set_expiry(session, pause_end_ms(session), true);
         session_audit(session, NULL, "session.pause", "ok", NULL);
         session_save(session, NULL, NULL);
     } else {
@@ -196,7 +202,19 @@ bool session_pause(struct session *session, const struct caller *caller, session
     if (!session_can_change(session, err) || !session_is_usable(session, err))
         return false;
     session_audit(session, caller->key_id, "session.pause", "ok", NULL);
-    session_set_expiry(session, lifetime_end_ms(session), true);
+    session_set_expiry(session, pause_end_ms(session), true);
+    session_save(session, done, arg);
+    return true;
+}
+
+bool session_limit_pauses(struct session *session, int64_t limit_ms, session_done_fn *done,
+                          void *arg, struct error *err)
+{
+    if (!session_can_change(session, err))
+        return false;
+    session->pause_limit_ms = limit_ms;
+    if (session->paused)
+        session_set_expiry(session, pause_end_ms(session), true);
     session_save(session, done, arg);
     return true;
 }

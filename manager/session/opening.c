@@ -192,6 +192,7 @@ static void session_describe_request(struct session *session, const struct polic
     session->one_shot = options->one_shot;
     session->keyed = options->idempotency_key != NULL;
     session->pause_on_expiry = options->pause_on_expiry;
+    session->pause_limit_ms = options->pause_limit_ms;
 }
 
 static struct session *session_request(struct sessions *sessions, const struct caller *caller,

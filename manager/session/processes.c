@@ -89,7 +89,7 @@ struct operation *command_input(const struct command_selector *which, bool close
 {
     return command_operation(which,
                              json_pack("{s:s,s:b}", "op", "command.input", "close", close_after),
-                             (struct operation_spec){0}, handler, arg, err);
+                             (struct operation_spec){.quiet_ms = -1}, handler, arg, err);
 }
 
 struct operation *command_resize(const struct command_selector *which, struct terminal_size size,

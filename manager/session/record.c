@@ -23,6 +23,7 @@ static const struct stored_field {
     {"created_ms", FIELD_INTEGER, AT(created_ms), 0},
     {"expires_ms", FIELD_INTEGER, AT(expires_ms), 0},
     {"ended_ms", FIELD_INTEGER, AT(ended_ms), 0},
+    {"pause_limit_ms", FIELD_INTEGER, AT(pause_limit_ms), 0},
     {"cpu_us", FIELD_INTEGER, AT(cpu_us), 0},
     {"has_ttl", FIELD_FLAG, AT(has_ttl), 0},
     {"paused", FIELD_FLAG, AT(paused), 0},
@@ -151,4 +152,29 @@ json_t *session_door_notes(const struct session *session)
 bool session_is_paused(const struct session *session)
 {
     return session->paused;
+}
+
+int64_t session_created_ms(const struct session *session)
+{
+    return session->created_ms;
+}
+
+int64_t session_expires_ms(const struct session *session)
+{
+    return session->expires_ms;
+}
+
+int64_t session_pause_limit_ms(const struct session *session)
+{
+    return session->pause_limit_ms;
+}
+
+void session_note(struct session *session, const char *name, json_t *value)
+{
+    if (!json_is_object(session->door_notes)) {
+        json_decref(session->door_notes);
+        session->door_notes = json_object();
+    }
+    json_object_set_new(session->door_notes, name, value);
+    session_save(session, NULL, NULL);
 }

@@ -39,6 +39,7 @@ struct session_options {
     const char *idempotency_key;  /* the same key gives the same session */
     bool one_shot;                /* see run.h */
     bool pause_on_expiry;         /* at the end of its ttl, pause it and do not end it */
+    int64_t pause_limit_ms;       /* see session_limit_pauses() */
     json_t *door_notes;           /* an object that is stored for the door's own use */
 };
 
@@ -58,18 +59,14 @@ void session_opening_cancel(struct session_opening *opening);
 struct session *session_find(struct sessions *sessions, const struct caller *caller, const char *id,
                              struct error *err);
 
-/* The id of the key that opened a session, so that a door can check a token that it derived from
- * the two, and then ask tenants_vouch() for a caller. NULL if there is no such session. */
-const char *session_owner_key(struct sessions *sessions, const char *id);
-
-/* The id of the first live session for which `matches` is true; or NULL. For a signature that
- * names no session. */
-const char *sessions_search(struct sessions *sessions,
-                            bool (*matches)(const char *id, const char *key_id, void *arg),
-                            void *arg);
+/* Whether `matches` is true of any live session, whoever owns it. For a signature that names none.
+ */
+bool sessions_search(struct sessions *sessions,
+                     bool (*matches)(const struct session *session, void *arg), void *arg);
 
 struct session_filter {
     bool live, ended;
+    bool oldest_first;
     const char *tenant;   /* or NULL for all that the caller may see */
     const json_t *labels; /* each must match; or NULL */
     bool (*accepts)(const struct session *session, void *arg); /* or NULL */
@@ -78,8 +75,8 @@ struct session_filter {
     int64_t limit;
 };
 
-/* A new {sessions, next_cursor}, newest first, with each session as `describe` makes it. NULL for
- * a cursor that is not one of ours. */
+/* A new {sessions, next_cursor}, by default newest first, with each session as `describe` makes it.
+ * NULL for a cursor that is not one of ours. */
 json_t *sessions_list(struct sessions *sessions, const struct caller *caller,
                       const struct session_filter *filter,
                       json_t *(*describe)(const struct session *session), struct error *err);
@@ -90,12 +87,15 @@ json_t *session_describe(const struct session *session);
 const char *session_id(const struct session *session);
 const struct limits *session_limits(const struct session *session);
 json_t *session_door_notes(const struct session *session); /* borrowed; may be NULL */
+int64_t session_created_ms(const struct session *session);
+int64_t session_expires_ms(const struct session *session);
+int64_t session_pause_limit_ms(const struct session *session);
 bool session_is_paused(const struct session *session);
 
 /* False once it has ended, with ERR_ENDED and the reason. */
 bool session_is_live(const struct session *session, struct error *err);
 
-/* For the three below, `done` may be NULL, and runs when the change is stored. When they return
+/* For the four below, `done` may be NULL, and runs when the change is stored. When they return
  * false, nothing has changed and it does not run. */
 
 /* Ends it `ttl_ms` from now, sooner or later than before. It resumes a paused session. */
@@ -106,9 +106,17 @@ bool session_extend(struct session *session, const struct caller *caller, int64_
 bool session_pause(struct session *session, const struct caller *caller, session_done_fn *done,
                    void *arg, struct error *err);
 
+/* Ends it once it has been paused for so long, counting from now if it is paused. 0 leaves only its
+ * lifetime. */
+bool session_limit_pauses(struct session *session, int64_t limit_ms, session_done_fn *done,
+                          void *arg, struct error *err);
+
 /* Ending an ended session changes nothing, and succeeds. */
 void session_end(struct session *session, const struct caller *caller, session_done_fn *done,
                  void *arg);
+
+/* Sets one of the door's notes, and stores it without waiting. Takes `value`. */
+void session_note(struct session *session, const char *name, json_t *value);
 
 /* An object of strings that can be an environment. `field` names it in the error. */
 bool environment_check(const json_t *env, const char *field, struct error *err);

@@ -94,22 +94,14 @@ struct session *session_find(struct sessions *sessions, const struct caller *cal
     return NULL;
 }
 
-const char *session_owner_key(struct sessions *sessions, const char *id)
-{
-    const struct session *session = session_lookup(sessions, id);
-
-    return session ? session->owner.key_id : NULL;
-}
-
-const char *sessions_search(struct sessions *sessions,
-                            bool (*matches)(const char *id, const char *key_id, void *arg),
-                            void *arg)
+bool sessions_search(struct sessions *sessions,
+                     bool (*matches)(const struct session *session, void *arg), void *arg)
 {
     for (const struct session *session = sessions->table; session; session = session->hh.next) {
-        if (session->state == SESSION_LIVE && matches(session->id, session->owner.key_id, arg))
-            return session->id;
+        if (session->state == SESSION_LIVE && matches(session, arg))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 static bool filter_accepts(const struct session_filter *filter, const struct session *session)
@@ -137,6 +129,11 @@ static int newest_first(const void *a, const void *b)
     return strcmp(((const struct position *)b)->cursor, ((const struct position *)a)->cursor);
 }
 
+static int oldest_first(const void *a, const void *b)
+{
+    return -newest_first(a, b);
+}
+
 json_t *sessions_list(struct sessions *sessions, const struct caller *caller,
                       const struct session_filter *filter,
                       json_t *(*describe)(const struct session *session), struct error *err)
@@ -157,9 +154,10 @@ json_t *sessions_list(struct sessions *sessions, const struct caller *caller,
         snprintf(found[count].cursor, sizeof found->cursor, "%016" PRIx64 "%s", session->created_ms,
                  session->id);
         found[count].session = session;
-        count += !cursor || strcmp(found[count].cursor, cursor) < 0;
+        int order = cursor ? strcmp(found[count].cursor, cursor) : 0;
+        count += !cursor || (filter->oldest_first ? order > 0 : order < 0);
     }
-    qsort(found, count, sizeof *found, newest_first);
+    qsort(found, count, sizeof *found, filter->oldest_first ? oldest_first : newest_first);
 
     size_t shown = MIN(count, (size_t)filter->limit);
     json_t *page = json_array();
