@@ -7,10 +7,12 @@
 #include "common/log.h"
 #include "common/paths.h"
 #include "manager/api/api.h"
+#include "manager/api/console/console.h"
 #include "manager/options.h"
 #include "manager/tenant/ledger.h"
 
-static const struct http_door *const doors[] = {&native_door, NULL};
+static const struct http_door *const doors[] = {
+    &native_door, &e2b_api_door, &e2b_sandbox_door, &e2b_rpc_door, &mcp_door, &console_door, NULL};
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 struct daemon {

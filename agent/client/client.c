@@ -117,8 +117,8 @@ static enum http_outcome client_attempt(struct client *client, const struct clie
     struct http_request request = {
         .method = call->method,
         .url = url,
-        .headers = {authorization, idempotency,
-                    call->on_event ? "Accept: text/event-stream" : NULL},
+        .headers = {authorization, idempotency, call->on_event ? "Accept: text/event-stream" : NULL,
+                    call->headers[0], call->headers[1], call->headers[2]},
         .ca_file = client->credentials.ca_file,
         .json = json,
         .upload = call->upload,
@@ -194,7 +194,8 @@ json_t *client_send(struct client *client, const struct client_call *call, struc
         scoped_http_reply reply = {0};
         enum http_outcome outcome = client_attempt(client, call, &reply, err);
 
-        if (outcome == HTTP_ANSWERED && http_succeeded(&reply))
+        bool is_taken = call->takes_refusals && (reply.status == 400 || reply.status == 404);
+        if (outcome == HTTP_ANSWERED && (http_succeeded(&reply) || is_taken))
             return client_take_reply(client, &reply, err);
         if (outcome == HTTP_ANSWERED)
             client_explain_refusal(client, &reply, err);

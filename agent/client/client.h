@@ -22,6 +22,8 @@ struct client_call {
     const json_t *body;
     const char *idempotency_key; /* without one, a POST that may have arrived is not sent again */
     bool impatient;              /* never wait for the daemon to come back */
+    const char *headers[3];      /* "Name: value"; NULLs are skipped */
+    bool takes_refusals;         /* the JSON of a 400 or a 404 is a reply like any other */
     FILE *upload, *download;     /* rewound for each attempt */
     int64_t upload_size;
     http_progress_fn *on_progress;

@@ -10,7 +10,7 @@
 
 typedef void http_progress_fn(int64_t done, int64_t total, void *arg);
 
-enum { HTTP_MAX_HEADERS = 4 };
+enum { HTTP_MAX_HEADERS = 6 };
 
 struct http_request {
     const char *method, *url;

@@ -1,6 +1,8 @@
 /* What the doors share: the daemon's parts, and how a request becomes a caller. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "manager/http/http.h"
 #include "manager/session/operation.h"
 
@@ -12,9 +14,10 @@ struct api {
     int (*drain_pool)(void *daemon, const char *policy);
     bool (*reload)(void *daemon, const struct caller *by, struct error *err);
     void *daemon;
+    LIST_HEAD(, mcp_call) mcp_calls; /* under way, so that a later request can cancel one */
 };
 
-extern const struct http_door native_door;
+extern const struct http_door native_door, e2b_api_door, e2b_sandbox_door, e2b_rpc_door, mcp_door;
 
 static inline struct api *api_of(const struct http_request *request)
 {

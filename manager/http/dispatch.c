@@ -123,26 +123,38 @@ static size_t json_values_count(const char *text, size_t size)
     return count;
 }
 
+json_t *http_parse_json(const char *text, size_t size, struct error *err)
+{
+    json_error_t problem = {0};
+
+    if (size > MOST_JSON_VALUES && json_values_count(text, size) > MOST_JSON_VALUES) {
+        error_set(err, ERR_TOO_LARGE, "a JSON body may hold at most %d values", MOST_JSON_VALUES);
+        return NULL;
+    }
+    json_t *json =
+        size ? json_loadb(text, size, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem) : json_object();
+    if (json_is_object(json))
+        return json;
+    if (json)
+        error_set(err, ERR_INVALID, "the body must be a JSON object, in { }");
+    else if (json_error_code(&problem) == json_error_stack_overflow)
+        error_set(err, ERR_INVALID, "JSON may nest at most %d deep", JSON_PARSER_MAX_DEPTH);
+    else
+        error_set(err, ERR_INVALID, "the body is not valid JSON: %s, at line %d, column %d",
+                  problem.text, problem.line, problem.column);
+    json_decref(json);
+    return NULL;
+}
+
 static bool json_read(struct http_request *request, struct error *err)
 {
     size_t size;
     const char *text = http_bytes(request, &size);
-    json_error_t problem;
 
-    if (size > MOST_JSON_VALUES && json_values_count(text, size) > MOST_JSON_VALUES)
-        return error_set(err, ERR_TOO_LARGE, "a JSON body may hold at most %d values",
-                         MOST_JSON_VALUES);
-    request->json =
-        size ? json_loadb(text, size, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem) : json_object();
+    request->json = http_parse_json(text, size, err);
     if (request->body)
         evbuffer_drain(request->body, size);
-    if (!request->json && json_error_code(&problem) == json_error_stack_overflow)
-        return error_set(err, ERR_INVALID, "JSON may nest at most %d deep", JSON_PARSER_MAX_DEPTH);
-    if (!request->json)
-        return error_set(err, ERR_INVALID, "the body is not valid JSON: %s, at line %d, column %d",
-                         problem.text, problem.line, problem.column);
-    return json_is_object(request->json) ||
-           error_set(err, ERR_INVALID, "the body must be a JSON object, in { }");
+    return request->json != NULL;
 }
 
 static void body_received(struct http_request *request, const char *bytes, size_t size)

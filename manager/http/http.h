@@ -70,9 +70,13 @@ const char *http_path(const struct http_request *request); /* as it was sent, no
 const char *http_parameter(const struct http_request *request, const char *name);
 const char *http_query(const struct http_request *request, const char *name);
 const char *http_header(const struct http_request *request, const char *name);
-json_t *http_json(const struct http_request *request); /* borrowed; its strings may hold NUL */
+json_t *http_headers(const struct http_request *request); /* borrowed; names are in lower case */
+json_t *http_json(const struct http_request *request);    /* borrowed; its strings may hold NUL */
 const char *http_bytes(const struct http_request *request, size_t *size);
 int64_t http_body_length(const struct http_request *request); /* -1 if it is chunked */
+
+/* A new object, parsed within the limits of a JSON body; or NULL. */
+json_t *http_parse_json(const char *text, size_t size, struct error *err);
 
 /* A place for the door's own state. `release` runs when the request is freed. */
 void http_set_state(struct http_request *request, void *state, void (*release)(void *state));

@@ -170,6 +170,11 @@ const char *http_header(const struct http_request *request, const char *name)
     return json_get_text(request->headers, key, NULL);
 }
 
+json_t *http_headers(const struct http_request *request)
+{
+    return request->headers;
+}
+
 json_t *http_json(const struct http_request *request)
 {
     return request->json;

@@ -1,3 +1,4 @@
+#include "manager/api/download.h"
 #include "manager/api/native/native.h"
 #include "manager/session/survey.h"
 
@@ -5,7 +6,6 @@
 struct transfer {
     struct http_request *request;
     struct operation *operation;
-    int64_t left; /* of what a download promised */
 };
 
 /* False if the request was refused. */
@@ -145,63 +145,12 @@ static void folder_list(struct http_request *request)
         api_await(request, file_list(&file, 1, &handler, request, &err), &err);
 }
 
-static void download_sent(size_t size, void *arg)
-{
-    operation_grant(((struct transfer *)arg)->operation, size);
-}
-
-static void download_described(json_t *entry, void *arg)
-{
-    struct transfer *transfer = arg;
-
-    if (http_stream_has_begun(transfer->request) ||
-        equal(json_get_text(entry, "type", NULL), "folder"))
-        return;
-    transfer->left = MAX(json_get_integer(entry, "size", 0), 0);
-    http_set_header(transfer->request, "Content-Disposition", "attachment");
-    http_stream_begin(transfer->request, 200,
-                      &(struct http_stream){.content_type = "application/octet-stream",
-                                            .length = transfer->left,
-                                            .sent = download_sent,
-                                            .arg = transfer});
-}
-
-static void download_data(bool is_stderr, const char *bytes, size_t size, void *arg)
-{
-    struct transfer *transfer = arg;
-
-    size = MIN(size, (size_t)transfer->left);
-    transfer->left -= (int64_t)size;
-    if (size > 0)
-        http_stream_write(transfer->request, bytes, size);
-}
-
-static void download_done(json_t *reply, const struct error *err, void *arg)
-{
-    scoped_free struct transfer *transfer = arg;
-
-    if (err)
-        http_reply_error(transfer->request, err);
-    else if (http_stream_has_begun(transfer->request))
-        http_stream_end(transfer->request, true);
-    else
-        folder_list(transfer->request);
-}
-
 void native_file_get(struct http_request *request)
 {
-    static const struct call_handler handler = {.output = download_data,
-                                                .event = download_described,
-                                                .done = download_done,
-                                                .grants_credit = true};
     struct file_request file;
-    struct error err;
 
-    if (!file_of(request, &file))
-        return;
-    struct transfer *transfer = transfer_new(request);
-    transfer->operation = file_read(&file, &handler, transfer, &err);
-    transfer_await(transfer, &err);
+    if (file_of(request, &file))
+        api_download(request, &file, folder_list);
 }
 
 void native_file_delete(struct http_request *request)

@@ -1,0 +1,258 @@
+/* Commands and terminals. A client that leaves does not end its command. */
+#include <signal.h>
+
+#include "common/units.h"
+#include "manager/api/e2b/rpc.h"
+
+#define KEEP_ALIVE "\0\0\0\0\032{\"event\":{\"keepalive\":{}}}"
+
+struct follower {
+    struct http_request *request;
+    struct operation *operation;
+    bool is_terminal;
+    size_t owed; /* output that has not yet earned the sandbox new credit */
+};
+
+/* Takes `fields`. */
+static void event_send(const struct follower *follower, const char *kind, json_t *fields)
+{
+    rpc_send(follower->request, json_pack("{s:{s:o}}", "event", kind, fields));
+}
+
+/* Encoded output is larger than it was, so credit waits until the client has taken all of it. */
+static void follower_sent(size_t size, void *arg)
+{
+    struct follower *follower = arg;
+
+    if (http_stream_backlog(follower->request) == 0) {
+        operation_grant(follower->operation, follower->owed);
+        follower->owed = 0;
+    }
+}
+
+static void command_started(json_t *event, void *arg)
+{
+    struct follower *follower = arg;
+
+    if (http_stream_has_begun(follower->request))
+        return;
+    follower->is_terminal = json_get_flag(event, "terminal");
+    rpc_begin(follower->request, (struct http_stream){.keep_alive = KEEP_ALIVE,
+                                                      .keep_alive_size = sizeof KEEP_ALIVE - 1,
+                                                      .sent = follower_sent,
+                                                      .arg = follower});
+    event_send(follower, "start",
+               json_pack("{s:I}", "pid", (json_int_t)json_get_integer(event, "pid", 0)));
+}
+
+static void command_output(bool is_stderr, const char *bytes, size_t size, void *arg)
+{
+    struct follower *follower = arg;
+    const char *channel = follower->is_terminal ? "pty" : is_stderr ? "stderr" : "stdout";
+
+    follower->owed += size;
+    event_send(follower, "data", json_pack("{s:o}", channel, json_base64(bytes, size)));
+}
+
+static json_t *exit_describe(const json_t *exit)
+{
+    int code = (int)json_get_integer(exit, "exit_code", -1);
+    int number = (int)json_get_integer(exit, "signal", 0);
+    scoped_free char *status = json_get_flag(exit, "out_of_memory")
+                                   ? xstrdup("signal: killed, at the sandbox's memory limit")
+                               : number == SIGKILL ? xstrdup("signal: killed")
+                               : number            ? xasprintf("signal: %s", strsignal(number))
+                                                   : xasprintf("exit status %d", code);
+
+    return json_pack("{s:i,s:b,s:s,s:s*}", "exitCode", code, "exited", number == 0, "status",
+                     status, "error", code != 0 ? status : NULL);
+}
+
+static void command_ended(json_t *exit, const struct error *err, void *arg)
+{
+    scoped_free struct follower *follower = arg;
+
+    if (json_get_flag(exit, "timed_out")) {
+        rpc_end_as(follower->request, "deadline_exceeded", "the command was killed at its timeout");
+        return;
+    }
+    if (exit)
+        event_send(follower, "end", exit_describe(exit));
+    rpc_end(follower->request, err);
+}
+
+static const struct call_handler follow = {.output = command_output,
+                                           .event = command_started,
+                                           .done = command_ended,
+                                           .grants_credit = true};
+
+static struct follower *follower_new(struct http_request *request)
+{
+    struct follower *follower = xcalloc(1, sizeof *follower);
+
+    follower->request = request;
+    return follower;
+}
+
+static void follower_abandoned(void *arg)
+{
+    scoped_free struct follower *follower = arg;
+
+    operation_cancel(follower->operation);
+}
+
+static void follower_await(struct follower *follower, const struct error *err)
+{
+    if (follower->operation)
+        http_on_abandoned(follower->request, follower_abandoned, follower);
+    else
+        command_ended(NULL, err, follower);
+}
+
+static bool terminal_read(const json_t *message, struct terminal_size *terminal, struct error *err)
+{
+    const json_t *size = json_object_get(json_object_get(message, "pty"), "size");
+    int64_t columns = 80, rows = 24;
+    bool valid = field_number(size, "cols", 1, UINT16_MAX, &columns, err) &&
+                 field_number(size, "rows", 1, UINT16_MAX, &rows, err);
+
+    *terminal = (struct terminal_size){(int)columns, (int)rows};
+    return valid;
+}
+
+/* Fills the empty `command->argv`. */
+static bool command_read(const struct http_request *request, const json_t *message,
+                         struct command *command, struct error *err)
+{
+    const json_t *process = json_object_get(message, "process");
+    const char *timeout = http_header(request, "Connect-Timeout-Ms");
+    json_t *program = NULL, *arguments = NULL;
+
+    command->has_stdin = true; /* for SDKs from before it could be chosen */
+    if (timeout && !integer_parse(timeout, 0, INT64_C(9999999999), &command->timeout_ms))
+        return error_set(err, ERR_INVALID, "Connect-Timeout-Ms must be at most ten digits");
+    if (!field_required(process, "cmd", err) ||
+        !field_json(process, "cmd", JSON_STRING, &program, err) ||
+        !field_json(process, "args", JSON_ARRAY, &arguments, err))
+        return false;
+    json_array_append(command->argv, program);
+    json_array_extend(command->argv, arguments);
+    return field_json(process, "envs", JSON_OBJECT, &command->env, err) &&
+           field_string(process, "cwd", &command->folder, err) &&
+           field_string(message, "tag", &command->tag, err) &&
+           field_boolean(message, "stdin", &command->has_stdin, err) &&
+           (!json_is_object(json_object_get(message, "pty")) ||
+            terminal_read(message, &command->terminal, err));
+}
+
+void e2b_command_start(struct http_request *request)
+{
+    scoped_json *message = rpc_message(request), *argv = json_array();
+    struct session *session = message ? e2b_running_sandbox(request) : NULL;
+    struct command command = {.argv = argv};
+    struct error err;
+
+    if (!session)
+        return;
+    struct follower *follower = follower_new(request);
+    if (command_read(request, message, &command, &err))
+        follower->operation =
+            command_start(session, api_caller(request), &command, &follow, follower, &err);
+    follower_await(follower, &err);
+}
+
+bool e2b_command_of(struct http_request *request, const json_t *message,
+                    struct command_selector *which)
+{
+    const json_t *process = json_object_get(message, "process");
+    struct error err;
+
+    *which = (struct command_selector){.caller = api_caller(request)};
+    if (field_number(process, "pid", 0, UINT32_MAX, &which->pid, &err) &&
+        field_string(process, "tag", &which->tag, &err))
+        return (which->session = e2b_running_sandbox(request)) != NULL;
+    http_reply_error(request, &err);
+    return false;
+}
+
+void e2b_command_connect(struct http_request *request)
+{
+    scoped_json *message = rpc_message(request);
+    struct command_selector which;
+    struct error err;
+
+    if (!message || !e2b_command_of(request, message, &which))
+        return;
+    struct follower *follower = follower_new(request);
+    follower->operation = command_follow(&which, &follow, follower, &err);
+    follower_await(follower, &err);
+}
+
+static json_t *command_describe(const json_t *command)
+{
+    json_t *arguments = json_array();
+
+    json_array_extend(arguments, json_object_get(command, "argv"));
+    json_t *program = json_incref(json_array_get(arguments, 0));
+    json_array_remove(arguments, 0);
+    return json_pack(
+        "{s:I,s:s*,s:{s:o*,s:o,s:O*,s:s*}}", "pid", (json_int_t)json_get_integer(command, "pid", 0),
+        "tag", json_get_text(command, "tag", NULL), "config", "cmd", program, "args", arguments,
+        "envs", json_object_get(command, "env"), "cwd", json_get_text(command, "folder", NULL));
+}
+
+static void commands_listed(json_t *reply, const struct error *err, void *arg)
+{
+    json_t *processes = json_array();
+    scoped_json *listing = json_pack("{s:o}", "processes", processes);
+    const json_t *command;
+    size_t index;
+
+    json_array_foreach(json_object_get(reply, "commands"), index, command)
+        json_array_append_new(processes, command_describe(command));
+    api_reply_relayed.done(listing, err, arg);
+}
+
+void e2b_command_list(struct http_request *request)
+{
+    static const struct call_handler handler = {.done = commands_listed};
+    struct session *session = e2b_running_sandbox(request);
+    struct error err;
+
+    if (session)
+        api_await(request, command_list(session, api_caller(request), &handler, request, &err),
+                  &err);
+}
+
+void e2b_command_signal(struct http_request *request)
+{
+    const char *name = json_get_text(http_json(request), "signal", NULL);
+    int64_t number = equal(name, "SIGNAL_SIGKILL") ? SIGKILL
+                     : equal(name, "SIGNAL_SIGTERM")
+                         ? SIGTERM
+                         : json_get_integer(http_json(request), "signal", 0);
+    struct command_selector which;
+    struct error err;
+
+    error_set(&err, ERR_INVALID, "signal must be SIGNAL_SIGKILL or SIGNAL_SIGTERM");
+    if (e2b_command_of(request, http_json(request), &which))
+        api_await(request,
+                  number == SIGKILL || number == SIGTERM
+                      ? command_signal(&which, (int)number, &rpc_reply_empty, request, &err)
+                      : NULL,
+                  &err);
+}
+
+void e2b_command_resize(struct http_request *request)
+{
+    struct command_selector which;
+    struct terminal_size size;
+    struct error err;
+
+    if (e2b_command_of(request, http_json(request), &which))
+        api_await(request,
+                  terminal_read(http_json(request), &size, &err)
+                      ? command_resize(&which, size, &rpc_reply_empty, request, &err)
+                      : NULL,
+                  &err);
+}

@@ -1,0 +1,78 @@
+/* The E2B doors: what the stock SDKs send to E2B's API, to a sandbox's envd, and to its code
+ * interpreter, all on one port. routes.c lists the handlers.
+ *
+ * A sandbox is a session. Its door notes are {template?, timeout_s?, on_timeout?, auto_resume?}
+ * from its creation, `keys`, which have been given a token for it, and its latest `metrics`. */
+#pragma once
+
+#include "manager/api/api.h"
+#include "manager/api/fields.h"
+#include "manager/session/files.h"
+#include "manager/session/processes.h"
+
+/* The SDKs choose their features by this. */
+#define ENVD_VERSION "0.6.4"
+
+/* A file's metadata is kept in the extended attributes that have this prefix. */
+#define METADATA_PREFIX "e2b."
+
+enum { DEFAULT_TIMEOUT_S = 300, LONGEST_TIMEOUT_S = INT32_MAX };
+
+typedef void e2b_handler_fn(struct http_request *request);
+
+e2b_handler_fn e2b_create, e2b_connect, e2b_info, e2b_list, e2b_kill, e2b_set_timeout, e2b_pause,
+    e2b_set_retention, e2b_set_network, e2b_metrics;
+e2b_handler_fn e2b_health, e2b_download, e2b_upload;
+e2b_handler_fn e2b_execute, e2b_context_create, e2b_context_list, e2b_context_restart,
+    e2b_context_remove;
+e2b_handler_fn e2b_stat, e2b_list_folder, e2b_make_folder, e2b_move, e2b_remove;
+e2b_handler_fn e2b_watch, e2b_watcher_create, e2b_watcher_read, e2b_watcher_remove;
+e2b_handler_fn e2b_command_start, e2b_command_connect, e2b_command_list, e2b_command_signal,
+    e2b_command_resize, e2b_input_send, e2b_input_stream, e2b_input_close;
+
+/* access.c */
+
+/* For both kinds of route: an API key, or else a sandbox's access token or a signature. */
+bool e2b_admit(struct http_request *request, const struct http_route *route, struct error *err);
+
+/* The sandbox's access token for this request's key. It works for as long as that key does. */
+json_t *e2b_token_issue(struct http_request *request, struct session *session);
+
+/* The live session that the path names. If there is none, these refuse and return NULL. */
+struct session *e2b_sandbox(struct http_request *request);
+
+/* The running session that the token or signature is for, resumed first if it asked for that. */
+struct session *e2b_running_sandbox(struct http_request *request);
+
+/* sandboxes.c */
+
+/* `seconds` from now, or what is left of the session's lifetime if that is less. */
+int64_t e2b_ttl_within_lifetime_ms(const struct session *session, int64_t seconds);
+
+json_int_t e2b_cpu_count(const struct limits *limits);
+
+/* options.c: each refuses what a sandbox here cannot be. */
+
+bool e2b_network_check(json_t *network, struct error *err);
+bool e2b_memory_is_kept(const json_t *body, const char *field, struct error *err);
+bool e2b_retention_read(const json_t *body, int64_t *limit_ms, struct error *err);
+
+/* For a new sandbox. The caller releases the door notes. */
+bool e2b_options_read(struct http_request *request, struct session_options *options,
+                      struct error *err);
+
+/* files.c */
+
+/* With the path in a field of `message`. False if the request was refused. */
+bool e2b_file_of(struct http_request *request, const json_t *message, const char *field,
+                 struct file_request *file);
+
+/* A new EntryInfo, and a new object of its metadata alone, or NULL if it has none. */
+json_t *e2b_entry(const json_t *entry);
+json_t *e2b_metadata(const json_t *entry);
+
+/* commands.c */
+
+/* With the "process" of `message`. False if the request was refused. */
+bool e2b_command_of(struct http_request *request, const json_t *message,
+                    struct command_selector *which);

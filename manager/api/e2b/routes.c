@@ -1,0 +1,130 @@
+#include "manager/api/e2b/rpc.h"
+
+static void refuse_with(struct http_request *request, int status, const char *message)
+{
+    http_reply_json(request, status, json_pack("{s:i,s:s}", "code", status, "message", message));
+}
+
+static void rule_out(struct http_request *request, const char *why)
+{
+    refuse_with(request, 400, why);
+}
+
+static void no_templates(struct http_request *request)
+{
+    rule_out(request,
+             "Paddock builds and keeps no templates: a template's name is that of a "
+             "policy. Add packages with `agentctl image build`, and name the image in one");
+}
+
+static void no_copies(struct http_request *request)
+{
+    rule_out(request, "Paddock neither snapshots nor forks a sandbox; pause it, or read its files "
+                      "and write them to a new one");
+}
+
+static void no_volumes(struct http_request *request)
+{
+    rule_out(request, "Paddock has no volumes; mount shared data with `datasets` in a policy");
+}
+
+static void no_secrets(struct http_request *request)
+{
+    rule_out(request, "Paddock keeps no secrets; pass them to a sandbox in `envs`");
+}
+
+static void no_logs(struct http_request *request)
+{
+    rule_out(request,
+             "Paddock keeps no logs of a sandbox; `agentctl audit` shows what it was asked");
+}
+
+static const struct http_route api_routes[] = {
+    {"POST", "/v2/sandboxes", e2b_create, ACCESS_TENANT, BODY_JSON, 0},
+    {"POST", "/sandboxes", e2b_create, ACCESS_TENANT, BODY_JSON, 0},
+    {"GET", "/v2/sandboxes", e2b_list, ACCESS_TENANT, BODY_NONE, 0},
+    {"GET", "/sandboxes", e2b_list, ACCESS_TENANT, BODY_NONE, 0},
+    {"GET", "/sandboxes/{id}", e2b_info, ACCESS_TENANT, BODY_NONE, 0},
+    {"DELETE", "/sandboxes/{id}", e2b_kill, ACCESS_TENANT, BODY_NONE, 0},
+    {"POST", "/v2/sandboxes/{id}/connect", e2b_connect, ACCESS_TENANT, BODY_JSON, 0},
+    {"POST", "/sandboxes/{id}/connect", e2b_connect, ACCESS_TENANT, BODY_JSON, 0},
+    {"POST", "/sandboxes/{id}/timeout", e2b_set_timeout, ACCESS_TENANT, BODY_JSON, 0},
+    {"POST", "/sandboxes/{id}/pause", e2b_pause, ACCESS_TENANT, BODY_JSON, 0},
+    {"PUT", "/sandboxes/{id}/paused-retention", e2b_set_retention, ACCESS_TENANT, BODY_JSON, 0},
+    {"PUT", "/sandboxes/{id}/network", e2b_set_network, ACCESS_TENANT, BODY_JSON, 0},
+    {"GET", "/sandboxes/{id}/metrics", e2b_metrics, ACCESS_TENANT, BODY_NONE, 0},
+
+    {"POST", "/sandboxes/{id}/fork", no_copies, ACCESS_TENANT, BODY_NONE, 0},
+    {"POST", "/sandboxes/{id}/snapshots", no_copies, ACCESS_TENANT, BODY_NONE, 0},
+    {"GET", "/snapshots", no_copies, ACCESS_TENANT, BODY_NONE, 0},
+    {"GET", "/v2/sandboxes/{id}/logs", no_logs, ACCESS_TENANT, BODY_NONE, 0},
+    {"POST", "/v3/templates", no_templates, ACCESS_TENANT, BODY_NONE, 0},
+    {"GET", "/v2/templates{rest...}", no_templates, ACCESS_TENANT, BODY_NONE, 0},
+    {"GET", "/templates{rest...}", no_templates, ACCESS_TENANT, BODY_NONE, 0},
+    {"POST", "/templates{rest...}", no_templates, ACCESS_TENANT, BODY_NONE, 0},
+    {"DELETE", "/templates{rest...}", no_templates, ACCESS_TENANT, BODY_NONE, 0},
+    {"GET", "/volumes{rest...}", no_volumes, ACCESS_TENANT, BODY_NONE, 0},
+    {"POST", "/volumes{rest...}", no_volumes, ACCESS_TENANT, BODY_NONE, 0},
+    {"DELETE", "/volumes{rest...}", no_volumes, ACCESS_TENANT, BODY_NONE, 0},
+    {"GET", "/secrets{rest...}", no_secrets, ACCESS_TENANT, BODY_NONE, 0},
+    {"POST", "/secrets{rest...}", no_secrets, ACCESS_TENANT, BODY_NONE, 0},
+    {"DELETE", "/secrets{rest...}", no_secrets, ACCESS_TENANT, BODY_NONE, 0},
+    {0},
+};
+
+static const struct http_route sandbox_routes[] = {
+    {"GET", "/health", e2b_health, ACCESS_TOKEN, BODY_NONE, 0},
+    {"GET", "/files", e2b_download, ACCESS_TOKEN, BODY_NONE, 0},
+    {"POST", "/files", e2b_upload, ACCESS_TOKEN, BODY_STREAM, 0},
+    {"POST", "/execute", e2b_execute, ACCESS_TOKEN, BODY_JSON, 0},
+    {"POST", "/contexts", e2b_context_create, ACCESS_TOKEN, BODY_JSON, 0},
+    {"GET", "/contexts", e2b_context_list, ACCESS_TOKEN, BODY_NONE, 0},
+    {"POST", "/contexts/{context}/restart", e2b_context_restart, ACCESS_TOKEN, BODY_NONE, 0},
+    {"DELETE", "/contexts/{context}", e2b_context_remove, ACCESS_TOKEN, BODY_NONE, 0},
+    {0},
+};
+
+static const struct http_route rpc_routes[] = {
+    {"POST", "/filesystem.Filesystem/Stat", e2b_stat, ACCESS_TOKEN, BODY_JSON, 0},
+    {"POST", "/filesystem.Filesystem/ListDir", e2b_list_folder, ACCESS_TOKEN, BODY_JSON, 0},
+    {"POST", "/filesystem.Filesystem/MakeDir", e2b_make_folder, ACCESS_TOKEN, BODY_JSON, 0},
+    {"POST", "/filesystem.Filesystem/Move", e2b_move, ACCESS_TOKEN, BODY_JSON, 0},
+    {"POST", "/filesystem.Filesystem/Remove", e2b_remove, ACCESS_TOKEN, BODY_JSON, 0},
+    {"POST", "/filesystem.Filesystem/WatchDir", e2b_watch, ACCESS_TOKEN, BODY_BYTES, 0},
+    {"POST", "/filesystem.Filesystem/CreateWatcher", e2b_watcher_create, ACCESS_TOKEN, BODY_JSON,
+     0},
+    {"POST", "/filesystem.Filesystem/GetWatcherEvents", e2b_watcher_read, ACCESS_TOKEN, BODY_JSON,
+     0},
+    {"POST", "/filesystem.Filesystem/RemoveWatcher", e2b_watcher_remove, ACCESS_TOKEN, BODY_JSON,
+     0},
+    {"POST", "/process.Process/Start", e2b_command_start, ACCESS_TOKEN, BODY_BYTES, 0},
+    {"POST", "/process.Process/Connect", e2b_command_connect, ACCESS_TOKEN, BODY_BYTES, 0},
+    {"POST", "/process.Process/List", e2b_command_list, ACCESS_TOKEN, BODY_JSON, 0},
+    {"POST", "/process.Process/SendSignal", e2b_command_signal, ACCESS_TOKEN, BODY_JSON, 0},
+    {"POST", "/process.Process/Update", e2b_command_resize, ACCESS_TOKEN, BODY_JSON, 0},
+    {"POST", "/process.Process/SendInput", e2b_input_send, ACCESS_TOKEN, BODY_JSON, 0},
+    {"POST", "/process.Process/StreamInput", e2b_input_stream, ACCESS_TOKEN, BODY_STREAM, 0},
+    {"POST", "/process.Process/CloseStdin", e2b_input_close, ACCESS_TOKEN, BODY_JSON, 0},
+    {0},
+};
+
+static void api_refuse(struct http_request *request, int status, const struct error *err)
+{
+    refuse_with(request, err->kind == ERR_ENDED ? 404 : status, err->text);
+}
+
+/* The SDKs know a sandbox that is not running by this status and the words "was not found". */
+static void sandbox_refuse(struct http_request *request, int status, const struct error *err)
+{
+    if (err->kind == ERR_ENDED) {
+        scoped_free char *message = xasprintf("The sandbox was not found: %s", err->text);
+        refuse_with(request, 502, message);
+    } else {
+        bool lacks_room = err->kind == ERR_TOO_LARGE && equal(http_path(request), "/files");
+        refuse_with(request, lacks_room ? 507 : status, err->text);
+    }
+}
+
+const struct http_door e2b_api_door = {api_routes, e2b_admit, api_refuse};
+const struct http_door e2b_sandbox_door = {sandbox_routes, e2b_admit, sandbox_refuse};
+const struct http_door e2b_rpc_door = {rpc_routes, e2b_admit, rpc_refuse};

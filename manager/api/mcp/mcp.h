@@ -1,0 +1,95 @@
+/* The MCP door: /mcp, as Streamable HTTP, in both eras of the protocol.
+ *
+ * The daemon keeps no state of its own for it. A client of the handshake era gets an
+ * Mcp-Session-Id, which proves itself, and its sandbox is the newest session that has that id in
+ * its door notes. Any other client names a session in each call's `sandbox` argument. */
+#pragma once
+
+#include "manager/api/api.h"
+#include "manager/api/fields.h"
+#include "manager/session/execution.h"
+#include "manager/session/files.h"
+
+enum {
+    RPC_PARSE_ERROR = -32700,
+    RPC_INVALID_REQUEST = -32600,
+    RPC_UNKNOWN_METHOD = -32601,
+    RPC_INVALID_PARAMS = -32602,
+    RPC_INTERNAL_ERROR = -32603,
+    RPC_HEADER_MISMATCH = -32020,
+    RPC_UNSUPPORTED_VERSION = -32022,
+};
+
+/* One tools/call, from its request to its reply. At most one of the last three is set. */
+struct mcp_call {
+    struct http_request *request;
+    const struct mcp_tool *tool;
+    const json_t *arguments;
+    char *news; /* what the model must know about its sandbox; or NULL */
+    LIST_ENTRY(mcp_call) link;
+    struct session_opening *opening;
+    struct operation *operation;
+    struct execution_watch *watch;
+};
+
+struct mcp_parameter {
+    const char *name, *type, *description;
+    bool is_required;
+};
+
+struct mcp_tool {
+    const char *name, *description;
+    struct mcp_parameter parameters[4];
+    bool is_read_only;
+    bool starts_sandbox; /* if there is none */
+    /* On success, it or what it started finishes the call. */
+    bool (*run)(struct mcp_call *call, struct session *session, struct error *err);
+};
+
+/* protocol.c */
+
+/* The request's Mcp-Session-Id, if its era has one; or NULL. */
+const char *mcp_connection(const struct http_request *request);
+
+/* Both finish the request. mcp_reply() takes `result`. */
+void mcp_reply(struct http_request *request, json_t *result);
+void mcp_fail(struct http_request *request, int status, int code, const char *message);
+
+/* connection.c */
+
+/* A new Mcp-Session-Id, which only the caller's tenant can use. The caller frees it. */
+char *mcp_connection_new(const struct http_request *request);
+
+/* False if it is not this tenant's, or was closed. */
+bool mcp_connection_is_open(const struct http_request *request);
+
+/* The connection's newest session, live or ended; or NULL. */
+struct session *mcp_connection_session(const struct http_request *request);
+
+/* Ends its sandbox, and finishes the request. */
+void mcp_connection_close(struct http_request *request);
+
+/* call.c */
+
+void mcp_call_start(struct http_request *request, const json_t *params);
+
+/* Stops the connection's call that has this id, if it is still under way. */
+void mcp_call_cancel(const struct http_request *request, const json_t *id);
+
+/* These free the call. `content` is a list of blocks, and is taken. */
+void mcp_call_finish(struct mcp_call *call, json_t *content, bool is_error);
+void mcp_call_fail(struct mcp_call *call, const struct error *err);
+
+/* tools.c */
+
+const struct mcp_tool *mcp_tool_find(const char *name);
+json_t *mcp_tools_describe(bool with_sandbox_argument);
+
+/* content.c: each returns a new reference. */
+
+json_t *mcp_text(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+
+/* Lists of blocks. The first is NULL, with `err` set, for a file that is too long to show. */
+json_t *mcp_file_content(const char *path, const json_t *base64, struct error *err);
+json_t *mcp_listing_content(const json_t *listing);
+json_t *mcp_execution_content(const json_t *execution);

@@ -1,0 +1,247 @@
+/* What a model can do. Each callback's argument is the call. */
+#include "common/units.h"
+#include "manager/api/mcp/mcp.h"
+#include "manager/session/contexts.h"
+#include "manager/session/survey.h"
+
+#define LARGEST_READ (4 * MIB)
+
+/* Takes `content`, which is not used if there is an error. */
+static void answer(struct mcp_call *call, json_t *content, const struct error *err)
+{
+    if (err) {
+        json_decref(content);
+        mcp_call_fail(call, err);
+    } else {
+        mcp_call_finish(call, content, false);
+    }
+}
+
+static void answer_with(struct mcp_call *call, json_t *block, const struct error *err)
+{
+    answer(call, json_pack("[o]", block), err);
+}
+
+static void cell_done(json_t *execution, const struct error *err, void *arg)
+{
+    if (err)
+        mcp_call_fail(arg, err);
+    else
+        mcp_call_finish(arg, mcp_execution_content(execution),
+                        !equal(json_get_text(execution, "status", NULL), "ok"));
+}
+
+static bool run_python_code(struct mcp_call *call, struct session *session, struct error *err)
+{
+    static const struct execution_handler handler = {.done = cell_done};
+    json_t *code = NULL;
+    int64_t timeout_s = 0;
+
+    if (!field_json(call->arguments, "code", JSON_STRING, &code, err) ||
+        !field_number(call->arguments, "timeout_s", 1, INT32_MAX, &timeout_s, err))
+        return false;
+    struct cell cell = {.code = json_string_value(code),
+                        .code_size = json_string_length(code),
+                        .timeout_ms = timeout_s * 1000,
+                        .idempotency_key = http_header(call->request, "Idempotency-Key")};
+    call->watch = execution_start(session, api_caller(call->request), &cell, &handler, call, err);
+    return call->watch != NULL;
+}
+
+static bool file_of(const struct mcp_call *call, struct session *session, struct file_request *file,
+                    struct error *err)
+{
+    *file =
+        (struct file_request){.session = session, .caller = api_caller(call->request), .path = ""};
+    return field_string(call->arguments, "path", &file->path, err);
+}
+
+static void file_written(json_t *entry, const struct error *err, void *arg)
+{
+    answer_with(arg,
+                mcp_text("Wrote %s (%s).", json_get_text(entry, "path", ""),
+                         size_text(json_get_integer(entry, "size", 0)).text),
+                err);
+}
+
+static bool write_file(struct mcp_call *call, struct session *session, struct error *err)
+{
+    static const struct call_handler handler = {.done = file_written};
+    struct file_request file;
+    json_t *content = NULL;
+    bool is_base64 = false;
+
+    if (!file_of(call, session, &file, err) ||
+        !field_json(call->arguments, "content", JSON_STRING, &content, err) ||
+        !field_boolean(call->arguments, "base64", &is_base64, err))
+        return false;
+    size_t size = json_string_length(content);
+    scoped_free char *decoded = is_base64 ? json_base64_decode(content, &size) : NULL;
+    if (is_base64 && !decoded)
+        return error_set(err, ERR_INVALID, "content is not base64; leave base64 out for text");
+    if (!(call->operation = file_write(&file, (int64_t)size, &handler, call, err)))
+        return false;
+    operation_write(call->operation, is_base64 ? decoded : json_string_value(content), size);
+    operation_end(call->operation);
+    return true;
+}
+
+static void file_was_read(json_t *reply, const struct error *err, void *arg)
+{
+    struct mcp_call *call = arg;
+    const char *path = json_get_text(call->arguments, "path", "");
+    struct error failure;
+    json_t *content =
+        err ? NULL : mcp_file_content(path, json_object_get(reply, "base64"), &failure);
+
+    if (err && err->kind == ERR_TOO_LARGE)
+        error_set(&failure, ERR_TOO_LARGE, "%.300s is larger than %s; read it with run_python_code",
+                  path, size_text(LARGEST_READ).text);
+    else if (err)
+        failure = *err;
+    answer(call, content, content ? NULL : &failure);
+}
+
+static bool read_file(struct mcp_call *call, struct session *session, struct error *err)
+{
+    static const struct call_handler handler = {.done = file_was_read};
+    struct file_request file;
+
+    return file_of(call, session, &file, err) &&
+           (call->operation = file_read_whole(&file, LARGEST_READ, &handler, call, err));
+}
+
+static void files_listed(json_t *listing, const struct error *err, void *arg)
+{
+    answer(arg, mcp_listing_content(listing), err);
+}
+
+static bool list_files(struct mcp_call *call, struct session *session, struct error *err)
+{
+    static const struct call_handler handler = {.done = files_listed};
+    struct file_request file;
+
+    return file_of(call, session, &file, err) &&
+           (call->operation = file_list(&file, 1, &handler, call, err));
+}
+
+static void file_described(json_t *description, const struct error *err, void *arg)
+{
+    answer_with(arg, mcp_text("%s", json_get_text(description, "text", "")), err);
+}
+
+static bool describe_file(struct mcp_call *call, struct session *session, struct error *err)
+{
+    static const struct call_handler handler = {.done = file_described};
+    struct file_request file;
+
+    return file_of(call, session, &file, err) &&
+           (call->operation = survey_file(&file, &handler, call, err));
+}
+
+static void python_restarted(json_t *reply, const struct error *err, void *arg)
+{
+    answer_with(arg, mcp_text("Python was restarted. Variables are gone; files are kept."), err);
+}
+
+static bool restart_python(struct mcp_call *call, struct session *session, struct error *err)
+{
+    static const struct call_handler handler = {.done = python_restarted};
+
+    return (call->operation = context_restart(session, api_caller(call->request), "default",
+                                              &handler, call, err));
+}
+
+static bool end_sandbox(struct mcp_call *call, struct session *session, struct error *err)
+{
+    session_end(session, api_caller(call->request), NULL, NULL);
+    answer_with(call, mcp_text("The sandbox has ended, with its variables and files."), NULL);
+    return true;
+}
+
+#define PATH_PARAMETER                                                                             \
+    {                                                                                              \
+        "path", "string", "The file, under /home/user or relative to it", true                     \
+    }
+
+static const struct mcp_tool tools[] = {
+    {.name = "run_python_code",
+     .description = "Run Python as a notebook cell, in a sandbox with no network. Returns what it "
+                    "prints, its last value, and charts as images. Variables and files are kept "
+                    "for later calls.",
+     .parameters = {{"code", "string", "The Python code", true},
+                    {"timeout_s", "integer", "Stop it sooner than the sandbox's limit", false}},
+     .starts_sandbox = true,
+     .run = run_python_code},
+    {.name = "write_file",
+     .description = "Write a file in the sandbox, with any folders that it needs.",
+     .parameters = {PATH_PARAMETER,
+                    {"content", "string", "What the file is to hold", true},
+                    {"base64", "boolean", "Whether the content is base64, and not text", false}},
+     .starts_sandbox = true,
+     .run = write_file},
+    {.name = "read_file",
+     .description = "Read a small file in the sandbox: as text, an image or a binary resource.",
+     .parameters = {PATH_PARAMETER},
+     .is_read_only = true,
+     .run = read_file},
+    {.name = "list_files",
+     .description = "List a folder in the sandbox, with each file's size.",
+     .parameters = {{"path", "string", "The folder; /home/user by default", false}},
+     .is_read_only = true,
+     .starts_sandbox = true,
+     .run = list_files},
+    {.name = "describe_file",
+     .description = "Describe a CSV, Excel, Parquet or JSON file in the sandbox: rows, columns, "
+                    "types, nulls, samples, and the pandas call that reads it correctly.",
+     .parameters = {PATH_PARAMETER},
+     .is_read_only = true,
+     .starts_sandbox = true,
+     .run = describe_file},
+    {.name = "restart_python",
+     .description = "Start Python afresh. Variables are lost, and files are kept.",
+     .run = restart_python},
+    {.name = "end_sandbox",
+     .description = "Free the sandbox when the work is done. Its variables and files are lost.",
+     .run = end_sandbox},
+};
+
+const struct mcp_tool *mcp_tool_find(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(tools); i++) {
+        if (equal(name, tools[i].name))
+            return &tools[i];
+    }
+    return NULL;
+}
+
+static void schema_add(json_t *schema, const struct mcp_parameter *parameter)
+{
+    json_object_set_new(
+        json_object_get(schema, "properties"), parameter->name,
+        json_pack("{s:s,s:s}", "type", parameter->type, "description", parameter->description));
+    if (parameter->is_required)
+        json_array_append_new(json_object_get(schema, "required"), json_string(parameter->name));
+}
+
+json_t *mcp_tools_describe(bool with_sandbox_argument)
+{
+    static const struct mcp_parameter sandbox = {
+        "sandbox", "string",
+        "The sandbox that an earlier result named. Leave it out only to start a new, empty one",
+        false};
+    json_t *described = json_array();
+
+    for (const struct mcp_tool *tool = tools; tool < tools + COUNT_OF(tools); tool++) {
+        json_t *schema = json_pack("{s:s,s:{},s:[]}", "type", "object", "properties", "required");
+        for (const struct mcp_parameter *each = tool->parameters; each->name; each++)
+            schema_add(schema, each);
+        if (with_sandbox_argument)
+            schema_add(schema, &sandbox);
+        json_array_append_new(described, json_pack("{s:s,s:s,s:o,s:{s:b,s:b}}", "name", tool->name,
+                                                   "description", tool->description, "inputSchema",
+                                                   schema, "annotations", "readOnlyHint",
+                                                   tool->is_read_only, "openWorldHint", false));
+    }
+    return described;
+}
