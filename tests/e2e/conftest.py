@@ -1,6 +1,8 @@
 import subprocess
 
 import pytest
+from e2b_fixtures import e2b_daemon as e2b_daemon
+from e2b_fixtures import sandbox as sandbox
 from engine_proxy import EngineProxy
 from harness import BIN, IMAGE, SHIPPED, SNAPSHOTS, Daemon, docker, policy
 from user import user as user
