@@ -17,7 +17,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE _DARWIN_C_SOURCE PADDOCK_VERSION="${PROJECT_VERSION}")
 add_compile_options(
   -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
-  -Wundef -Wwrite-strings -Wimplicit-fallthrough -Wno-unused-parameter
+  -Wundef -Wwrite-strings -Wno-unused-parameter
   -fstack-protector-strong -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=
   $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

@@ -22,7 +22,8 @@ static bool file_load(struct config *config, const char *folder, const char *fil
                       struct error *err)
 {
     scoped_free char *path = xasprintf("%s/%s", folder, file);
-    scoped_free char *name = xstrndup(file, (size_t)(strrchr(file, '.') - file));
+    scoped_free char *name =
+        xstrndup(file, strlen(file) - strlen(ends_with(file, ".yml") ? ".yml" : ".yaml"));
     size_t size;
     scoped_free char *text = path_read(path, LARGEST_DOCUMENT, &size, err);
 

@@ -356,7 +356,7 @@ struct call *sandbox_call(struct sandbox *box, json_t *request, const struct cal
         return NULL;
     }
     struct call *call =
-        channel_call(box->channel, json_incref(request), handler ? handler : &ignored, arg);
+        channel_call(box->channel, json_incref(owned), handler ? handler : &ignored, arg);
     if (!call)
         error_set(err, ERR_TOO_LARGE,
                   "a request's paths, arguments and environment may total at most %d KiB; put "
