@@ -1,7 +1,7 @@
 """What `agentctl doctor --deep` runs inside a sandbox.
 
-A probe prints its evidence, or raises AssertionError. Each is bounded, so that it does no harm
-where a limit is missing, and none opens a connection.
+A probe prints its evidence, or raises AssertionError, or NotImplementedError if it cannot tell.
+Each is bounded, so that it does no harm where a limit is missing, and none opens a connection.
 """
 
 import ctypes
@@ -21,6 +21,7 @@ Session = dict[str, Any]
 MIB = 1 << 20
 MARK = Path("/home/user/left-by-doctor")
 PR_GET_SECCOMP, PR_GET_NO_NEW_PRIVS, CLONE_NEWUSER = 21, 39, 0x10000000
+SYSLOG_ACTION_READ_ALL = 3
 
 
 def user(session: Session) -> None:
@@ -42,9 +43,23 @@ def privileges(session: Session) -> None:
     print("no-new-privileges and seccomp are on, and a new user namespace is refused")
 
 
+def is_read_only(path: Path) -> bool:
+    if os.statvfs(path).f_flag & os.ST_RDONLY:
+        return True
+    try:  # gVisor does not report that flag
+        if path.is_dir():
+            (path / MARK.name).mkdir()
+            (path / MARK.name).rmdir()
+        else:
+            os.close(os.open(path, os.O_WRONLY))
+    except OSError as error:
+        return error.errno == errno.EROFS
+    return False
+
+
 def filesystem(session: Session) -> None:
     for path in ["/", *session["datasets"]]:
-        assert os.statvfs(path).f_flag & os.ST_RDONLY, f"{path} can be written"
+        assert is_read_only(Path(path)), f"{path} can be written"
     assert "docker.sock" not in Path("/proc/mounts").read_text(), "Docker's socket is mounted"
     print("the root and any datasets are read-only, and Docker's socket is absent")
 
@@ -107,8 +122,17 @@ def processes(session: Session) -> None:
             thread.join()
 
 
+def kernel_log() -> str:
+    """Empty under Linux, which refuses it to a sandbox."""
+    text = ctypes.create_string_buffer(1 << 16)
+    ctypes.CDLL(None).klogctl(SYSLOG_ACTION_READ_ALL, text, len(text) - 1)
+    return text.value.decode(errors="replace")
+
+
 def cpu(session: Session) -> None:
     limit = session["limits"]["cpus"]
+    if "gVisor" in kernel_log():
+        raise NotImplementedError("not measured, as gVisor counts waiting for a CPU as using it")
     # On a busy or small host the measurement alone would pass with no quota at all.
     for name in ("cpu.max", "cpu/cpu.cfs_quota_us"):
         if (quota := Path("/sys/fs/cgroup", name)).exists():

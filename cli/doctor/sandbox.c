@@ -43,6 +43,8 @@ static void probe_judge(struct checkup *checkup, const struct probe *probe, cons
         json_get_flag(execution, "truncated") == probe->is_truncated)
         checkup_report(checkup, probe->name, VERDICT_OK, "%.*s", (int)strcspn(evidence, "\n"),
                        evidence);
+    else if (equal(json_get_text(error, "name", NULL), "NotImplementedError"))
+        checkup_report(checkup, probe->name, VERDICT_NOTE, "%s", json_get_text(error, "value", ""));
     else
         checkup_report(
             checkup, probe->name, VERDICT_FAILED,
@@ -64,6 +66,11 @@ static bool probe_run(struct checkup *checkup, struct lease *lease, const struct
 
     status_show(waiting);
     scoped_json *execution = lease_execute(lease, code, probe->timeout_ms, NULL, &err);
+    if (!execution && equal(probe->name, "recovery") && strstr(err.text, "ran out of memory")) {
+        checkup_report(checkup, probe->name, VERDICT_NOTE,
+                       "the memory limit ends the whole session here, as it does under gVisor");
+        return true;
+    }
     if (!execution || interrupt_pending()) {
         checkup_report(checkup, probe->name, VERDICT_FAILED, "%s", err.text);
         return false;

@@ -39,6 +39,15 @@ static const int denied_on_guest[] = {
     SCMP_SYS(sched_setparam), SCMP_SYS(sched_setattr),
 };
 
+/* Linux drops a signal that is sent to PID 1 from inside, but gVisor delivers it. */
+static const int ignored_on_guest[] = {
+    SCMP_SYS(kill),
+    SCMP_SYS(tkill),
+    SCMP_SYS(tgkill),
+    SCMP_SYS(rt_sigqueueinfo),
+    SCMP_SYS(rt_tgsigqueueinfo),
+};
+
 static bool deny_unusual_sockets(scmp_filter_ctx filter)
 {
     int failed =
@@ -61,6 +70,8 @@ bool filter_apply(void)
         failed |= seccomp_rule_add(filter, DENY, denied_calls[i], 0);
     for (size_t i = 0; i < COUNT_OF(denied_on_guest); i++)
         failed |= seccomp_rule_add(filter, DENY, denied_on_guest[i], 1, INT_IS(0, 1));
+    for (size_t i = 0; i < COUNT_OF(ignored_on_guest); i++)
+        failed |= seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), ignored_on_guest[i], 1, INT_IS(0, 1));
     /* The guest is process 1, group 1, and one of the user's processes. */
     failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(setpriority), 1, INT_IS(1, 1));
     failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(setpriority), 1, INT_IS(0, PRIO_USER));

@@ -5,6 +5,9 @@
 #define SNAPSHOT "/opt/paddock/snapshot"
 #define WHEELHOUSE "/opt/wheelhouse"
 
+/* Room for the threads and stub processes that gVisor itself needs on the host. */
+enum { GVISOR_TASKS_PER_PROCESS = 8 };
+
 /* A CPU quota does not hide the host's cores, so libraries are told. */
 static const char *const cpu_count_variables[] = {
     "PADDOCK_CPUS",    "PYTHON_CPU_COUNT",    "OMP_NUM_THREADS",    "OPENBLAS_NUM_THREADS",
@@ -87,6 +90,14 @@ static json_t *ulimit(const char *name, int value)
     return json_pack("{s:s,s:i,s:i}", "Name", name, "Soft", value, "Hard", value);
 }
 
+/* gVisor's processes are not the host's, so the cgroup cannot count them, but its own RLIMIT_NPROC
+ * can. Under runc that limit would count every sandbox together, as they share a uid. */
+static void count_processes_inside(json_t *host, int64_t pids)
+{
+    json_array_append_new(json_object_get(host, "Ulimits"), ulimit("nproc", (int)pids));
+    json_object_set_new(host, "PidsLimit", json_integer(pids * GVISOR_TASKS_PER_PROCESS));
+}
+
 json_t *lockdown_request(const struct container_spec *spec, const json_t *engine_info)
 {
     const struct policy *policy = spec->policy;
@@ -137,5 +148,7 @@ json_t *lockdown_request(const struct container_spec *spec, const json_t *engine
         json_object_set_new(host, host_settings[i].key, host_settings[i].value);
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         json_object_set_new(request, settings[i].key, settings[i].value);
+    if (starts_with(policy->runtime, "runsc"))
+        count_processes_inside(host, policy->limits.pids);
     return request;
 }
