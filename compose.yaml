@@ -12,8 +12,9 @@ x-docker-socket: &docker-socket ${PADDOCK_DOCKER_SOCKET:-/var/run/docker.sock}:/
 services:
   manager:
     build: *build
-    # Plain HTTP is safe only while the port is published on loopback.
-    command: ${PADDOCKD_OPTIONS:---allow-plain-http}
+    environment:
+      - PADDOCKD_OPTIONS
+      - PADDOCK_PUBLISH=${PADDOCK_PUBLISH:-127.0.0.1:7410}
     ports:
       - ${PADDOCK_PUBLISH:-127.0.0.1:7410}:7410
     volumes:
@@ -49,7 +50,7 @@ services:
   agentctl:
     build: *build
     profiles: [tools]
-    entrypoint: [/opt/agentctl-as-owner]
+    entrypoint: [/opt/agentctl-in-compose]
     init: true
     working_dir: /work
     environment:

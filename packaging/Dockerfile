@@ -11,9 +11,9 @@ COPY . /src/
 RUN cd /src && cmake --preset release && cmake --build build --target package
 
 FROM ${BASE}
-COPY --from=package /src/build/paddock_*.deb /src/packaging/agentctl-as-owner /opt/
+COPY --from=package /src/build/paddock_*.deb /src/packaging/*-in-compose /opt/
 RUN apt-get update && \
     DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
         /opt/paddock_*.deb ca-certificates curl docker-buildx docker-cli python3-pip && \
     apt-get clean && rm -rf /opt/paddock_*.deb /var/lib/apt/lists/*
-ENTRYPOINT ["paddockd", "--state", "/var/lib/paddock", "--listen", "0.0.0.0:7410"]
+ENTRYPOINT ["/opt/paddockd-in-compose"]
