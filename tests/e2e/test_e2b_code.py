@@ -62,6 +62,14 @@ def test_tables_and_charts_carry_their_data(sandbox):
     assert [(bar.label, bar.value) for bar in figure.chart.elements] == [("a", 3), ("b", 5)]
 
 
+def test_a_saved_image_is_shown_once(sandbox, session):
+    code = "from PIL import Image\nImage.new('RGB', (2, 2)).save('i.png')"
+    assert [bool(result.png) for result in sandbox.run_code(code).results] == [True]
+    chart = "import matplotlib.pyplot as plt\nplt.plot([1]); plt.savefig('c.png')"
+    assert len(sandbox.run_code(chart).results) == 1
+    assert session.run(code)["results"] == []
+
+
 @pytest.mark.parametrize(
     ("language", "code"),
     [("python", "import os; print(os.environ['TEAM'])"), ("bash", "echo $TEAM")],

@@ -76,6 +76,19 @@ def test_standard_input(sandbox):
     deaf.kill()
 
 
+def test_git_over_the_sandbox_s_own_loopback(sandbox):
+    sandbox.git.init("/tmp/git/origin", initial_branch="main")
+    sandbox.files.write("/tmp/git/origin/a", "kept")
+    sandbox.git.add("/tmp/git/origin", all=True)
+    sandbox.git.commit("/tmp/git/origin", "First", "Tester", "tester@example.invalid")
+    serve = "git daemon --verbose --export-all --base-path=/tmp/git --listen=127.0.0.1"
+    server = sandbox.commands.run(serve, background=True)
+    next(iter(server))  # it says when it is ready
+    sandbox.git.clone("git://127.0.0.1/origin", "/tmp/git/copy")
+    assert sandbox.files.read("/tmp/git/copy/a") == "kept"
+    server.kill()
+
+
 def test_a_terminal(sandbox):
     screen = []
     terminal = sandbox.pty.create(PtySize(rows=24, cols=80), envs={"A": "1"}, cwd="/tmp")

@@ -7,7 +7,8 @@ import random
 import e2b
 import pytest
 from e2b import FileNotFoundException, FileType, InvalidArgumentException
-from e2b_fixtures import access_headers
+from e2b_fixtures import access_headers, point_at
+from harness import eventually, policy
 
 NOISE = random.Random(1).randbytes(5 << 20)
 
@@ -84,6 +85,21 @@ def test_a_file_stops_at_the_workspace_s_size(e2b_daemon, options):
         with pytest.raises(e2b.NotEnoughSpaceException, match=r"limits\.workspace"):
             small.files.write("big", bytes(40 << 20), **options)
         assert small.commands.run("ls -A | grep -c 'big\\|upload'; true").stdout == "0\n"
+
+
+def test_the_daemon_holds_little_of_a_large_transfer(start_daemon, monkeypatch):
+    daemon = start_daemon({"plain": policy()}, env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
+    point_at(monkeypatch, daemon)
+    with e2b.Sandbox.create() as sandbox:
+        before_kib = daemon.status("VmHWM")
+        for options in ({"use_octet_stream": False}, {"gzip": True}):
+            sandbox.files.write("big", io.BytesIO(bytes(200 << 20)), **options)
+        assert sum(map(len, sandbox.files.read("big", "stream"))) == 200 << 20
+        unread = sandbox.commands.run("head -c 200M big; touch done", background=True)
+        assert sandbox.commands.run("sleep 1; ls").stdout == "big\n"
+        assert daemon.status("VmHWM") - before_kib < 48 << 10
+        unread.disconnect()
+        eventually(lambda: sandbox.files.exists("done"))
 
 
 FORM = {"Content-Type": "multipart/form-data; boundary=edge"}

@@ -190,6 +190,13 @@ def test_an_old_sdk_is_told_what_to_install(daemon, template, headers):
     assert "install e2b>=2.26.0" in response.json()["message"]
 
 
+def test_an_older_sdk_s_defaults_work(daemon):
+    defaults = {"templateID": "small", "allow_internet_access": True, "secure": True}
+    made = daemon.http.post("/sandboxes", json=defaults, headers={"package_version": "2.26.0"})
+    assert (made.status_code, made.json()["allowInternetAccess"]) == (201, False)
+    assert Sandbox.kill(made.json()["sandboxID"])
+
+
 def test_a_sandbox_survives_a_daemon_restart(start_daemon, monkeypatch):
     private = start_daemon()
     point_at(monkeypatch, private)

@@ -1,6 +1,7 @@
 """Turns values into MIME bundles: IPython's formats, and those that need a notebook's help."""
 
 import contextlib
+import functools
 import json
 import sys
 from typing import Any
@@ -48,4 +49,15 @@ class Formatter(DisplayFormatter):
         def show(image: object, title: str | None = None) -> None:
             self.results.publish(self.format(image)[0])
 
+        plain_save = module.Image.save
+
+        # E2B also shows an image that a cell saves under a name.
+        @functools.wraps(plain_save)
+        def save(image: object, fp: object, *arguments: Any, **options: Any) -> None:
+            plain_save(image, fp, *arguments, **options)
+            by_cell = sys._getframe(1).f_globals.get("__name__") == "__main__"
+            if self.results.for_e2b and by_cell and isinstance(fp, str):
+                show(image)
+
         module.Image.show = show
+        module.Image.save = save

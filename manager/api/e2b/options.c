@@ -41,20 +41,23 @@ bool e2b_retention_read(const json_t *body, int64_t *limit_ms, struct error *err
     return valid;
 }
 
-static bool features_check(const json_t *body, struct error *err)
+static bool features_check(const struct http_request *request, struct error *err)
 {
     static const struct {
         const char *field, *refusal;
     } ruled_out[] = {
-        {"allow_internet_access", NO_NETWORK "; leave out allow_internet_access"},
         {"mcp",
          "Failed to start MCP gateway: it needs root and the internet, and a Paddock sandbox "
          "has neither; leave out mcp"},
         {"iam", NO_NETWORK ", and has no use for a cloud identity; leave out iam"},
         {"volumeMounts", "Paddock has no volumes; mount shared data with `datasets` in a policy"},
     };
+    const json_t *body = http_json(request);
     json_t *network = NULL;
 
+    /* SDKs before 2.51, which use the older route, send it whether or not their user asked. */
+    if (json_get_flag(body, "allow_internet_access") && starts_with(http_path(request), "/v2/"))
+        return error_set(err, ERR_UNSUPPORTED, NO_NETWORK "; leave out allow_internet_access");
     for (size_t i = 0; i < COUNT_OF(ruled_out); i++) {
         if (asks_for(json_object_get(body, ruled_out[i].field)))
             return error_set(err, ERR_UNSUPPORTED, "%s", ruled_out[i].refusal);
@@ -130,7 +133,7 @@ bool e2b_options_read(struct http_request *request, struct session_options *opti
         return error_set(err, ERR_INVALID, "Idempotency-Key must have 1 to %d characters",
                          LONGEST_IDEMPOTENCY_KEY);
     if (!field_string(body, "templateID", &template, err) || !sdk_check(request, template, err) ||
-        !features_check(body, err))
+        !features_check(request, err))
         return false;
     options->policy = template_policy(request, template);
     options->idempotency_key = key;

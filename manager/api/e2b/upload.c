@@ -91,7 +91,7 @@ static void upload_fail(struct upload *upload, const struct error *err)
 }
 
 /* Inflates one piece. A body may be several gzip members, one after another. */
-static bool gzip_advance(struct upload *upload, struct error *err)
+static bool gzip_advance(struct upload *upload, struct part *part, struct error *err)
 {
     unsigned char piece[INFLATED_PIECE];
     z_stream *gzip = upload->gzip;
@@ -105,7 +105,7 @@ static bool gzip_advance(struct upload *upload, struct error *err)
     gzip->avail_out = sizeof piece;
     int status = inflate(gzip, Z_NO_FLUSH);
     evbuffer_drain(upload->compressed, size - gzip->avail_in);
-    part_add((const char *)piece, sizeof piece - gzip->avail_out, upload);
+    evbuffer_add(part->unsent, piece, sizeof piece - gzip->avail_out);
     upload->gzip_is_whole = status == Z_STREAM_END;
     upload->gzip_has_more = gzip->avail_in > 0 || (gzip->avail_out == 0 && status == Z_OK);
     gzip->next_out = NULL;
@@ -184,8 +184,9 @@ static bool upload_advance(struct upload *upload)
     struct error err;
 
     while (!upload->awaits_sandbox && !STAILQ_EMPTY(&upload->parts)) {
-        if ((upload->gzip_has_more && !gzip_advance(upload, &err)) ||
-            !part_send(upload, STAILQ_FIRST(&upload->parts), &err)) {
+        struct part *part = STAILQ_FIRST(&upload->parts);
+        if ((upload->gzip && upload->gzip_has_more && !gzip_advance(upload, part, &err)) ||
+            !part_send(upload, part, &err)) {
             upload_fail(upload, &err);
             return false;
         }

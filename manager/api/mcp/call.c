@@ -75,8 +75,10 @@ static void sandbox_opened(struct session *session, const struct error *err, voi
         call->news = xasprintf("Started sandbox %s. Pass that as `sandbox` in later calls to keep "
                                "its variables and files.",
                                session_id(session));
-    if (!session || !call->tool->run(call, session, &failure))
-        mcp_call_fail(call, err ? err : &failure);
+    if (err)
+        mcp_call_fail(call, err);
+    else if (!call->tool->run(call, session, &failure))
+        mcp_call_fail(call, &failure);
 }
 
 /* `ended` is the connection's earlier session, or NULL. Calls that arrive together derive the same
