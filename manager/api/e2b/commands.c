@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "common/units.h"
+#include "common/wire/timer.h"
 #include "manager/api/e2b/rpc.h"
 
 #define KEEP_ALIVE "\0\0\0\0\032{\"event\":{\"keepalive\":{}}}"
@@ -9,6 +10,7 @@
 struct follower {
     struct http_request *request;
     struct operation *operation;
+    struct event *deadline;
     bool is_terminal;
     size_t owed; /* output that has not yet earned the sandbox new credit */
 };
@@ -68,17 +70,37 @@ static json_t *exit_describe(const json_t *exit)
                      status, "error", code != 0 ? status : NULL);
 }
 
+static void follower_free(void *arg)
+{
+    struct follower *follower = arg;
+
+    if (follower->operation)
+        operation_cancel(follower->operation);
+    event_free(follower->deadline);
+    free(follower);
+}
+
+/* The sandbox kills a command at the same deadline, but older SDKs must hear of it before that
+ * news could arrive. */
+static void deadline_passed(evutil_socket_t fd, short what, void *arg)
+{
+    rpc_end_as(((struct follower *)arg)->request, "deadline_exceeded", "the command timed out");
+    follower_free(arg);
+}
+
 static void command_ended(json_t *exit, const struct error *err, void *arg)
 {
-    scoped_free struct follower *follower = arg;
+    struct follower *follower = arg;
 
+    follower->operation = NULL;
     if (json_get_flag(exit, "timed_out")) {
-        rpc_end_as(follower->request, "deadline_exceeded", "the command was killed at its timeout");
+        deadline_passed(-1, 0, follower);
         return;
     }
     if (exit)
         event_send(follower, "end", exit_describe(exit));
     rpc_end(follower->request, err);
+    follower_free(follower);
 }
 
 static const struct call_handler follow = {.output = command_output,
@@ -86,25 +108,30 @@ static const struct call_handler follow = {.output = command_output,
                                            .done = command_ended,
                                            .grants_credit = true};
 
+/* 0 if there is none. */
+static int64_t timeout_of(const struct http_request *request)
+{
+    const char *text = http_header(request, "Connect-Timeout-Ms");
+    int64_t ms;
+
+    return text && integer_parse(text, 1, LONGEST_TIMEOUT_S * INT64_C(1000), &ms) ? ms : 0;
+}
+
 static struct follower *follower_new(struct http_request *request)
 {
     struct follower *follower = xcalloc(1, sizeof *follower);
 
     follower->request = request;
+    follower->deadline = evtimer_new(http_loop(request), deadline_passed, follower);
+    if (timeout_of(request))
+        timer_start(follower->deadline, timeout_of(request));
     return follower;
-}
-
-static void follower_abandoned(void *arg)
-{
-    scoped_free struct follower *follower = arg;
-
-    operation_cancel(follower->operation);
 }
 
 static void follower_await(struct follower *follower, const struct error *err)
 {
     if (follower->operation)
-        http_on_abandoned(follower->request, follower_abandoned, follower);
+        http_on_abandoned(follower->request, follower_free, follower);
     else
         command_ended(NULL, err, follower);
 }
@@ -121,16 +148,12 @@ static bool terminal_read(const json_t *message, struct terminal_size *terminal,
 }
 
 /* Fills the empty `command->argv`. */
-static bool command_read(const struct http_request *request, const json_t *message,
-                         struct command *command, struct error *err)
+static bool command_read(const json_t *message, struct command *command, struct error *err)
 {
     const json_t *process = json_object_get(message, "process");
-    const char *timeout = http_header(request, "Connect-Timeout-Ms");
     json_t *program = NULL, *arguments = NULL;
 
     command->has_stdin = true; /* for SDKs from before it could be chosen */
-    if (timeout && !integer_parse(timeout, 0, INT64_C(9999999999), &command->timeout_ms))
-        return error_set(err, ERR_INVALID, "Connect-Timeout-Ms must be at most ten digits");
     if (!field_required(process, "cmd", err) ||
         !field_json(process, "cmd", JSON_STRING, &program, err) ||
         !field_json(process, "args", JSON_ARRAY, &arguments, err))
@@ -149,13 +172,13 @@ void e2b_command_start(struct http_request *request)
 {
     scoped_json *message = rpc_message(request), *argv = json_array();
     struct session *session = message ? e2b_running_sandbox(request) : NULL;
-    struct command command = {.argv = argv};
+    struct command command = {.argv = argv, .timeout_ms = timeout_of(request)};
     struct error err;
 
     if (!session)
         return;
     struct follower *follower = follower_new(request);
-    if (command_read(request, message, &command, &err))
+    if (command_read(message, &command, &err))
         follower->operation =
             command_start(session, api_caller(request), &command, &follow, follower, &err);
     follower_await(follower, &err);
