@@ -74,3 +74,22 @@ def test_plotly_works_offline(session, draw):
     [bundle] = draw("import plotly.express as px; fig = px.bar(y=[1, 2]); fig.show(); fig")
     assert bundle[PLOTLY]["data"][0]["type"] == "bar"
     assert "write_html" in session.run("fig.write_image('a.png')")["error"]["value"]
+
+
+def test_a_chart_is_cropped_just_as_matplotlib_would(session):
+    session.printed("import base64, io, pandas as pd, matplotlib.pyplot as plt")
+    for drawing in (
+        "pd.Series([3, 1], index=['a long label', 'b']).plot.bar(title='T', ylabel='y')",
+        "plt.plot([1e9, 2e9], label='x'); plt.legend(bbox_to_anchor=(1.3, 1)); plt.suptitle('S')",
+        "plt.imshow([[1, 2]]); plt.annotate('far', (0, 0), (3, -2), arrowprops={})",
+        "plt.pie([1, 2], labels=['one', 'two']); plt.figtext(1.2, 0, 'aside')",
+        "plt.semilogy([1, 1000]); plt.twiny().set_xlabel('top'); plt.title('T')",
+        "plt.table([['a', 'b']]); plt.colorbar(plt.scatter([1], [1], c=[1]))",
+    ):
+        (result,) = session.run(drawing)["results"]
+        expected = session.printed(
+            f"{drawing}; png = io.BytesIO()\n"
+            "plt.savefig(png, bbox_inches='tight', pil_kwargs={'compress_level': 4}); plt.close()\n"
+            "print(base64.b64encode(png.getvalue()).decode())"
+        )
+        assert result["image/png"] == expected, drawing

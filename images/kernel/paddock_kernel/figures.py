@@ -69,8 +69,9 @@ class Figures:
         if len(figure.get_children()) <= 1 or (figure in self._shown and not figure.stale):
             return {}
         png = io.BytesIO()
+        box = _tight_box(figure)
         figure.canvas.print_figure(
-            png, format="png", dpi="figure", bbox_inches="tight", pil_kwargs={"compress_level": 4}
+            png, format="png", dpi="figure", bbox_inches=box, pil_kwargs={"compress_level": 4}
         )
         figure.stale = False
         picture = png.getvalue()
@@ -101,6 +102,20 @@ class Figures:
         _close_all()
         self._shown.clear()
         self._shown_plotly.clear()
+
+
+def _tight_box(figure: Any) -> object:
+    """Asked for "tight", matplotlib draws twice. Plain axes know their extent beforehand."""
+    from matplotlib import axes, rcParams
+
+    padding = rcParams["savefig.pad_inches"]
+    plain = all(
+        type(each) is axes.Axes and not (each.tables or each.artists or each.child_axes)
+        for each in figure.axes
+    )
+    if not plain or figure.get_layout_engine() or figure.artists or figure.subfigs:
+        return "tight"
+    return "tight" if isinstance(padding, str) else figure.get_tightbbox().padded(padding)
 
 
 def _explain_plotly_export(module: Any) -> None:
@@ -158,6 +173,8 @@ def warm_up(figures: Figures) -> None:
     axes.plot([0, 1], label="line")
     axes.set(title="Title", xlabel="x", ylabel="y")
     plt.tight_layout()
+    figures.show_all()
+    plt.subplots()[1].bar(["a"], [1])  # with no layout engine, which takes another path
     figures.show_all()
     figures.end_cell()
     font_manager._get_font.cache_clear()  # closes the font files
