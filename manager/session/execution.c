@@ -41,7 +41,7 @@ static void execution_account(const struct execution *execution, const json_t *o
                               const struct error *err)
 {
     struct session *session = execution->session;
-    const char *status = outcome ? json_get_text(outcome, "status", "") : error_code(err->kind);
+    const char *status = err ? error_code(err->kind) : json_get_text(outcome, "status", "");
     int64_t duration_ms = execution->sent_ms ? monotonic_ms() - execution->sent_ms : 0;
 
     session_audit(session, *execution->key_id ? execution->key_id : NULL, "execution.end", status,
