@@ -15,15 +15,14 @@ static int is_yaml_file(const struct dirent *entry)
 
 static bool is_tenants_file(const char *name)
 {
-    return equal(name, "tenants.yaml") || equal(name, "tenants.yml");
+    return strcmp(name, "tenants.yaml") == 0 || strcmp(name, "tenants.yml") == 0;
 }
 
 static bool file_load(struct config *config, const char *folder, const char *file,
                       struct error *err)
 {
     scoped_free char *path = xasprintf("%s/%s", folder, file);
-    scoped_free char *name =
-        xstrndup(file, strlen(file) - strlen(ends_with(file, ".yml") ? ".yml" : ".yaml"));
+    scoped_free char *name = xstrndup(file, (size_t)(strrchr(file, '.') - file));
     size_t size;
     scoped_free char *text = path_read(path, LARGEST_DOCUMENT, &size, err);
 
