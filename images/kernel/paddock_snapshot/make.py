@@ -2,15 +2,17 @@
 
 import os
 import platform
+import re
 import signal
 import struct
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from paddock_kernel.cell import Language
 from paddock_kernel.server import preload_list, prepare, serve
+from paddock_site import after_import
 
 from . import SnapshotError, check, layout, renew
 from .thread import Thread
@@ -28,6 +30,7 @@ def save_kernel(target: Path) -> None:
     if held := _open_files():
         raise SnapshotError(f"a preloaded module keeps {held[0]} open")
 
+    _remember_libraries()
     thread = Thread()
     # A real fork, because that is what libraries prepare for: OpenBLAS stops its threads.
     with warnings.catch_warnings(action="ignore"):
@@ -52,6 +55,24 @@ def _run_restored(language: Language, inherited: dict[str, str]) -> NoReturn:
     if check.is_wanted():
         check.report_and_exit()
     serve(language, start="snapshot")
+
+
+def _remember_libraries() -> None:
+    """threadpoolctl finds BLAS by its name in /proc/self/maps, where a copy shows the snapshot."""
+    saved = set(re.findall(r" (/.*\.so[^/\n]*)$", Path("/proc/self/maps").read_text(), re.M))
+
+    def adjust(threadpoolctl: Any) -> None:
+        controller = threadpoolctl.ThreadpoolController
+        load = controller._load_libraries
+
+        def load_saved_ones_too(self: Any) -> None:
+            load(self)
+            for path in saved:
+                self._make_controller_from_path(path)
+
+        controller._load_libraries = load_saved_ones_too
+
+    after_import("threadpoolctl", adjust)
 
 
 def _open_files() -> list[str]:
