@@ -81,7 +81,7 @@ struct changes *changes_begin(void)
 
     clock_gettime(CLOCK_REALTIME, &now);
     changes->since_ns = nanoseconds(now) - clock_tick_ns;
-    if (stat(WORKSPACE, &status) == 0)
+    if (stat(".", &status) == 0)
         changes->device = status.st_dev;
     path_walk(WORKSPACE, visit, changes);
     return changes;

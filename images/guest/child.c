@@ -12,7 +12,6 @@
 #include <sys/wait.h>
 
 #include "images/guest/filter.h"
-#include "images/guest/usage.h"
 
 enum {
     REPORT_FD = 4,
@@ -42,7 +41,8 @@ _Noreturn static void program_run(const struct child_spec *spec)
         fail_to_run("the system call filter");
     /* A process that is not dumpable does not own its files in /proc. */
     prctl(PR_SET_DUMPABLE, 1);
-    small_file_write("/proc/self/oom_score_adj", "1000");
+    int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    dprintf(score, "1000");
     setpriority(PRIO_PROCESS, 0, USER_NICENESS);
 
     for (size_t i = 0; i < COUNT_OF(spec->env); i++) {

@@ -153,11 +153,21 @@ json_t *path_describe(const char *path, const struct stat *status)
     return entry;
 }
 
+/* The workspace is our working folder, and is walked twice for every cell. */
+static const char *shortest_way_to(const char *path)
+{
+    if (equal(path, WORKSPACE))
+        return ".";
+    if (starts_with(path, WORKSPACE "/"))
+        return path + strlen(WORKSPACE "/");
+    return *path ? path : "/";
+}
+
 /* `path` is a buffer of PATH_MAX bytes that grows and shrinks with the walk. False on WALK_STOP. */
 static bool walk_folder(char *path, int depth, walk_fn *visit, void *arg)
 {
     size_t length = strlen(path);
-    DIR *folder = depth <= DEEPEST_WALK ? opendir(length ? path : "/") : NULL;
+    DIR *folder = depth <= DEEPEST_WALK ? opendir(shortest_way_to(path)) : NULL;
     enum walk_step step = WALK_ON;
     struct stat status;
 

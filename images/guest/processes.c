@@ -47,16 +47,18 @@ void pid_set_clear(struct pid_set *set)
 
 struct pid_set processes_list(void)
 {
+    static DIR *proc;
     struct pid_set all = {0};
-    DIR *proc = opendir("/proc");
 
+    if (!proc)
+        proc = opendir("/proc");
+    else
+        rewinddir(proc);
     for (const struct dirent *entry; proc && (entry = readdir(proc));) {
         long pid = strtol(entry->d_name, NULL, 10);
         if (pid > 1)
             pid_set_add(&all, (pid_t)pid);
     }
-    if (proc)
-        closedir(proc);
     return all;
 }
 

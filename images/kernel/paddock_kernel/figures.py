@@ -107,6 +107,7 @@ class Figures:
 def _tight_box(figure: Any) -> object:
     """Asked for "tight", matplotlib draws twice. Plain axes know their extent beforehand."""
     from matplotlib import axes, rcParams
+    from matplotlib.backends.backend_agg import RendererAgg
 
     padding = rcParams["savefig.pad_inches"]
     plain = all(
@@ -115,7 +116,8 @@ def _tight_box(figure: Any) -> object:
     )
     if not plain or figure.get_layout_engine() or figure.artists or figure.subfigs:
         return "tight"
-    return "tight" if isinstance(padding, str) else figure.get_tightbbox().padded(padding)
+    ruler = RendererAgg(1, 1, figure.dpi)  # it only measures text
+    return "tight" if isinstance(padding, str) else figure.get_tightbbox(ruler).padded(padding)
 
 
 def _explain_plotly_export(module: Any) -> None:

@@ -14,7 +14,7 @@ from paddock_kernel.cell import Language
 from paddock_kernel.server import preload_list, prepare, serve
 from paddock_site import after_import
 
-from . import SnapshotError, check, layout, renew
+from . import SnapshotError, check, heap, layout, renew
 from .thread import Thread
 
 
@@ -36,6 +36,7 @@ def save_kernel(target: Path) -> None:
     with warnings.catch_warnings(action="ignore"):
         child = os.fork()
     if child == 0:
+        heap.fill_holes()
         thread.stop_until_restored()
         _run_restored(language, inherited)
     try:
