@@ -93,3 +93,12 @@ def test_a_chart_is_cropped_just_as_matplotlib_would(session):
             "print(base64.b64encode(png.getvalue()).decode())"
         )
         assert result["image/png"] == expected, drawing
+
+
+def test_a_chart_can_be_saved_as_pdf_and_svg(session):
+    session.printed("import matplotlib.pyplot as plt, pypdf; plt.title('Sales'); plt.plot([-1, 2])")
+    saved = session.printed(
+        "plt.title('Sales'); plt.savefig('a.svg'); plt.savefig('a.pdf')\n"
+        "print(pypdf.PdfReader('a.pdf').pages[0].extract_text())"
+    )
+    assert "Sales" in saved and b"<svg" in session.get("a.svg")

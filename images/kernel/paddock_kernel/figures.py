@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 from paddock_site import after_import
 
+from . import font_memory
 from .results import Bundle, Results
 
 PLOTLY = "application/vnd.plotly.v1+json"
@@ -169,6 +170,7 @@ def warm_up(figures: Figures) -> None:
     import matplotlib.pyplot as plt
     from matplotlib import font_manager
 
+    font_memory.install(font_manager)
     _, axes = plt.subplots()
     if pandas := sys.modules.get("pandas"):
         pandas.DataFrame({"y": [1.0, 2.5]}, index=["a", "b"]).plot.bar(ax=axes)
@@ -179,4 +181,4 @@ def warm_up(figures: Figures) -> None:
     plt.subplots()[1].bar(["a"], [1])  # with no layout engine, which takes another path
     figures.show_all()
     figures.end_cell()
-    font_manager._get_font.cache_clear()  # closes the font files
+    font_manager._get_font.cache_clear()  # closes any font file that is not in memory

@@ -50,6 +50,8 @@ def _fallback_for(character: str) -> Fallback:
 
 @functools.cache
 def _require(character: str) -> None:
+    if character == "\N{MINUS SIGN}":  # every axis has one, and so does every font
+        return
     fallback = _fallback_for(character)
     if fallback not in _needed:
         _needed.append(fallback)
