@@ -87,6 +87,9 @@ class Bash:
         self._shell = Shell(self._state)
         self._exported = dict(os.environ)
 
+    def rehearse(self) -> None:
+        pass
+
     def idle(self) -> None:
         pass
 

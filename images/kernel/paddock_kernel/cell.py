@@ -28,6 +28,9 @@ class Language(Protocol):
     def attach(self, channel: "Channel") -> None:
         """Takes on all that belongs to one sandbox."""
 
+    def rehearse(self) -> None:
+        """Runs the common paths, unseen, so that a snapshot's copy has its pages ready."""
+
     def idle(self) -> None:
         """May do background work, until the channel has a message."""
 

@@ -1,5 +1,6 @@
 """Python cells, run in this process."""
 
+import ast
 import builtins
 import gc
 import importlib
@@ -13,10 +14,11 @@ from .channel import Channel
 from .results import Results
 from .shell import Shell
 
-WARM_UP = "import math\n[math.pi, {'a': 1}]"
+WARM_UP = "import io\nprint([1.5, {'a': 1}], file=io.StringIO())"
 WARM_UP_PANDAS = (
-    "import io, pandas\n"
-    "pandas.read_csv(io.StringIO('a,b\\nx,1.5\\ny,2')).groupby('a').mean().describe()"
+    "import pandas\n"
+    "table = pandas.read_csv(io.StringIO('a,b\\nx,1.5\\ny,2'))\n"
+    "print(table['b'].mean(), pandas.DataFrame({'c': [1, 2]})['c'].sum(), file=io.StringIO())"
 )
 
 
@@ -53,13 +55,17 @@ class Python:
         gc.freeze()
         gc.enable()
 
-    def _warm_up(self) -> None:
-        """Runs the common paths once, in a namespace that no cell will see."""
+    def rehearse(self) -> None:
+        names: dict[str, object] = {}
         for code in [WARM_UP, WARM_UP_PANDAS] if "pandas" in sys.modules else [WARM_UP]:
-            statements, _, last = code.rpartition("\n")
-            names: dict[str, object] = {}
-            exec(statements, names)
-            self._shell.display_formatter.format(eval(last, names))
+            exec(compile(ast.parse(code), "<rehearsal>", "exec"), names)
+
+    def _warm_up(self) -> None:
+        self.rehearse()
+        self._shell.display_formatter.format([1.5, {"a": 1}])
+        if pandas := sys.modules.get("pandas"):
+            table = pandas.DataFrame({"a": ["x", "y"], "b": [1.5, 2]})
+            self._shell.display_formatter.format(table.groupby("a").mean().describe())
         if "matplotlib.pyplot" in sys.modules:
             figures.warm_up(self._figures)
 

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import select
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -9,6 +10,9 @@ from typing import NoReturn
 from . import children, interrupts
 from .cell import Cell, Language
 from .channel import Channel, Kind, encode
+
+# A kernel that gets no cell for this long is waiting in the pool.
+QUIET_S = 0.05
 
 
 def preload_list() -> list[str]:
@@ -37,6 +41,8 @@ def serve(language: Language, start: str) -> NoReturn:
         "snapshot_problem": os.environ.pop("PADDOCK_SNAPSHOT_PROBLEM", None),
     }
     channel.send(Kind.READY, encode(ready))
+    if start == "snapshot" and not select.select([channel.descriptor], [], [], QUIET_S)[0]:
+        language.rehearse()
     session_env: dict[str, str] = {}
     number = 0
     while True:
