@@ -11,6 +11,7 @@
 
 #define SNAPSHOT_VARIABLE "PADDOCK_SNAPSHOT"
 
+enum { SMALL_READ = 8192, MOST_SMALL_READS = 32, GATHER_MS = 1 };
 enum { MESSAGE_HEADER_SIZE = 5, LARGEST_REPORT = 128 * 1024 };
 
 static char scratch[64 * 1024];
@@ -30,8 +31,24 @@ static ssize_t output_read(struct kernel *kernel, int index)
 static void output_ready(evutil_socket_t fd, short what, void *arg)
 {
     struct kernel *kernel = arg;
+    int index = kernel->outputs[1] && fd == event_get_fd(kernel->outputs[1]);
+    ssize_t count = output_read(kernel, index);
 
-    output_read(kernel, kernel->outputs[1] && fd == event_get_fd(kernel->outputs[1]));
+    /* A loop that prints would otherwise cost a frame, and five wake-ups, for every line. */
+    if (count > 0 && count < SMALL_READ && ++kernel->small_reads > MOST_SMALL_READS) {
+        event_del(kernel->outputs[index]);
+        timer_start(kernel->gathering, GATHER_MS);
+    }
+}
+
+static void outputs_resume(evutil_socket_t fd, short what, void *arg)
+{
+    const struct kernel *kernel = arg;
+
+    for (int index = 0; index < 2; index++) {
+        if (kernel->outputs[index])
+            event_add(kernel->outputs[index], NULL);
+    }
 }
 
 /* Takes only what is in the pipes now: a background writer may never stop. */
@@ -109,6 +126,7 @@ void kernel_send(struct kernel *kernel, enum kernel_message kind, const json_t *
     scoped_free char *text = body ? json_dumps(body, JSON_COMPACT) : xstrdup("");
     uint8_t header[MESSAGE_HEADER_SIZE] = {(uint8_t)kind};
 
+    kernel->small_reads = 0;
     if (!kernel->control || !text)
         return;
     wire_put_u32(header + 1, (uint32_t)strlen(text));
@@ -169,6 +187,7 @@ struct kernel *kernel_spawn(const char *language, const char *folder,
     kernel->outputs[1] = watch_open(err[0], output_ready, kernel);
     kernel->control = watch_open(control[0], control_ready, kernel);
     kernel->writable = event_new(loop, control[0], EV_WRITE, control_flush, kernel);
+    kernel->gathering = evtimer_new(loop, outputs_resume, kernel);
     kernel->received = evbuffer_new();
     kernel->unsent = evbuffer_new();
     return kernel;
@@ -188,6 +207,7 @@ void kernel_free(struct kernel *kernel)
     if (!kernel)
         return;
     event_free(kernel->writable);
+    event_free(kernel->gathering);
     watch_close(&kernel->control);
     watch_close(&kernel->outputs[0]);
     watch_close(&kernel->outputs[1]);

@@ -26,6 +26,8 @@ struct kernel_handler {
 struct kernel {
     struct child *child;
     struct event *outputs[2], *control, *writable;
+    struct event *gathering; /* lets small writes collect in the pipes for a moment */
+    int64_t small_reads;
     struct evbuffer *received, *unsent;
     bool garbled; /* it was killed for what it wrote to the control socket */
     const struct kernel_handler *handler;

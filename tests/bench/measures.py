@@ -91,7 +91,7 @@ class Bench:
         self.rest()
         ours = self.repeated(lambda: paddock.run(session, CELL), 300)
         paddock.end(session)
-        theirs = peers.in_container(self.label, peers.IPYKERNEL, CELL)
+        theirs = peers.ipykernel(self.label, CELL)
         work = "A cell in a live session, over HTTP"
         yield Row(work, "ipykernel through jupyter_client", "ms", ours, theirs, at_most=0.2)
 
@@ -182,8 +182,12 @@ class Bench:
         yield Row("The daemon's peak memory by then", "its bound", "MiB", [peak], [64], at_most=1)
 
     def chart(self):
-        ours = self.first_cells("warm", CHART)
-        theirs = peers.in_container(self.label, peers.PLAIN_CHART, CHART)
+        (paddock, _), ours, theirs = self.clients(), [], []
+        with peers.plain_chart(self.label, CHART) as draw:
+            for _ in range(20):  # in turns, since a host's speed drifts
+                self.first_cell(paddock, "warm", CHART, ours)
+                self.rest()
+                theirs.append(draw())
         beside = "that chart again in a plain, warm Python"
         yield Row("A warm lease and a first bar chart", beside, "ms", ours, theirs, at_most=1.25)
 

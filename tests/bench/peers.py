@@ -2,7 +2,9 @@
 
 import json
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 from harness import IMAGE, ROOT, docker
 from rig import settle, timed
@@ -29,24 +31,42 @@ manager.shutdown_kernel(now=True)
 """
 
 PLAIN_CHART = """
-import io, json, sys, time
+import io, sys, time
 import matplotlib.pyplot as plt
-def draw():
+for _ in sys.stdin:
     began = time.perf_counter()
     exec(sys.argv[1], {})
     plt.savefig(io.BytesIO(), bbox_inches='tight', pil_kwargs={'compress_level': 4})
     plt.close('all')
-    return (time.perf_counter() - began) * 1000
-print(json.dumps([draw() for _ in range(23)][3:]))
+    print((time.perf_counter() - began) * 1000, flush=True)
 """
 
 
-def in_container(label, script, argument):
+def python_command(label, script, argument):
     limits = ["--cpus", "1", "--memory", "2g", "--network", "none", "--label", label]
     env = [part for name, value in THREADS.items() for part in ("--env", f"{name}={value}")]
     peer = ["--volume", f"{ROOT}/build/bench/ipykernel:/peer:ro"]
     command = ["--entrypoint", "python", IMAGE, "-c", script, argument]
-    return json.loads(docker("run", "--rm", *limits, *env, *peer, *command).splitlines()[-1])
+    return ["run", "--rm", "--interactive", *limits, *env, *peer, *command]
+
+
+def ipykernel(label, code):
+    return json.loads(docker(*python_command(label, IPYKERNEL, code)).splitlines()[-1])
+
+
+@contextmanager
+def plain_chart(label, code):
+    """Gives a function that draws the chart again in one warm Python, and returns its time."""
+    command = ["docker", *python_command(label, PLAIN_CHART, code)]
+    with Popen(command, stdin=PIPE, stdout=PIPE, text=True) as python:
+
+        def draw():
+            print(file=python.stdin, flush=True)
+            return float(python.stdout.readline())
+
+        for _ in range(3):
+            draw()
+        yield draw
 
 
 def llm_sandbox(label, code, count):

@@ -1,5 +1,6 @@
 """Prepares a kernel, forks it, and saves the stopped child."""
 
+import ctypes
 import os
 import platform
 import re
@@ -61,6 +62,11 @@ def _run_restored(language: Language, inherited: dict[str, str]) -> NoReturn:
 def _remember_libraries() -> None:
     """threadpoolctl finds BLAS by its name in /proc/self/maps, where a copy shows the snapshot."""
     saved = set(re.findall(r" (/.*\.so[^/\n]*)$", Path("/proc/self/maps").read_text(), re.M))
+    # The loader knows a library again by its name or its device, and each container's device is
+    # another. Opening it here by its real path adds that name, so a copy does not load it twice.
+    for path in saved:
+        with suppress(OSError):
+            ctypes.CDLL(path, os.RTLD_NOLOAD)
 
     def adjust(threadpoolctl: Any) -> None:
         controller = threadpoolctl.ThreadpoolController
