@@ -1,6 +1,6 @@
 """Measures Paddock and each baseline side by side, and prints medians, p95 and their ratio.
 
-Run it on a quiet host. It takes about ten minutes on two cores.
+Run it on a quiet host. It takes about seven minutes on two cores.
 """
 
 import argparse
@@ -59,7 +59,8 @@ def plot(results, path):
 
     # The rows about growth have no baseline to stand beside.
     results = [r for r in results if (r["at_most"] or 0) < 10 and r["beside"] != "its bound"]
-    page = Figure(figsize=(10, 1.2 * math.ceil(len(results) / 2)), layout="constrained")
+    page = Figure(figsize=(10, 1.35 * math.ceil(len(results) / 2)), layout="constrained")
+    page.get_layout_engine().set(w_pad=0.15, h_pad=0.12)
     panels = page.subplots(math.ceil(len(results) / 2), 2, squeeze=False).flat
     for axes, result in zip(panels, results, strict=False):
         values = [result["baseline"]["median"], result["paddock"]["median"]]
@@ -67,10 +68,8 @@ def plot(results, path):
         names = [result["beside"], "Paddock"]
         labels = [f"{figure(v)} {result['unit']}, {n}" for v, n in zip(values, names, strict=True)]
         axes.bar_label(bars, labels, padding=4, fontsize=8.5)
-        better = "less" if result["at_most"] else "more"
-        axes.set_title(
-            f"{result['work']} ({better} is better)", loc="left", fontsize=9, weight="bold"
-        )
+        title = result["work"] + (" (more is better)" if result["at_least"] else "")
+        axes.set_title(title, loc="left", fontsize=9, weight="bold")
         axes.set_xlim(0, max(values) * 2.9)
     for axes in page.axes:
         axes.set_axis_off()
