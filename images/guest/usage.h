@@ -15,7 +15,8 @@ int64_t usage_oom_kills(void);
 /* How much more memory fits before something is killed. INT64_MAX if that is unknown. */
 int64_t usage_memory_room(void);
 
-/* For files in /proc and /sys, in the guest itself and not in a fork of it. The text is cut to fit and ended by a NUL. */
+/* For files in /proc and /sys, in the guest itself and not in a fork of it. The text is cut to fit
+ * and ended by a NUL. */
 bool small_file_read(const char *path, char *text, size_t size);
 bool small_file_write(const char *path, const char *text);
 

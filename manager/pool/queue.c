@@ -63,6 +63,7 @@ void wait_finish(struct pool_wait *wait, struct pool_lease *slot, const struct e
         slot->wait = NULL;
         slot->was_warm = !wait->custom && slot->warm_since_ms <= wait->since_ms;
         slot->group->pool->last_lease_ms = monotonic_ms();
+        slot->group->pool->was_ready = true; /* a busy pool may never stop starting sandboxes */
         slot_set_state(slot, SLOT_LEASED);
         wait->slot = NULL;
     }

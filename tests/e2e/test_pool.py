@@ -112,3 +112,9 @@ def test_draining_replaces_the_warm_sandboxes(start_daemon):
     before = daemon.containers()
     assert daemon.http.post("/api/v1/admin/pools/warm/drain").json() == {"removed": 1}
     assert daemon.open().container not in before
+
+
+def test_a_daemon_that_has_leased_a_sandbox_is_ready_though_others_still_start(start_daemon):
+    daemon = start_daemon({"busy": policy("{warm: 8}"), "unused": policy()}, ready=False)
+    daemon.open(policy="busy")
+    assert daemon.is_ready()
