@@ -137,16 +137,13 @@ static void terminal_prepare(FILE *stream)
 void terminal_print(FILE *stream, enum style style, const char *fmt, ...)
 {
     scoped_text clean = {0};
-    char *formatted;
+    size_t length;
     va_list args;
 
     va_start(args, fmt);
-    int length = vasprintf(&formatted, fmt, args);
+    scoped_free char *formatted = xvasprintf(&length, fmt, args);
     va_end(args);
-    if (length < 0)
-        abort();
-    terminal_clean(&clean, formatted, (size_t)length);
-    free(formatted);
+    terminal_clean(&clean, formatted, length);
     terminal_prepare(stream);
     if (style == STYLE_PLAIN)
         fputs(text_string(&clean), stream);

@@ -31,16 +31,13 @@ void text_add(struct text *text, const char *string)
 
 void text_format(struct text *text, const char *fmt, ...)
 {
-    char *formatted;
+    size_t length;
     va_list args;
 
     va_start(args, fmt);
-    int length = vasprintf(&formatted, fmt, args);
+    scoped_free char *formatted = xvasprintf(&length, fmt, args);
     va_end(args);
-    if (length < 0)
-        abort();
-    text_add_bytes(text, formatted, (size_t)length);
-    free(formatted);
+    text_add_bytes(text, formatted, length);
 }
 
 void text_add_abridged(struct text *text, const char *bytes, size_t length, size_t limit)

@@ -33,15 +33,24 @@ char *xstrndup(const char *text, size_t length)
     return checked(strndup(text, length));
 }
 
-char *xasprintf(const char *fmt, ...)
+char *xvasprintf(size_t *length, const char *fmt, va_list args)
 {
     char *text = NULL;
+    int count = vasprintf(&text, fmt, args);
+
+    *length = (size_t)count;
+    return checked(count < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *fmt, ...)
+{
+    size_t length;
     va_list args;
 
     va_start(args, fmt);
-    int length = vasprintf(&text, fmt, args);
+    char *text = xvasprintf(&length, fmt, args);
     va_end(args);
-    return checked(length < 0 ? NULL : text);
+    return text;
 }
 
 void copy_text(char *destination, size_t size, const char *source)

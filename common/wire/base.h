@@ -2,6 +2,7 @@
  * and the monotonic clock. Running out of memory aborts, so every input is bounded instead. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,6 +23,10 @@ void *xrealloc(void *memory, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((malloc, returns_nonnull));
 char *xstrndup(const char *text, size_t length) __attribute__((malloc, returns_nonnull));
 char *xasprintf(const char *fmt, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+/* `*length` counts any NUL that "%c" wrote. */
+char *xvasprintf(size_t *length, const char *fmt, va_list args)
+    __attribute__((format(printf, 2, 0), returns_nonnull));
 
 /* Copies as much as fits and always ends the copy with a NUL. */
 void copy_text(char *destination, size_t size, const char *source);

@@ -17,15 +17,13 @@ enum {
 
 json_t *mcp_text(const char *fmt, ...)
 {
-    scoped_free char *text = NULL;
+    size_t length;
     va_list arguments;
 
     va_start(arguments, fmt);
-    int length = vasprintf(&text, fmt, arguments);
+    scoped_free char *text = xvasprintf(&length, fmt, arguments);
     va_end(arguments);
-    if (length < 0)
-        abort();
-    return json_pack("{s:s,s:o}", "type", "text", "text", json_text(text, (size_t)length));
+    return json_pack("{s:s,s:o}", "type", "text", "text", json_text(text, length));
 }
 
 static json_t *image_block(const char *mime, const json_t *base64)
