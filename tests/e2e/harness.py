@@ -16,10 +16,14 @@ import httpx
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("PADDOCK_BIN", ROOT / "build" / "bin")).resolve()
-IMAGE = "paddock/python:3.13"
+DEFAULT_IMAGE = "paddock/python:3.13"
+IMAGE = os.environ.get("PADDOCK_TEST_IMAGE", DEFAULT_IMAGE)
 # "on" or "off" for every daemon. Otherwise only the shared one, and tests of them, use snapshots.
 SNAPSHOTS = os.environ.get("PADDOCK_TEST_SNAPSHOTS")
-SHIPPED = {path.stem: path.read_text() for path in (ROOT / "policies").glob("*.yaml")}
+SHIPPED = {
+    path.stem: path.read_text().replace(DEFAULT_IMAGE, IMAGE)
+    for path in (ROOT / "policies").glob("*.yaml")
+}
 
 
 def policy(pool="{warm: 0}", **keys):
