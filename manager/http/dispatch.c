@@ -3,7 +3,6 @@
 #include "manager/http/internal.h"
 
 enum {
-    LARGEST_HEADERS = 32 * 1024,
     LARGEST_IGNORED_BODY = 64 * 1024,
     MOST_JSON_VALUES = 100000,
     DISCARD_MS = 10000, /* how long the rest of a refused body is read, so as to reply after it */
@@ -30,8 +29,9 @@ static void refuse_body_size(struct http_request *request)
 }
 
 /* Sets the request's door and route, or refuses it. */
-static bool route_find(struct http_request *request, bool decodable)
+static bool route_find(struct http_request *request)
 {
+    bool decodable = !request->is_undecodable;
     scoped_free char *allowed = NULL;
     struct error err;
 
@@ -76,23 +76,17 @@ static void handler_run(struct http_request *request)
     request->route->handle(request);
 }
 
-static void headers_received(struct http_request *request, bool decodable)
+static void headers_received(struct http_request *request)
 {
-    size_t size =
-        MHD_get_connection_info(request->mhd, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size;
     struct error err;
 
-    if (size > LARGEST_HEADERS) {
-        error_set(&err, ERR_TOO_LARGE, "a request's URL and headers may total at most %s",
-                  size_text(LARGEST_HEADERS).text);
-        request_refuse(request, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE, &err);
-    } else if (request->server->connection_count > MOST_CONNECTIONS) {
+    if (request->server->connection_count > MOST_CONNECTIONS) {
         error_set(&err, ERR_UNAVAILABLE,
                   "the daemon is at its limit of %d connections; try again shortly",
                   MOST_CONNECTIONS);
         http_set_header(request, "Connection", "close");
         http_reply_error(request, &err);
-    } else if (!route_find(request, decodable)) {
+    } else if (!route_find(request)) {
         return;
     } else if (request->door->admit && !request->door->admit(request, request->route, &err)) {
         http_reply_error(request, &err);
@@ -101,7 +95,6 @@ static void headers_received(struct http_request *request, bool decodable)
     } else if (request->route->body == BODY_STREAM) {
         handler_run(request);
     } else if (http_body_length(request) != 0) {
-        request->body = evbuffer_new();
         timer_start(request->timer, CLIENT_TIMEOUT_MS);
     }
 }
@@ -152,8 +145,7 @@ static bool json_read(struct http_request *request, struct error *err)
     const char *text = http_bytes(request, &size);
 
     request->json = http_parse_json(text, size, err);
-    if (request->body)
-        evbuffer_drain(request->body, size);
+    evbuffer_drain(request->body, size);
     return request->json != NULL;
 }
 
@@ -239,11 +231,11 @@ enum MHD_Result request_advance(void *arg, struct MHD_Connection *mhd, const cha
                                 size_t *size, void **state)
 {
     struct http_request *request = *state;
-    bool decodable;
 
     if (!request) {
-        *state = request = request_new(arg, mhd, method, path, &decodable);
-        headers_received(request, decodable);
+        *state = request = request_new(arg, mhd, method, path);
+        if (head_read(request))
+            headers_received(request);
     }
     if (request->dropped)
         return MHD_NO;

@@ -68,7 +68,9 @@ struct event_base *http_loop(const struct http_request *request);
 const char *http_method(const struct http_request *request);
 const char *http_path(const struct http_request *request); /* as it was sent, not decoded */
 const char *http_parameter(const struct http_request *request, const char *name);
-const char *http_query(const struct http_request *request, const char *name);
+const char *http_query(const struct http_request *request, const char *name); /* repeats: "a,b" */
+const json_t *http_query_list(const struct http_request *request,
+                              const char *name); /* ["a", "b"] */
 const char *http_header(const struct http_request *request, const char *name);
 json_t *http_headers(const struct http_request *request); /* borrowed; names are in lower case */
 json_t *http_json(const struct http_request *request);    /* borrowed; its strings may hold NUL */

@@ -58,6 +58,9 @@ struct http_request {
 
     char *method, *path;
     json_t *headers, *query; /* header names are in lower case */
+    json_t *query_lists;     /* each parameter's values, apart */
+    bool is_undecodable;     /* some part of its URL is */
+    int64_t body_length;
     const struct http_door *door;
     const struct http_route *route;
     struct parameters parameters;
@@ -95,12 +98,16 @@ void request_resume(struct http_request *request);
 
 /* request.c */
 struct http_request *request_new(struct http_server *server, struct MHD_Connection *mhd,
-                                 const char *method, const char *path, bool *decodable);
+                                 const char *method, const char *path);
 /* The client has gone, or is being cut off. */
 void request_drop(struct http_request *request);
 /* Each of the two owners lets go with one of these, and the second frees the request. */
 void request_finished_by_handler(struct http_request *request);
 void request_finished_by_server(struct http_request *request);
+
+/* head.c */
+/* False if it has refused the request. */
+bool head_read(struct http_request *request);
 
 /* dispatch.c */
 enum MHD_Result request_advance(void *arg, struct MHD_Connection *mhd, const char *path,

@@ -54,6 +54,26 @@ def test_headers_routes_and_methods(daemon):
     assert "takes POST" in refusal(wrong, 405) and wrong.headers["Allow"] == "POST"
 
 
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ("Content-Length: 5\r\nContent-Length: 0", "one whole number"),
+        ("Content-Length: 0\r\ncontent-length: 5", "one whole number"),
+        ("Content-Length: 5\r\nTransfer-Encoding: chunked", "not both"),
+        ("Transfer-Encoding: chunked\r\nTransfer-Encoding: gzip", "chunked"),
+        ("Transfer-Encoding: identity", "chunked"),
+    ],
+    ids=range(5),
+)
+def test_a_body_of_doubtful_length_is_refused_and_ends_the_connection(start_daemon, fields, named):
+    daemon = start_daemon({"cold": policy()})
+    with connect(daemon) as client:
+        client.sendall(f"GET /healthz HTTP/1.1\r\nHost: x\r\n{fields}\r\n\r\nhello".encode())
+        reply = client.makefile("rb").read().decode()
+    assert reply.startswith("HTTP/1.1 400") and reply.count("HTTP/1.1") == 1 and named in reply
+    assert daemon.is_ready()
+
+
 def test_a_body_is_refused_before_it_is_sent(daemon, small):
     with connect(daemon) as client:
         url = small.file_url("big")
