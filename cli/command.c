@@ -28,7 +28,7 @@ const struct command *command_find(char **words, int count, int *used, struct er
     bool is_group = false;
 
     for (size_t i = 0; commands[i] && i < MAX_COMMANDS; i++) {
-        const char *name = names[i] = commands[i]->name;
+        const char *name = commands[i]->name;
         is_group = is_group || starts_with(name, group);
         *used = equal(name, both) ? 2 : 1;
         if (equal(name, both) || equal(name, words[0]) || (is_group && !has_verb))
@@ -36,13 +36,14 @@ const struct command *command_find(char **words, int count, int *used, struct er
     }
     const char *typed = is_group ? both : words[0];
     scoped_json *groups = json_array();
-    for (size_t i = 0; !is_group && names[i]; i++) {
-        json_array_append_new(groups, json_stringn(names[i], group_length(commands[i])));
-        names[i] = json_string_value(json_array_get(groups, i));
+    for (size_t i = 0, listed = 0; commands[i] && i < MAX_COMMANDS; i++) {
+        const char *name = commands[i]->name;
+        json_array_append_new(groups, json_stringn(name, group_length(commands[i])));
+        if (!is_group || starts_with(name, group))
+            names[listed++] = is_group ? name : json_string_value(json_array_get(groups, i));
     }
-    error_set(err, ERR_INVALID,
-              "there is no command \"%s\"; did you mean \"%s\"? See agentctl --help", typed,
-              spelling_nearest(typed, names));
+    error_set(err, ERR_INVALID, "there is no command \"%s\" (see agentctl --help); %s", typed,
+              spelling_advice(typed, names).text);
     return NULL;
 }
 
@@ -73,13 +74,11 @@ static bool invocation_take(struct invocation *call, const struct option_spec *s
 static bool refuse_option(const struct command *command, const char *typed, struct error *err)
 {
     const char *names[MAX_OPTIONS + 1] = {"help"};
-    scoped_free char *name = xstrndup(typed, strcspn(typed, "="));
 
     for (size_t i = 0; command->options[i].name; i++)
         names[i + 1] = command->options[i].name;
-    return error_set(
-        err, ERR_INVALID, "%s does not take %s; did you mean --%s? See agentctl %s --help",
-        command->name, typed, spelling_nearest(name + strspn(name, "-"), names), command->name);
+    return error_set(err, ERR_INVALID, "%s does not take %s (see agentctl %s --help); %s",
+                     command->name, typed, command->name, spelling_flag_advice(typed, names).text);
 }
 
 static bool invocation_check_operands(const struct invocation *call, struct error *err)

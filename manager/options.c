@@ -143,8 +143,8 @@ void options_parse(int argc, char **argv, struct options *options)
         if (flag == ':')
             usage_fail(xasprintf("%s needs a value; see paddockd --help", given));
         if (flag == '?')
-            usage_fail(xasprintf("unknown option %s; did you mean --%s?", given,
-                                 spelling_nearest(given + strspn(given, "-"), names)));
+            usage_fail(
+                xasprintf("unknown option %s; %s", given, spelling_flag_advice(given, names).text));
         if ((wanted = flag_apply(flag == 'h' ? HELP : (enum flag)flag, optarg, options)))
             usage_fail(xasprintf("--%s must be %s, not \"%s\"", flags[flag].name, wanted, optarg));
     }

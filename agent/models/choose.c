@@ -49,11 +49,13 @@ static bool settings_check_config(const struct settings *settings, struct error 
     const json_t *value;
 
     json_object_foreach(settings->config, field, value) {
-        const char *nearest = spelling_nearest(field, fields);
+        const char *const *known = fields;
+        while (*known && !equal(*known, field))
+            known++;
         bool is_flag = equal(field, "send_charts");
-        if (!equal(field, nearest))
-            return error_set(err, ERR_INVALID, "%s: unknown field \"%s\"; did you mean \"%s\"?",
-                             settings->config_path, field, nearest);
+        if (!*known)
+            return error_set(err, ERR_INVALID, "%s: unknown field \"%s\"; %s",
+                             settings->config_path, field, spelling_advice(field, fields).text);
         if (!equal(field, "version") && !(is_flag ? json_is_boolean(value) : json_is_string(value)))
             return error_set(err, ERR_INVALID, "%s: \"%s\" must be %s", settings->config_path,
                              field, is_flag ? "true or false" : "a string");

@@ -22,8 +22,8 @@ bool fields_known(json_t *body, const char *const *names, struct error *err)
         while (*known && !equal(*known, name))
             known++;
         if (!*known)
-            return error_set(err, ERR_INVALID, "unknown field \"%.80s\"; did you mean \"%s\"?",
-                             name, spelling_nearest(name, names));
+            return error_set(err, ERR_INVALID, "unknown field \"%.80s\"; %s", name,
+                             spelling_advice(name, names).text);
     }
     return true;
 }

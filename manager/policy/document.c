@@ -4,20 +4,33 @@
 
 #include "common/spelling.h"
 #include "common/units.h"
+#include "manager/policy/typing.h"
 
 enum { DEEPEST_NESTING = 16, MOST_ALIASES = 256, MOST_FIELDS = 16 };
 
-static bool syntax_fail(const yaml_parser_t *parser, const char *source, struct error *err)
+static bool syntax_fail(const struct document *document, const yaml_parser_t *parser)
 {
-    return error_set(err, ERR_INVALID, "%s:%zu: this is not valid YAML: %s%s%s", source,
-                     parser->problem_mark.line + 1,
-                     parser->problem ? parser->problem : "unreadable", parser->context ? " " : "",
-                     parser->context ? parser->context : "");
+    const char *source = document->source, *text = document->text;
+    size_t size = document->size, line = parser->problem_mark.line + 1;
+    struct error *err = document->err;
+
+    if (parser->error == YAML_READER_ERROR)
+        typing_blame_byte(source, text, size, parser->problem_offset, err);
+    else if (!typing_blame_tab(source, text, size, line, err) &&
+             !typing_blame(source, text, size, err))
+        error_set(err, ERR_INVALID,
+                  "%s:%zu: this is not valid YAML: %s%s%s; check the indentation, brackets and "
+                  "quotes here and just above",
+                  source, line, parser->problem ? parser->problem : "unreadable",
+                  parser->context ? " " : "", parser->context ? parser->context : "");
+    return false;
 }
 
 /* Checks syntax and bounds before anything is built. */
-static bool shape_check(const char *source, const char *text, size_t size, struct error *err)
+static bool shape_check(const struct document *document)
 {
+    const char *source = document->source;
+    struct error *err = document->err;
     int depth = 0, aliases = 0, documents = 0;
     const char *problem = NULL;
     yaml_event_type_t type;
@@ -26,10 +39,11 @@ static bool shape_check(const char *source, const char *text, size_t size, struc
     bool parsed;
 
     yaml_parser_initialize(&parser);
-    yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)document->text, document->size);
     do {
-        if (!(parsed = yaml_parser_parse(&parser, &event))) {
-            syntax_fail(&parser, source, err);
+        parsed = yaml_parser_parse(&parser, &event);
+        if (!parsed) {
+            syntax_fail(document, &parser);
             break;
         }
         type = event.type;
@@ -57,12 +71,12 @@ bool document_open(struct document *document, const char *source, const char *te
 {
     yaml_parser_t parser;
 
-    *document = (struct document){.source = source, .err = err};
-    if (!shape_check(source, text, size, err))
+    *document = (struct document){.source = source, .text = text, .size = size, .err = err};
+    if (!shape_check(document))
         return false;
     yaml_parser_initialize(&parser);
     yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);
-    bool loaded = yaml_parser_load(&parser, &document->yaml) || syntax_fail(&parser, source, err);
+    bool loaded = yaml_parser_load(&parser, &document->yaml) || syntax_fail(document, &parser);
     yaml_parser_delete(&parser);
     return loaded;
 }
@@ -101,6 +115,8 @@ bool document_fail(struct document *document, const yaml_node_t *node, const cha
     char problem[sizeof document->err->text];
     va_list args;
 
+    if (typing_blame(document->source, document->text, document->size, document->err))
+        return false;
     va_start(args, fmt);
     vsnprintf(problem, sizeof problem, fmt, args);
     va_end(args);
@@ -137,8 +153,8 @@ static bool unknown_key_fail(struct document *document, const yaml_node_t *node,
                                      key, fields[i].key);
         }
     }
-    return document_fail(document, node, "unknown key \"%.80s\"; did you mean \"%s\"?", key,
-                         spelling_nearest(key, names));
+    return document_fail(document, node, "unknown key \"%.80s\"; %s", key,
+                         spelling_advice(key, names).text);
 }
 
 bool document_read(struct document *document, yaml_node_t *node, const struct field *fields,

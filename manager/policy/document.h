@@ -10,7 +10,8 @@ enum { LARGEST_DOCUMENT = 256 * 1024, FORMAT_VERSION = 1 };
 
 struct document {
     yaml_document_t yaml;
-    const char *source;
+    const char *source, *text;
+    size_t size;
     struct error *err;
 };
 
@@ -29,7 +30,7 @@ struct field {
     const struct field *fields; /* for field_section */
 };
 
-/* On success the caller ends with document_close(). */
+/* On success the caller ends with document_close(), and keeps `text` until then. */
 bool document_open(struct document *document, const char *source, const char *text, size_t size,
                    struct error *err);
 void document_close(struct document *document);
@@ -41,7 +42,7 @@ yaml_node_t *document_node(struct document *document, int index);
 yaml_node_t *document_find(struct document *document, yaml_node_t *mapping, const char *key,
                            yaml_node_t *fallback);
 
-/* Sets "SOURCE:LINE: ..." and returns false. */
+/* Sets "SOURCE:LINE: ..." and returns false. A slip that typing.h finds is reported instead. */
 bool document_fail(struct document *document, const yaml_node_t *node, const char *fmt, ...)
     __attribute__((format(printf, 3, 4)));
 

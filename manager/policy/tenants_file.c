@@ -37,9 +37,8 @@ static bool policies_check(const struct config *config, struct document *documen
     json_array_foreach(tenant->policies, index, name) {
         const char *wanted = json_string_value(name);
         if (!config_policy(config, wanted))
-            return document_fail(document, node,
-                                 "there is no policy \"%.80s\"; did you mean \"%s\"?", wanted,
-                                 spelling_nearest(wanted, names));
+            return document_fail(document, node, "there is no policy \"%.80s\"; %s", wanted,
+                                 spelling_advice(wanted, names).text);
     }
     return true;
 }
