@@ -6,6 +6,7 @@
 #include "images/guest/channel.h"
 #include "images/guest/child.h"
 #include "images/guest/context.h"
+#include "images/guest/host_mounts.h"
 #include "images/guest/lease.h"
 #include "images/guest/requests.h"
 #include "images/snapshot/restore.h"
@@ -33,8 +34,11 @@ int main(int argc, char **argv)
         perror("the guest cannot start");
         return 1;
     }
-    channel_start(request_dispatch);
+    bool is_sealed = host_mounts_seal();
+
+    channel_start(is_sealed ? request_dispatch : host_mounts_refuse);
     lease_start();
-    contexts_start();
+    if (is_sealed)
+        contexts_start();
     return event_base_dispatch(loop);
 }

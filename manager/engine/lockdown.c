@@ -14,6 +14,19 @@ static const char *const cpu_count_variables[] = {
     "MKL_NUM_THREADS", "NUMEXPR_MAX_THREADS", "LOKY_MAX_CPU_COUNT",
 };
 
+/* The guest closes the sockets and FIFOs in these, which a read-only mount leaves open. */
+static void name_host_mounts(json_t *variables, const struct policy *policy)
+{
+    scoped_json *paths = policy_dataset_paths(policy);
+
+    if (policy->wheelhouse)
+        json_array_append_new(paths, json_string(WHEELHOUSE));
+    if (json_array_size(paths) == 0)
+        return;
+    scoped_free char *list = json_dumps(paths, JSON_COMPACT);
+    json_array_append_new(variables, json_sprintf("PADDOCK_HOST_MOUNTS=%s", list));
+}
+
 static json_t *environment(const struct container_spec *spec, int64_t millicpus)
 {
     const struct policy *policy = spec->policy;
@@ -29,6 +42,7 @@ static json_t *environment(const struct container_spec *spec, int64_t millicpus)
         json_array_append_new(variables, json_string("PADDOCK_WHEELHOUSE=" WHEELHOUSE));
         json_array_append_new(variables, json_string("PIP_FIND_LINKS=" WHEELHOUSE));
     }
+    name_host_mounts(variables, policy);
     return variables;
 }
 
@@ -85,6 +99,14 @@ static json_t *host_mounts(const struct container_spec *spec)
     return mounts;
 }
 
+/* An operator's own default profile is left in force. */
+static json_t *security_options(const json_t *engine_info)
+{
+    bool is_unconfined = json_get_flag(engine_info, "unconfined_by_default");
+
+    return json_pack("[s,s*]", "no-new-privileges", is_unconfined ? "seccomp=builtin" : NULL);
+}
+
 static json_t *ulimit(const char *name, int value)
 {
     return json_pack("{s:s,s:i,s:i}", "Name", name, "Soft", value, "Hard", value);
@@ -114,7 +136,7 @@ json_t *lockdown_request(const struct container_spec *spec, const json_t *engine
         {"CgroupnsMode",    json_string(own_cgroups ? "private" : "")},
         {"ReadonlyRootfs",  json_true()},
         {"CapDrop",         json_pack("[s]", "ALL")},
-        {"SecurityOpt",     json_pack("[s]", "no-new-privileges")},
+        {"SecurityOpt",     security_options(engine_info)},
         {"Memory",          json_integer(policy->limits.memory)},
         {"MemorySwap",      json_integer(policy->limits.memory)},
         {"NanoCpus",        json_integer(millicpus * 1000000)},
