@@ -34,7 +34,7 @@ services:
     tmpfs: [/tmp]
     cap_drop: [ALL]
     cap_add: [DAC_OVERRIDE] # to read policies that only their owner may
-    security_opt: [no-new-privileges]
+    security_opt: [no-new-privileges, label=disable] # SELinux would deny it the socket
 
   # Builds the sandbox image on the host's Docker, unless it is up to date, and exits.
   image:
@@ -42,6 +42,7 @@ services:
     entrypoint: [agentctl, image, build, --base, "${PADDOCK_BASE:-debian:trixie-slim}"]
     command: [--tag, "${PADDOCK_IMAGE:-paddock/python:3.13}"]
     environment: [PIP_INDEX_URL]
+    security_opt: [label=disable]
     volumes:
       - *docker-socket
       - downloads:/root/.cache/paddock
@@ -52,6 +53,7 @@ services:
     profiles: [tools]
     entrypoint: [/opt/agentctl-in-compose]
     init: true
+    security_opt: [label=disable] # SELinux would deny it the folder
     working_dir: /work
     environment:
       - PADDOCK_URL=${PADDOCK_MANAGER_URL:-http://manager:7410}

@@ -46,6 +46,23 @@ static void check_image(struct checkup *checkup, struct engine *engine, struct e
         checkup_report(checkup, "image", VERDICT_FAILED, "%s", question.err.text);
 }
 
+/* Paddock changes no label itself, since other programs on the host may depend on it. */
+static void explain_labels(struct checkup *checkup, const struct policy *policy)
+{
+    scoped_json *folders = json_pack("[s*]", policy->wheelhouse);
+    size_t index;
+    json_t *item;
+
+    json_array_foreach(policy->datasets, index, item)
+        json_array_append(folders, json_object_get(item, "host"));
+    json_array_foreach(folders, index, item)
+        checkup_report(checkup, "selinux", VERDICT_NOTE,
+                       "Docker enforces SELinux, so sandboxes of policy %s can read the dataset or "
+                       "wheelhouse %s only if it is labelled for containers: sudo chcon -R -t "
+                       "container_file_t '%s'",
+                       policy->name, json_string_value(item), json_string_value(item));
+}
+
 static void check_engine(struct checkup *checkup, struct engine *engine, struct event_base *base,
                          const struct config *config)
 {
@@ -58,6 +75,11 @@ static void check_engine(struct checkup *checkup, struct engine *engine, struct 
     scoped_json *info = question_wait(&question);
     if (!info) {
         checkup_report(checkup, "docker", VERDICT_FAILED, "%s", question.err.text);
+        return;
+    }
+    const char *unsuitable = json_get_text(info, "unsuitable", NULL);
+    if (unsuitable) {
+        checkup_report(checkup, "docker", VERDICT_FAILED, "%s", unsuitable);
         return;
     }
     checkup_report(
@@ -78,6 +100,8 @@ static void check_engine(struct checkup *checkup, struct engine *engine, struct 
         if (!json_object_get(images, image))
             check_image(checkup, engine, base, image);
         json_object_set_new(images, image, json_true());
+        if (json_get_flag(info, "selinux"))
+            explain_labels(checkup, config->policies[i]);
     }
 }
 

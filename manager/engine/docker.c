@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "common/units.h"
+#include "manager/engine/docker_host.h"
 #include "manager/engine/docker_info.h"
 #include "manager/engine/lockdown.h"
 #include "manager/engine/transport.h"
@@ -13,7 +14,7 @@ struct docker {
     struct engine engine;
     struct transport *transport;
     char prefix[16]; /* "/v1.41"; empty until a version is agreed */
-    json_t *info;
+    json_t *version, *info;
 };
 
 struct docker_call;
@@ -155,7 +156,8 @@ static void info_received(struct docker_call *call, const struct transport_reply
 {
     if (call_refused(call, reply, body))
         return;
-    json_t *info = docker_info_summarise(body, call->docker->prefix + strlen("/v"));
+    json_t *info =
+        docker_info_summarise(call->docker->version, body, call->docker->prefix + strlen("/v"));
     json_decref(call->docker->info);
     call->docker->info = json_incref(info);
     call_end(call, info, NULL);
@@ -173,6 +175,8 @@ static void version_received(struct docker_call *call, const struct transport_re
         call_end(call, NULL, &err);
         return;
     }
+    json_decref(call->docker->version);
+    call->docker->version = json_incref(body);
     snprintf(call->docker->prefix, sizeof call->docker->prefix, "/v1.%d", minor);
     call_send(call, info_received, get(2 * QUICK_MS), "/info");
 }
@@ -395,24 +399,24 @@ static void docker_list_volumes(struct engine *engine, const char *instance, eng
 static void docker_free(struct engine *engine)
 {
     transport_free(((struct docker *)engine)->transport);
+    json_decref(((struct docker *)engine)->version);
     json_decref(((struct docker *)engine)->info);
     free(engine);
 }
 
-/* The system's engine, else this user's rootless one, else Docker Desktop's. */
-static char *usual_host(void)
+static bool host_is_local(const struct docker_host *host, struct error *err)
 {
-    const char *sockets[][2] = {{"/var/run", "docker.sock"},
-                                {getenv("XDG_RUNTIME_DIR"), "docker.sock"},
-                                {getenv("HOME"), ".docker/run/docker.sock"}};
-
-    for (size_t i = 0; i < COUNT_OF(sockets); i++) {
-        scoped_free char *path =
-            sockets[i][0] ? xasprintf("%s/%s", sockets[i][0], sockets[i][1]) : NULL;
-        if (path && access(path, F_OK) == 0)
-            return xasprintf("unix://%s", path);
-    }
-    return xstrdup("unix:///var/run/docker.sock");
+    if (starts_with(host->address, "unix://"))
+        return true;
+    if (*host->context)
+        return error_set(err, ERR_INVALID,
+                         "Docker's context \"%s\" is at \"%.200s\", but Paddock needs the engine's "
+                         "unix socket; run it on that host, or set DOCKER_CONTEXT=default",
+                         host->context, host->address);
+    return error_set(err, ERR_INVALID,
+                     "DOCKER_HOST is \"%.200s\", but Paddock needs the engine's unix socket; run "
+                     "it on the Docker host, with DOCKER_HOST=unix:///path/to/docker.sock",
+                     host->address);
 }
 
 struct engine *docker_new(struct event_base *base, const char *host, struct error *err)
@@ -434,19 +438,12 @@ struct engine *docker_new(struct event_base *base, const char *host, struct erro
         .free = docker_free,
     };
 
-    scoped_free char *usual = usual_host();
+    struct docker_host found;
 
-    if (!host || !*host)
-        host = usual;
-    if (!starts_with(host, "unix://")) {
-        error_set(err, ERR_INVALID,
-                  "DOCKER_HOST is \"%.200s\", but Paddock needs the engine's unix socket; run it "
-                  "on the Docker host, with DOCKER_HOST=unix:///path/to/docker.sock",
-                  host);
+    if (!docker_host_find(host, &found, err) || !host_is_local(&found, err))
         return NULL;
-    }
     struct docker *docker = xcalloc(1, sizeof *docker);
     *docker = (struct docker){.engine.ops = &ops,
-                              .transport = transport_new(base, host + strlen("unix://"))};
+                              .transport = transport_new(base, found.address + strlen("unix://"))};
     return &docker->engine;
 }

@@ -5,6 +5,26 @@
 /* Docker 20.10, and the newest API whose documentation this code was read against. */
 enum { OLDEST_API = 41, NEWEST_API = 52 };
 
+static const char podman_advice[] =
+    "this socket is Podman's, which can neither lock a sandbox down as Paddock asks nor keep it "
+    "across a restart; install Docker Engine, which can run rootless too, and point DOCKER_HOST "
+    "at its socket";
+static const char snap_advice[] =
+    "this Docker is the snap, which cannot start a container with no-new-privileges; remove it "
+    "(`sudo snap remove docker`) and install the package docker.io or docker-ce";
+
+static bool is_podman(const json_t *version)
+{
+    size_t index;
+    json_t *component;
+
+    json_array_foreach(json_object_get(version, "Components"), index, component) {
+        if (starts_with(json_get_text(component, "Name", NULL), "Podman"))
+            return true;
+    }
+    return false;
+}
+
 static int api_minor(const char *version)
 {
     int64_t minor;
@@ -20,8 +40,11 @@ int docker_version_choose(const json_t *version, struct error *err)
 
     if (newest >= OLDEST_API)
         return MAX(MIN(newest, NEWEST_API), oldest);
-    error_set(err, ERR_UNAVAILABLE, "Docker %.40s is too old; install 20.10 or later",
-              json_get_text(version, "Version", "of an unknown version"));
+    if (is_podman(version))
+        error_set(err, ERR_UNAVAILABLE, "%s", podman_advice);
+    else
+        error_set(err, ERR_UNAVAILABLE, "Docker %.40s is too old; install 20.10 or later",
+                  json_get_text(version, "Version", "of an unknown version"));
     return -1;
 }
 
@@ -37,7 +60,32 @@ static const char *security_option(const json_t *info, const char *name)
     return NULL;
 }
 
-static json_t *unenforceable(const json_t *info)
+static const char *unsuitable(const json_t *version, const json_t *info)
+{
+    if (is_podman(version))
+        return podman_advice;
+    if (starts_with(json_get_text(info, "DockerRootDir", NULL), "/var/snap/"))
+        return snap_advice;
+    return NULL;
+}
+
+/* As Docker Desktop was, from about 4.26 to 4.41. */
+static bool is_unconfined_by_default(const json_t *info)
+{
+    return security_option(info, "name=seccomp,profile=unconfined") != NULL;
+}
+
+/* Since Docker 23, whose API is 1.42, a container can ask for the built-in profile by name. */
+static bool can_confine(const json_t *version, const json_t *info)
+{
+    bool is_before_23 = api_minor(json_get_text(version, "ApiVersion", NULL)) < 42 &&
+                        starts_with(json_get_text(info, "ServerVersion", NULL), "20.");
+
+    return security_option(info, "name=seccomp") &&
+           !(is_unconfined_by_default(info) && is_before_23);
+}
+
+static json_t *unenforceable(const json_t *version, const json_t *info)
 {
     static const struct {
         const char *flag, *what;
@@ -47,7 +95,6 @@ static json_t *unenforceable(const json_t *info)
         {"CpuCfsQuota", "CPU limits"},
         {"PidsLimit", "process limits"},
     };
-    const char *seccomp = security_option(info, "name=seccomp");
     const char *fix =
         security_option(info, "name=rootless")
             ? "a rootless engine needs cgroup v2, with cpu, memory and pids delegated "
@@ -61,29 +108,36 @@ static json_t *unenforceable(const json_t *info)
             equal(json_get_text(info, "CgroupDriver", NULL), "none"))
             json_array_append_new(missing, json_sprintf("%s; %s", limits[i].what, fix));
     }
-    if (!seccomp || strstr(seccomp, "profile=unconfined"))
+    if (!can_confine(version, info))
         json_array_append_new(
-            missing, json_string("a seccomp profile; use an engine built with seccomp, and "
-                                 "take seccomp-profile out of /etc/docker/daemon.json"));
+            missing, json_string("a seccomp profile; use an engine built with seccomp, and before "
+                                 "Docker 23 take seccomp-profile out of /etc/docker/daemon.json"));
     return missing;
 }
 
-json_t *docker_info_summarise(const json_t *info, const char *api_version)
+json_t *docker_info_summarise(const json_t *version, const json_t *info, const char *api_version)
 {
     json_t *runtimes = json_array(), *runtime;
     const char *name;
 
     json_object_foreach(json_object_get(info, "Runtimes"), name, runtime)
         json_array_append_new(runtimes, json_string(name));
-    return json_pack("{s:s,s:s,s:s,s:s,s:s,s:I,s:I,s:b,s:o,s:o}", "version",
-                     json_get_text(info, "ServerVersion", ""), "api_version", api_version,
-                     "cgroup_version", json_get_text(info, "CgroupVersion", "1"), "kernel",
-                     json_get_text(info, "KernelVersion", ""), "architecture",
-                     json_get_text(info, "Architecture", ""), "cpus",
-                     (json_int_t)json_number_value(json_object_get(info, "NCPU")), "memory_bytes",
-                     (json_int_t)json_number_value(json_object_get(info, "MemTotal")), "rootless",
-                     security_option(info, "name=rootless") != NULL, "runtimes", runtimes,
-                     "cannot_enforce", unenforceable(info));
+    /* clang-format off */
+    return json_pack("{s:s,s:s,s:s,s:s,s:s,s:I,s:I,s:b,s:b,s:b,s:o,s:o,s:s*}",
+        "version",               json_get_text(info, "ServerVersion", ""),
+        "api_version",           api_version,
+        "cgroup_version",        json_get_text(info, "CgroupVersion", "1"),
+        "kernel",                json_get_text(info, "KernelVersion", ""),
+        "architecture",          json_get_text(info, "Architecture", ""),
+        "cpus",                  (json_int_t)json_number_value(json_object_get(info, "NCPU")),
+        "memory_bytes",          (json_int_t)json_number_value(json_object_get(info, "MemTotal")),
+        "rootless",              security_option(info, "name=rootless") != NULL,
+        "selinux",               security_option(info, "name=selinux") != NULL,
+        "unconfined_by_default", is_unconfined_by_default(info),
+        "runtimes",              runtimes,
+        "cannot_enforce",        unenforceable(version, info),
+        "unsuitable",            unsuitable(version, info));
+    /* clang-format on */
 }
 
 json_t *docker_events_summarise(const char *events)

@@ -13,7 +13,10 @@ bool engine_can_enforce(const json_t *info, const struct policy *policy, struct 
 {
     const char *missing =
         json_string_value(json_array_get(json_object_get(info, "cannot_enforce"), 0));
+    const char *unsuitable = json_get_text(info, "unsuitable", NULL);
 
+    if (unsuitable)
+        return error_set(err, ERR_UNAVAILABLE, "%s", unsuitable);
     if (missing)
         return error_set(err, ERR_UNAVAILABLE, "Docker cannot enforce %s", missing);
     if (policy->runtime && !list_has(json_object_get(info, "runtimes"), policy->runtime))

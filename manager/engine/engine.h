@@ -29,7 +29,8 @@ struct container_spec {
 
 struct engine_ops {
     /* Agrees on a version. Gives {version, api_version, cgroup_version, kernel, architecture,
-     * cpus, memory_bytes, rootless, runtimes: [names], cannot_enforce: [what]}. */
+     * cpus, memory_bytes, rootless, selinux, unconfined_by_default, runtimes: [names],
+     * cannot_enforce: [what]}, and `unsuitable`, the reason, if no policy can ever run on it. */
     void (*probe)(struct engine *engine, engine_done_fn *done, void *arg);
     void (*ping)(struct engine *engine, engine_done_fn *done, void *arg);
     /* {id, is_paddock}; ERR_NOT_FOUND if the engine does not have it. Nothing is ever pulled. */
@@ -66,8 +67,8 @@ struct engine {
     const struct engine_ops *ops;
 };
 
-/* Docker, at a DOCKER_HOST value, or at the usual socket for NULL or "". Only unix sockets are
- * accepted. It connects at the first call, which must be `probe`. */
+/* Docker, at a DOCKER_HOST value, or for NULL or "" where docker_host.h finds it. Only unix sockets
+ * are accepted. It connects at the first call, which must be `probe`. */
 struct engine *docker_new(struct event_base *base, const char *host, struct error *err);
 
 /* Whether an engine, as `probe` described it, can enforce all of a policy. */

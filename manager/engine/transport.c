@@ -5,6 +5,7 @@
 #include <event2/buffer.h>
 #include <fcntl.h>
 #include <sys/queue.h>
+#include <sys/stat.h>
 
 enum { LARGEST_REPLY = 32 * 1024 * 1024 };
 
@@ -27,16 +28,48 @@ struct transport {
     TAILQ_HEAD(, transfer) transfers;
 };
 
+static bool is_in_group(gid_t group)
+{
+    int count = MAX(getgroups(0, NULL), 0);
+    scoped_free gid_t *groups = xcalloc((size_t)count + 1, sizeof *groups);
+
+    count = getgroups(count, groups);
+    for (int i = 0; i < count; i++) {
+        if (groups[i] == group)
+            return true;
+    }
+    return getegid() == group;
+}
+
+/* Whether joining the socket's group could make no difference. */
+static bool is_entitled(const char *socket_path)
+{
+    struct stat status;
+
+    return geteuid() == 0 || (stat(socket_path, &status) == 0 &&
+                              (status.st_uid == geteuid() || is_in_group(status.st_gid)));
+}
+
 static void explain_failure(const struct transport *transport, const struct transfer *transfer,
                             CURLcode code, struct error *err)
 {
     const char *path = transport->socket_path;
+    long system_error = 0;
+
+    curl_easy_getinfo(transfer->curl, CURLINFO_OS_ERRNO, &system_error);
+    bool is_denied = code == CURLE_COULDNT_CONNECT && system_error == EACCES;
 
     if (code == CURLE_OPERATION_TIMEDOUT)
         error_set(err, ERR_UNAVAILABLE,
                   "Docker at %s did not answer within %d s; check it with `docker info`", path,
                   transfer->timeout_ms / 1000);
-    else if (code == CURLE_COULDNT_CONNECT && access(path, R_OK | W_OK) != 0 && errno == EACCES)
+    else if (is_denied && is_entitled(path))
+        error_set(err, ERR_UNAVAILABLE,
+                  "Docker's socket %s is denied to this user, though it is root, the owner or in "
+                  "the group; under SELinux, run Paddock's own container with `--security-opt "
+                  "label=disable`, and otherwise check the socket's mode",
+                  path);
+    else if (is_denied)
         error_set(err, ERR_UNAVAILABLE,
                   "this user may not use Docker's socket %s; add it to the docker group and log "
                   "in again",
@@ -56,19 +89,21 @@ static void transfer_finish(struct transport *transport, struct transfer *transf
 {
     struct transport_reply reply = {.fd = transfer->upgraded_fd};
     struct error err;
+    bool is_answered = code == CURLE_OK || reply.fd >= 0;
 
+    if (!is_answered)
+        explain_failure(transport, transfer, code, &err);
     curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &reply.status);
     curl_multi_remove_handle(transport->multi, transfer->curl);
     curl_easy_cleanup(transfer->curl);
     curl_slist_free_all(transfer->headers);
     TAILQ_REMOVE(&transport->transfers, transfer, link);
 
-    if (code == CURLE_OK || reply.fd >= 0) {
+    if (is_answered) {
         evbuffer_add(transfer->body, "", 1);
         reply.body = (const char *)evbuffer_pullup(transfer->body, -1);
         transfer->done(&reply, NULL, transfer->arg);
     } else {
-        explain_failure(transport, transfer, code, &err);
         transfer->done(NULL, &err, transfer->arg);
     }
     evbuffer_free(transfer->body);

@@ -1,11 +1,15 @@
-"""A proxy of the engine's socket that can record, rewrite, hang, fail or go away."""
+"""A proxy of the engine's socket that can record, rewrite, hang, fail, go away, or pass for
+another engine."""
 
 import contextlib
+import json
 import os
 import re
 import socket
 import tempfile
 import threading
+
+import httpx
 
 REAL_SOCKET = os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock").removeprefix("unix://")
 FAILURE = b'HTTP/1.1 500 Oops\r\nContent-Length: 18\r\nConnection: close\r\n\r\n{"message":"oops"}'
@@ -17,6 +21,8 @@ class EngineProxy:
         self.path = f"{self.folder.name}/docker.sock"
         self.env = {"DOCKER_HOST": f"unix://{self.path}"}
         self.requests = []
+        self.created = []  # the bodies of the requests to create a container
+        self.answers = {}
         self.failing = None  # a pattern of the requests that get a 500
         self.rewrite = lambda reply: reply
         self.stand_in = None  # called with the daemon's end of an attach stream
@@ -24,6 +30,22 @@ class EngineProxy:
         self.flowing.set()
         self.sockets = set()
         self.listen()
+
+    def impersonate(self, fields):
+        """Changes fields of the engine's replies, by path: {"/info": {"NCPU": 64}}."""
+        with httpx.Client(transport=httpx.HTTPTransport(uds=REAL_SOCKET)) as engine:
+            for path, changed in fields.items():
+                body = json.dumps(engine.get(f"http://docker{path}").json() | changed)
+                head = "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length"
+                self.answers[path] = f"{head}: {len(body)}\r\n\r\n{body}".encode()
+
+    def record_creation(self, source, data):
+        """Returns the whole request, of which `data` is the start."""
+        head, _, body = data.partition(b"\r\n\r\n")
+        length = int(re.search(rb"(?i)content-length: (\d+)", head)[1])
+        body += source.recv(length - len(body), socket.MSG_WAITALL)
+        self.created.append(json.loads(body))
+        return head + b"\r\n\r\n" + body
 
     def listen(self):
         self.listener = socket.create_server(self.path, family=socket.AF_UNIX)
@@ -46,6 +68,11 @@ class EngineProxy:
                 line = is_request and re.match(rb"((GET|POST|DELETE) /\S*) HTTP/1.1\r\n", data)
                 if line:
                     self.requests.append(request := line[1].decode())
+                    if answer := self.answers.get(re.sub(r"^GET (/v[\d.]+)?", "", request)):
+                        source.sendall(answer)
+                        continue
+                    if "/containers/create" in request:
+                        data = self.record_creation(source, data)
                     if self.failing and re.search(self.failing, request):
                         source.sendall(FAILURE)
                         break

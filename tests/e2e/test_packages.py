@@ -9,24 +9,30 @@ import pytest
 BUILD_IMAGE = harness.ROOT / "images" / "build-image"
 
 
+def write_wheel(folder, name, *requirements):
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
+    metadata += "".join(f"Requires-Dist: {requirement}\n" for requirement in requirements)
+    files = {
+        f"{name}.py": "TOTAL = 42\n",
+        f"{name}-1.0.dist-info/METADATA": metadata,
+        f"{name}-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
+        f"{name}-1.0.dist-info/RECORD": "",
+    }
+    with zipfile.ZipFile(folder / f"{name}-1.0-py3-none-any.whl", "w") as wheel:
+        for path, text in files.items():
+            wheel.writestr(zipfile.ZipInfo(path), text)  # undated, so that a rerun reuses the image
+
+
 @pytest.fixture
 def wheels(tmp_path):
     folder = tmp_path / "wheels"
     folder.mkdir()
-    files = {
-        "ledger.py": "TOTAL = 42\n",
-        "ledger-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: ledger\nVersion: 1.0\n",
-        "ledger-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
-        "ledger-1.0.dist-info/RECORD": "",
-    }
-    with zipfile.ZipFile(folder / "ledger-1.0-py3-none-any.whl", "w") as wheel:
-        for name, text in files.items():
-            wheel.writestr(zipfile.ZipInfo(name), text)  # undated, so that a rerun reuses the image
+    write_wheel(folder, "ledger")
     return folder
 
 
 def test_a_wheelhouse_package_installs_and_imports_at_once(start_daemon, wheels):
-    policy = f"image: paddock/python:3.13\npool: {{warm: 0}}\npython: {{wheelhouse: {wheels}}}"
+    policy = harness.policy(python=f"{{wheelhouse: {wheels}}}")
     session = start_daemon(policies={"wheels": policy}).open(policy="wheels")
     assert "can offer only: ledger 1.0" in session.run("import ledger")["error"]["value"]
     installed = session.run("%pip install -q ledger\nimport ledger; print(ledger.TOTAL)")
@@ -52,3 +58,21 @@ def test_an_image_with_extra_packages_is_built_once(start_daemon, wheels):
         assert reply.json()["stdout"] == "42\n"
     finally:
         subprocess.run(["docker", "rmi", tag], capture_output=True)
+
+
+def test_markers_are_judged_for_the_images_python(wheels, tmp_path):
+    """Only `absent` has no wheel. A host with Python 3.13 would get this right by luck."""
+    new, old = 'python_version == "3.13"', 'python_full_version < "3.13.1"'
+    write_wheel(wheels, "report", f"ledger; {new}", f"absent; {old}")
+    requirements = tmp_path / "team.txt"
+    requirements.write_text(f"--no-index\n-f {wheels}\nreport; {new}\nabsent; {old}\n")
+    tag = "paddock/python:test-markers"
+    guest = harness.BIN.parent / "libexec" / "paddock-guest"
+    command = [BUILD_IMAGE, "--requirements", requirements, "--tag", tag, "--guest", guest]
+    built = subprocess.run(command, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+    try:
+        python = ["run", "--rm", "--network", "none", "--entrypoint", "python", tag]
+        harness.docker(*python, "-c", "import ledger, report")
+    finally:
+        harness.docker("rmi", tag)

@@ -26,16 +26,20 @@ static char *unenforceable(const char *fields)
                   "PidsLimit", 1, "SecurityOptions", "name=seccomp,profile=builtin");
 
     json_object_update_new(info, json_loads(fields, 0, NULL));
-    scoped_json *summary = docker_info_summarise(info, "1.52");
+    scoped_json *summary = docker_info_summarise(NULL, info, "1.52");
     return json_dumps(json_object_get(summary, "cannot_enforce"), 0);
 }
+
+#define UNCONFINED "\"SecurityOptions\": [\"name=seccomp,profile=unconfined\"]"
 
 static void a_missing_guard_is_named_with_its_fix(void **state)
 {
     static const char *const cases[][2] = {
         {"{\"CgroupVersion\": \"2\", \"CgroupDriver\": \"systemd\"}", "[]"},
         {"{\"SwapLimit\": false}", "swapaccount=1"},
-        {"{\"SecurityOptions\": [\"name=seccomp,profile=unconfined\"]}", "seccomp profile"},
+        {"{\"SecurityOptions\": []}", "seccomp profile"},
+        {"{\"ServerVersion\": \"20.10.24\", " UNCONFINED "}", "seccomp profile"},
+        {"{\"ServerVersion\": \"27.4.0\", " UNCONFINED "}", "[]"},
         {"{\"CgroupDriver\": \"none\", \"SecurityOptions\": [\"name=seccomp\", \"name=rootless\"]}",
          "rootless engine needs cgroup v2"},
     };
