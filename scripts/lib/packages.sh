@@ -8,14 +8,22 @@ build_packages=(
     libutf8proc-dev libyaml-dev uthash-dev zlib1g-dev
 )
 test_packages=(
-    chromium clang clang-format clang-tidy libclang-rt-dev libcmocka-dev node-typescript openssl
-    python3-venv shellcheck
+    clang clang-format clang-tidy git libclang-rt-dev libcmocka-dev node-typescript openssl python3-venv
+    shellcheck
 )
 
 say() { printf '==> %s\n' "$*" >&2; }
 fail() { printf '%s\n' "$*" >&2 && exit 1; }
 
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
+
+is_ubuntu() { grep -qE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; }
+
+# A broken third-party source must not stop packages that come from the distribution.
+update_package_lists() {
+    [[ -n ${lists_are_fresh:-} ]] || as_root apt-get update -qq || true
+    lists_are_fresh=yes
+}
 
 install_packages() {
     local missing=() package
@@ -26,10 +34,9 @@ install_packages() {
     ((${#missing[@]})) || return 0
     ((EUID == 0)) || command -v sudo >/dev/null || fail "As root, run: apt-get install ${missing[*]}"
     say "Installing ${missing[*]}"
-    # A broken third-party source must not stop packages that come from the distribution.
-    as_root apt-get update -qq || true
+    update_package_lists
     as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null ||
+        apt-get install -qq --yes --no-remove --no-install-recommends "${missing[@]}" >/dev/null ||
         fail "apt could not install: ${missing[*]}"
 }
 
@@ -67,24 +74,49 @@ need_test_packages() {
         # Node often comes from elsewhere, and then conflicts with the distribution's npm.
         command -v npm >/dev/null || packages+=(nodejs npm)
         install_packages "${packages[@]}"
-        need_promtool
+        unpack_tool /usr/bin/promtool promtool prometheus
+        unpack_tool /usr/sbin/nginx nginx
+        need_test_venv
+        need_browser
     else
-        require chromium clang clang-format clang-tidy node npm openssl promtool shellcheck tsc lib:cmocka
+        require chromium clang clang-format clang-tidy git nginx node npm openssl promtool \
+            shellcheck tsc lib:cmocka
+        need_test_venv
     fi
-    need_test_venv
 }
 
-# Unpacked and not installed, since the package would also start a Prometheus server.
-need_promtool() {
-    [[ ! -x build/tools/promtool ]] || return 0
-    say "Unpacking promtool in build/tools"
+# Whether apt can install a package of just that name.
+is_offered() { apt-cache policy "$1" | grep 'Candidate: [0-9]' >/dev/null; }
+
+# unpack_tool PATH PACKAGE...: takes one program from the first of the packages that this release
+# has. It is unpacked and not installed, since its package would also start a server.
+unpack_tool() {
+    local path=$1 package
+    [[ ! -x build/tools/${path##*/} ]] || return 0
+    say "Unpacking ${path##*/} in build/tools"
+    update_package_lists
+    for package in "${@:2}"; do
+        if is_offered "$package"; then break; fi
+    done
     mkdir -p build/tools
     (
         cd build/tools || exit
-        apt-get download -qq prometheus 2>/dev/null || { as_root apt-get update -qq; apt-get download -qq prometheus; }
-        dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool
-        rm prometheus_*.deb
+        apt-get download -qq "$package" 2>/dev/null || fail "apt could not download $package."
+        dpkg-deb --fsys-tarfile "$package"_*.deb | tar -x --strip-components=3 ".$path"
+        rm "$package"_*.deb
     )
+}
+
+# Ubuntu's chromium only installs a snap, so there the tests use Playwright's own build.
+need_browser() {
+    if ! is_ubuntu; then
+        install_packages chromium
+    elif [[ ! -x build/tools/chromium ]]; then
+        say "Installing Playwright's Chromium"
+        build/venv/bin/playwright install --with-deps --no-shell chromium
+        ln -sf "$(build/venv/bin/python -c 'from playwright.sync_api import sync_playwright
+with sync_playwright() as playwright: print(playwright.chromium.executable_path)')" build/tools/chromium
+    fi
 }
 
 need_test_venv() {

@@ -29,7 +29,7 @@ def daemon(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium")
+    program = shutil.which(ROOT / "build/tools/chromium") or shutil.which("chromium")
     assert program, "the console's tests need Chromium; scripts/test installs it"
     with sync_playwright() as playwright:
         # No name resolves, so that even a faulty page reaches nothing but the daemon.
