@@ -3,11 +3,13 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 
+enum { BUSY_TIMEOUT_MS = 2000 };
+
 struct database {
     sqlite3 *sqlite;
     char *path;
     sqlite3_stmt *prepared[STATEMENT_COUNT];
-    bool durable;
+    bool durable, is_new;
 };
 
 static bool database_fail(const struct database *database, struct error *err)
@@ -55,6 +57,7 @@ static bool migrate(struct database *database, struct error *err)
                          "%s has format version %ld, and this release reads up to %d; run the "
                          "newer paddockd, or restore a backup from before the upgrade",
                          database->path, version, migration_count);
+    database->is_new = version == 0;
     for (; stored && version < migration_count; version++) {
         scoped_free char *script = xasprintf("BEGIN; %s PRAGMA user_version = %ld; COMMIT;",
                                              migrations[version], version + 1);
@@ -94,13 +97,32 @@ struct database *database_open(const char *path, struct error *err)
     fd_release(&fd);
     database->path = xstrdup(path);
     if ((sqlite3_open(path, &database->sqlite) == SQLITE_OK || database_fail(database, err)) &&
-        sqlite3_busy_timeout(database->sqlite, 2000) == SQLITE_OK && check(database, err) &&
-        migrate(database, err) &&
+        sqlite3_busy_timeout(database->sqlite, BUSY_TIMEOUT_MS) == SQLITE_OK &&
+        check(database, err) && migrate(database, err) &&
         execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL", err) &&
         prepare(database, err))
         return database;
     database_close(database);
     return NULL;
+}
+
+struct database *database_open_reader(const char *path, struct error *err)
+{
+    struct database *database = xcalloc(1, sizeof *database);
+
+    database->path = xstrdup(path);
+    if ((sqlite3_open_v2(path, &database->sqlite, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK ||
+         database_fail(database, err)) &&
+        sqlite3_busy_timeout(database->sqlite, BUSY_TIMEOUT_MS) == SQLITE_OK &&
+        prepare(database, err))
+        return database;
+    database_close(database);
+    return NULL;
+}
+
+bool database_is_new(const struct database *database)
+{
+    return database->is_new;
 }
 
 void database_close(struct database *database)

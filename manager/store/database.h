@@ -6,6 +6,7 @@
 struct statement_text {
     const char *sql;
     bool durable; /* it must survive a power cut; a lease need not, as its container would not */
+    bool scans;   /* it only reads, and may take long */
 };
 
 extern const struct statement_text statements[STATEMENT_COUNT];
@@ -17,6 +18,9 @@ extern const int migration_count;
 struct database;
 
 struct database *database_open(const char *path, struct error *err);
+/* A second connection, that only reads, to one that is open. */
+struct database *database_open_reader(const char *path, struct error *err);
+bool database_is_new(const struct database *database);
 void database_close(struct database *database);
 
 bool database_writes(const struct database *database, enum statement statement);

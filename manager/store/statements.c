@@ -36,9 +36,11 @@ const struct statement_text statements[STATEMENT_COUNT] = {
 
     [AUDIT_ADD] = {.sql = "INSERT INTO audit VALUES (NULL, :at_ms, :tenant, :key, :action,"
                           " :session, :policy, :result, :record)"},
-    [AUDIT_AFTER] = {.sql = "SELECT * FROM audit WHERE" AUDIT_FILTER " ORDER BY id LIMIT :limit"},
-    [AUDIT_NEWEST] = {.sql = "SELECT * FROM audit WHERE" AUDIT_FILTER
-                             " ORDER BY id DESC LIMIT :limit"},
+    [AUDIT_AFTER] = {.sql = "SELECT * FROM audit WHERE" AUDIT_FILTER " ORDER BY id LIMIT :limit",
+                     .scans = true},
+    [AUDIT_NEWEST] = {.sql =
+                          "SELECT * FROM audit WHERE" AUDIT_FILTER " ORDER BY id DESC LIMIT :limit",
+                      .scans = true},
     /* In slices, so that a lease never waits behind a month's rows. */
     [AUDIT_PRUNE] = {.sql = "DELETE FROM audit WHERE id IN"
                             " (SELECT id FROM audit WHERE at_ms < :before_ms LIMIT :limit)"
@@ -53,7 +55,9 @@ const struct statement_text statements[STATEMENT_COUNT] = {
                        " session_ms = session_ms + :session_ms, cpu_ms = cpu_ms + :cpu_ms,"
                        " uploaded_bytes = uploaded_bytes + :uploaded_bytes,"
                        " downloaded_bytes = downloaded_bytes + :downloaded_bytes"},
-    [USAGE_BY_TENANT] = {.sql = "SELECT tenant," USAGE_TOTALS " GROUP BY tenant ORDER BY tenant"},
+    [USAGE_BY_TENANT] = {.sql = "SELECT tenant," USAGE_TOTALS " GROUP BY tenant ORDER BY tenant",
+                         .scans = true},
     [USAGE_BY_DAY] = {.sql = "SELECT tenant, day," USAGE_TOTALS
-                             " GROUP BY day, tenant ORDER BY day, tenant"},
+                             " GROUP BY day, tenant ORDER BY day, tenant",
+                      .scans = true},
 };

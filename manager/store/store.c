@@ -26,17 +26,26 @@ struct job {
 
 TAILQ_HEAD(jobs, job);
 
-struct store {
+/* A thread, with its own connection. */
+struct worker {
+    struct store *store;
     struct database *database;
+    pthread_t thread;
+    pthread_cond_t work_arrived;
+    struct jobs jobs; /* this and the next are under the store's mutex */
+    bool working;
+};
+
+struct store {
+    struct worker writer, scanner; /* a scan passes through the first to the second */
     int lock_fd, wake_fd;
-    pthread_t worker;
     struct event *woken, *gathered, *retry;
     struct error write_failure; /* kind 0 if the latest write succeeded */
 
     pthread_mutex_t mutex; /* guards the rest */
-    pthread_cond_t work_arrived, went_idle;
-    struct jobs submitted, finished;
-    bool working, closing;
+    pthread_cond_t went_idle;
+    struct jobs finished;
+    bool closing;
 };
 
 static void job_fail(struct job *job, const struct error *err)
@@ -47,11 +56,20 @@ static void job_fail(struct job *job, const struct error *err)
     *job->failure = *err;
 }
 
+static void read_run(struct database *database, struct job *job)
+{
+    struct error err;
+
+    job->rows = database_run(database, job->statement, job->parameters, &err);
+    if (!job->rows)
+        job_fail(job, &err);
+}
+
 /* The writes of a batch stand or fall together. Reads go on even when the disk is full. */
 static void batch_run(struct database *database, struct jobs *batch)
 {
     bool writes = false, durable = false;
-    struct error err, read_failure;
+    struct error err;
     struct job *job;
 
     TAILQ_FOREACH(job, batch, link) {
@@ -61,9 +79,8 @@ static void batch_run(struct database *database, struct jobs *batch)
     bool stored = !writes || database_begin(database, durable, &err);
     TAILQ_FOREACH(job, batch, link) {
         if (!database_writes(database, job->statement)) {
-            if (!(job->rows =
-                      database_run(database, job->statement, job->parameters, &read_failure)))
-                job_fail(job, &read_failure);
+            if (!statements[job->statement].scans)
+                read_run(database, job);
         } else if (stored) {
             stored = (job->rows = database_run(database, job->statement, job->parameters, &err));
         }
@@ -77,29 +94,83 @@ static void batch_run(struct database *database, struct jobs *batch)
     }
 }
 
+/* Both are called with the mutex held, and let go of it while they work. */
+static void writer_work(struct store *store)
+{
+    struct jobs batch = TAILQ_HEAD_INITIALIZER(batch);
+    struct job *job, *next;
+
+    TAILQ_CONCAT(&batch, &store->writer.jobs, link);
+    pthread_mutex_unlock(&store->mutex);
+    batch_run(store->writer.database, &batch);
+    pthread_mutex_lock(&store->mutex);
+    TAILQ_FOREACH_REMOVING(job, next, &batch, link) {
+        struct jobs *onward =
+            statements[job->statement].scans ? &store->scanner.jobs : &store->finished;
+        TAILQ_INSERT_TAIL(onward, job, link);
+    }
+    if (!TAILQ_EMPTY(&store->scanner.jobs))
+        pthread_cond_signal(&store->scanner.work_arrived);
+}
+
+static void scanner_work(struct store *store)
+{
+    struct job *job = TAILQ_FIRST(&store->scanner.jobs);
+
+    TAILQ_REMOVE(&store->scanner.jobs, job, link);
+    pthread_mutex_unlock(&store->mutex);
+    read_run(store->scanner.database, job);
+    pthread_mutex_lock(&store->mutex);
+    TAILQ_INSERT_TAIL(&store->finished, job, link);
+}
+
 static void *worker_run(void *arg)
 {
-    struct store *store = arg;
+    struct worker *worker = arg;
+    struct store *store = worker->store;
 
     pthread_mutex_lock(&store->mutex);
     while (!store->closing) {
-        struct jobs batch = TAILQ_HEAD_INITIALIZER(batch);
-        if (TAILQ_EMPTY(&store->submitted)) {
+        if (TAILQ_EMPTY(&worker->jobs)) {
             pthread_cond_broadcast(&store->went_idle);
-            pthread_cond_wait(&store->work_arrived, &store->mutex);
+            pthread_cond_wait(&worker->work_arrived, &store->mutex);
             continue;
         }
-        TAILQ_CONCAT(&batch, &store->submitted, link);
-        store->working = true;
-        pthread_mutex_unlock(&store->mutex);
-        batch_run(store->database, &batch);
-        pthread_mutex_lock(&store->mutex);
-        store->working = false;
-        TAILQ_CONCAT(&store->finished, &batch, link);
+        worker->working = true;
+        (worker == &store->writer ? writer_work : scanner_work)(store);
+        worker->working = false;
         eventfd_write(store->wake_fd, 1);
     }
     pthread_mutex_unlock(&store->mutex);
     return NULL;
+}
+
+static bool worker_is_busy(const struct worker *worker)
+{
+    return worker->working || !TAILQ_EMPTY(&worker->jobs);
+}
+
+/* Takes `database`. */
+static void worker_start(struct worker *worker, struct store *store, struct database *database)
+{
+    sigset_t blocked, ours;
+
+    *worker = (struct worker){
+        .store = store, .database = database, .work_arrived = PTHREAD_COND_INITIALIZER};
+    TAILQ_INIT(&worker->jobs);
+    sigfillset(&blocked); /* signals are the loop's, but for a crash here */
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    pthread_sigmask(SIG_SETMASK, &blocked, &ours);
+    pthread_create(&worker->thread, NULL, worker_run, worker);
+    pthread_sigmask(SIG_SETMASK, &ours, NULL);
+}
+
+static void worker_stop(struct worker *worker)
+{
+    pthread_cond_signal(&worker->work_arrived);
+    pthread_join(worker->thread, NULL);
+    database_close(worker->database);
 }
 
 static void health_note(struct store *store, const struct error *failure)
@@ -131,7 +202,7 @@ static size_t finished_deliver(struct store *store)
 
     TAILQ_FOREACH_REMOVING(job, next, &finished, link) {
         /* A statement that changed no row proves nothing about the disk. */
-        if (job->failure ? database_writes(store->database, job->statement)
+        if (job->failure ? database_writes(store->writer.database, job->statement)
                          : job->statement == AUDIT_ADD)
             health_note(store, job->failure);
         if (job->done)
@@ -152,7 +223,7 @@ static void woken(evutil_socket_t fd, short what, void *arg)
 
 static void gathered(evutil_socket_t fd, short what, void *arg)
 {
-    pthread_cond_signal(&((struct store *)arg)->work_arrived);
+    pthread_cond_signal(&((struct store *)arg)->writer.work_arrived);
 }
 
 /* Finds out when writing works again, and marks the gap in the audit log. */
@@ -174,7 +245,7 @@ void store_submit(struct store *store, enum statement statement, json_t *paramet
 
     *job = (struct job){.statement = statement, .parameters = parameters, .done = done, .arg = arg};
     pthread_mutex_lock(&store->mutex);
-    TAILQ_INSERT_TAIL(&store->submitted, job, link);
+    TAILQ_INSERT_TAIL(&store->writer.jobs, job, link);
     pthread_mutex_unlock(&store->mutex);
     if (done)
         event_schedule(store->gathered);
@@ -186,8 +257,8 @@ void store_flush(struct store *store)
 {
     do { /* a callback may submit more */
         pthread_mutex_lock(&store->mutex);
-        pthread_cond_signal(&store->work_arrived);
-        while (store->working || !TAILQ_EMPTY(&store->submitted))
+        pthread_cond_signal(&store->writer.work_arrived);
+        while (worker_is_busy(&store->writer) || worker_is_busy(&store->scanner))
             pthread_cond_wait(&store->went_idle, &store->mutex);
         pthread_mutex_unlock(&store->mutex);
     } while (finished_deliver(store) > 0);
@@ -231,6 +302,11 @@ bool store_identity(struct store *store, const char *name, size_t digits, struct
     return stored || added;
 }
 
+bool store_is_new(const struct store *store)
+{
+    return database_is_new(store->writer.database);
+}
+
 bool store_is_healthy(struct store *store, struct error *err)
 {
     if (store->write_failure.kind)
@@ -261,29 +337,26 @@ struct store *store_open(struct event_base *base, const char *folder, struct err
     scoped_free char *path = xasprintf("%s/paddock.db", folder);
     scoped_fd lock_fd = folder_lock(folder, err);
     struct database *database = lock_fd >= 0 ? database_open(path, err) : NULL;
-    sigset_t all, ours;
+    struct database *reader = database ? database_open_reader(path, err) : NULL;
 
-    if (!database)
+    if (!reader) {
+        if (database)
+            database_close(database);
         return NULL;
+    }
     struct store *store = xcalloc(1, sizeof *store);
-    *store = (struct store){.database = database,
-                            .lock_fd = lock_fd,
+    *store = (struct store){.lock_fd = lock_fd,
                             .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                             .mutex = PTHREAD_MUTEX_INITIALIZER,
-                            .work_arrived = PTHREAD_COND_INITIALIZER,
                             .went_idle = PTHREAD_COND_INITIALIZER};
     lock_fd = -1;
-    TAILQ_INIT(&store->submitted);
     TAILQ_INIT(&store->finished);
     store->woken = event_new(base, store->wake_fd, EV_READ | EV_PERSIST, woken, store);
     store->gathered = evtimer_new(base, gathered, store);
     store->retry = evtimer_new(base, retry, store);
     event_add(store->woken, NULL);
-
-    sigfillset(&all); /* signals are the loop's */
-    pthread_sigmask(SIG_SETMASK, &all, &ours);
-    pthread_create(&store->worker, NULL, worker_run, store);
-    pthread_sigmask(SIG_SETMASK, &ours, NULL);
+    worker_start(&store->scanner, store, reader);
+    worker_start(&store->writer, store, database);
     return store;
 }
 
@@ -292,14 +365,13 @@ void store_close(struct store *store)
     store_flush(store);
     pthread_mutex_lock(&store->mutex);
     store->closing = true;
-    pthread_cond_signal(&store->work_arrived);
     pthread_mutex_unlock(&store->mutex);
-    pthread_join(store->worker, NULL);
+    worker_stop(&store->scanner);
+    worker_stop(&store->writer); /* last, since the last connection folds the log into the file */
 
     event_free(store->woken);
     event_free(store->gathered);
     event_free(store->retry);
-    database_close(store->database);
     close(store->wake_fd);
     close(store->lock_fd);
     free(store);

@@ -1,6 +1,7 @@
-/* The state database: SQLite in WAL mode, on one worker thread, so that no write blocks the loop.
+/* The state database: SQLite in WAL mode, on threads of its own, so that no write blocks the loop.
  *
- * Statements run in the order given, and those that arrive together share one transaction. Their
+ * Statements run in the order given, and those that arrive together share one transaction. A search
+ * of the audit log or of usage sees all that came before it, but holds up nothing after it. Their
  * parameters are a JSON object, and their rows a JSON array of objects. An object or array is
  * stored as its text, in a column that is then read back parsed. */
 #pragma once
@@ -54,6 +55,9 @@ json_t *store_run_now(struct store *store, enum statement statement, json_t *par
 /* A random value that is made once and then lasts as long as the database. It blocks too. */
 bool store_identity(struct store *store, const char *name, size_t digits, struct token *value,
                     struct error *err);
+
+/* Whether this start made the database. */
+bool store_is_new(const struct store *store);
 
 /* False while the latest write has failed. */
 bool store_is_healthy(struct store *store, struct error *err);
