@@ -24,6 +24,16 @@ static json_t *sessions_fetch(const struct invocation *call, struct error *err)
     return json_pack("{sO}", "sessions", sessions);
 }
 
+/* For the eye, "expires_at" becomes the time at which it ends if nothing more happens. */
+static void expiry_heed_idle_limit(json_t *session)
+{
+    json_t *idle_end = json_object_get(session, "idle_expires_at");
+
+    if (json_is_string(idle_end) &&
+        strcmp(json_string_value(idle_end), json_get_text(session, "expires_at", "")) < 0)
+        json_object_set(session, "expires_at", idle_end);
+}
+
 static bool sessions_list(struct invocation *call, struct error *err)
 {
     struct column columns[] = {{"SESSION", "id", CELL_TEXT},
@@ -35,7 +45,13 @@ static bool sessions_list(struct invocation *call, struct error *err)
                                {"ENDED BY", "ended.reason", CELL_TEXT},
                                {0}};
     scoped_json *reply = sessions_fetch(call, err);
+    json_t *session;
+    size_t index;
 
+    if (!option_flag(call, "json")) {
+        json_array_foreach(json_object_get(reply, "sessions"), index, session)
+            expiry_heed_idle_limit(session);
+    }
     if (!option_flag(call, "all"))
         columns[COUNT_OF(columns) - 2].title = NULL;
     if (reply)
@@ -71,10 +87,12 @@ static bool sessions_inspect(struct invocation *call, struct error *err)
     scoped_free char *path = session_path(call->operands[0]);
     scoped_json *session = client_get(call->client, path, err);
 
-    if (session && option_flag(call, "json"))
+    if (session && option_flag(call, "json")) {
         terminal_json(session);
-    else if (session)
+    } else if (session) {
+        expiry_heed_idle_limit(session);
         table_print_record(session, fields);
+    }
     return session != NULL;
 }
 
