@@ -31,3 +31,17 @@ void *json_base64_decode(const json_t *string, size_t *size)
     }
     return bytes;
 }
+
+int64_t json_weight(const json_t *value)
+{
+    int64_t weight = JSON_VALUE_WEIGHT + (int64_t)json_string_length(value);
+    const json_t *member;
+    const char *name;
+    size_t index;
+
+    json_array_foreach(value, index, member)
+        weight += json_weight(member);
+    json_object_foreach((json_t *)value, name, member)
+        weight += (int64_t)strlen(name) + json_weight(member);
+    return weight;
+}

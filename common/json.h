@@ -11,3 +11,7 @@ json_t *json_base64(const void *bytes, size_t size);
 
 /* Decodes a base64 string. The caller frees the bytes. NULL if it is not one. */
 void *json_base64_decode(const json_t *string, size_t *size);
+
+/* Roughly the memory that a parsed value takes. */
+enum { JSON_VALUE_WEIGHT = 100 };
+int64_t json_weight(const json_t *value);

@@ -8,6 +8,7 @@
 #include "common/paths.h"
 #include "manager/api/api.h"
 #include "manager/api/console/console.h"
+#include "manager/crash.h"
 #include "manager/options.h"
 #include "manager/tenant/ledger.h"
 
@@ -58,6 +59,7 @@ static bool daemon_reload(void *arg, const struct caller *by, struct error *err)
     }
     tenants_set_config(daemon->api.tenants, config);
     pool_configure(daemon->pool, config);
+    sessions_reconsider(daemon->api.sessions);
     log_info("policy.reloaded", "folder", daemon->options.policies_folder);
     return true;
 }
@@ -161,6 +163,7 @@ static bool daemon_start_sessions(struct daemon *daemon, struct error *err)
     if (!store_identity(daemon->store, "instance", 16, &instance, err))
         return false;
     options.instance = instance.text;
+    options.has_run_before = !store_is_new(daemon->store);
     if (options.memory_floor < 0)
         options.memory_floor = json_get_integer(daemon->engine_info, "memory_bytes", 0) / 10;
     daemon->pool = pool_new(daemon->base, daemon->engine, daemon->engine_info, &options);
@@ -208,6 +211,7 @@ static void daemon_free(struct daemon *daemon)
         store_close(daemon->store);
     fd_release(&daemon->listener);
     json_decref(daemon->engine_info);
+    json_decref(daemon->api.mcp_closed);
     free(daemon->address);
     free(daemon->certificate);
     free(daemon->private_key);
@@ -219,6 +223,7 @@ static void process_prepare(void)
 {
     struct rlimit files;
 
+    crash_report_install();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGHUP, SIG_IGN);                     /* until there is something to reload */
@@ -236,7 +241,8 @@ int main(int argc, char **argv)
                             .api = {.describe_pools = pools_describe,
                                     .drain_pool = pools_drain,
                                     .reload = daemon_reload,
-                                    .daemon = &daemon}};
+                                    .daemon = &daemon,
+                                    .mcp_closed = json_object()}};
     struct error *err = &daemon.err;
 
     options_parse(argc, argv, &daemon.options);

@@ -39,6 +39,7 @@ bool api_admit_caller(struct http_request *request, const struct http_route *rou
     struct admission *admission = xcalloc(1, sizeof *admission);
     *admission = (struct admission){.tenants = tenants, .caller = *caller};
     http_set_state(request, admission, admission_release);
+    http_charge_to(request, tenants_share(tenants, caller->tenant));
     return true;
 }
 

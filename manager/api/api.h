@@ -15,6 +15,7 @@ struct api {
     bool (*reload)(void *daemon, const struct caller *by, struct error *err);
     void *daemon;
     LIST_HEAD(, mcp_call) mcp_calls; /* under way, so that a later request can cancel one */
+    json_t *mcp_closed; /* an object of the MCP sessions that were closed with no sandbox */
 };
 
 extern const struct http_door native_door, e2b_api_door, e2b_sandbox_door, e2b_rpc_door, mcp_door;

@@ -1,5 +1,7 @@
 #include "manager/api/download.h"
 
+#include "common/wire/frame.h"
+
 struct download {
     struct http_request *request;
     struct operation *operation;
@@ -12,6 +14,13 @@ static void download_sent(size_t size, void *arg)
     operation_grant(((struct download *)arg)->operation, size);
 }
 
+static void download_abandoned(void *arg)
+{
+    scoped_free struct download *download = arg;
+
+    operation_cancel(download->operation);
+}
+
 static void download_described(json_t *entry, void *arg)
 {
     struct download *download = arg;
@@ -20,6 +29,11 @@ static void download_described(json_t *entry, void *arg)
         equal(json_get_text(entry, "type", NULL), "folder"))
         return;
     download->left = MAX(json_get_integer(entry, "size", 0), 0);
+    /* The guest sends a window's worth unasked, so to wait for room is to start again. */
+    if (!http_stream_reserve(download->request, MIN(download->left, WIRE_WINDOW))) {
+        download_abandoned(download);
+        return;
+    }
     http_set_header(download->request, "Content-Disposition", "attachment");
     http_stream_begin(download->request, 200,
                       &(struct http_stream){.content_type = "application/octet-stream",
@@ -48,13 +62,6 @@ static void download_done(json_t *reply, const struct error *err, void *arg)
         http_stream_end(download->request, true);
     else
         download->on_folder(download->request);
-}
-
-static void download_abandoned(void *arg)
-{
-    scoped_free struct download *download = arg;
-
-    operation_cancel(download->operation);
 }
 
 void api_download(struct http_request *request, const struct file_request *file,

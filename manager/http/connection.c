@@ -1,6 +1,7 @@
-/* Connections between requests, and after their last. */
+/* Connections: between requests, when their client hangs up, and after their last request. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/epoll.h>
 
 #include "manager/http/internal.h"
 
@@ -81,6 +82,22 @@ static void connection_cut(evutil_socket_t fd, short what, void *arg)
     shutdown(connection->fd, SHUT_RDWR);
 }
 
+void connection_watch(struct connection *connection, int operation)
+{
+    struct epoll_event hangup = {.events = EPOLLRDHUP | EPOLLONESHOT, .data.ptr = connection};
+
+    epoll_ctl(connection->server->hangups_fd, operation, connection->fd, &hangup);
+}
+
+void connection_hung_up(struct connection *connection)
+{
+    connection->has_hung_up = true;
+    if (connection->request && connection->request->suspended)
+        request_drop(connection->request);
+    else /* MHD stops at a short read until the socket next changes. This is such a change */
+        shutdown(connection->fd, SHUT_RD);
+}
+
 void connection_changed(void *arg, struct MHD_Connection *mhd, void **state,
                         enum MHD_ConnectionNotificationCode code)
 {
@@ -88,7 +105,7 @@ void connection_changed(void *arg, struct MHD_Connection *mhd, void **state,
     struct connection *connection = *state;
 
     if (code == MHD_CONNECTION_NOTIFY_STARTED) {
-        /* Silent connections make way, or anyone could fill the server without a key. */
+        /* Idle connections make way, or anyone could fill the server without a key. */
         if (++server->connection_count > MOST_CONNECTIONS - 64 && !TAILQ_EMPTY(&server->idle))
             connection_cut(-1, 0, TAILQ_FIRST(&server->idle));
         *state = connection = xcalloc(1, sizeof *connection);
@@ -97,8 +114,10 @@ void connection_changed(void *arg, struct MHD_Connection *mhd, void **state,
             MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
         connection->deadline = evtimer_new(server->base, connection_cut, connection);
         connection_set_idle(connection, true);
+        connection_watch(connection, EPOLL_CTL_ADD);
         return;
     }
+    connection_watch(connection, EPOLL_CTL_DEL);
     if (connection->has_unread_body)
         lingering_begin(server, connection->fd);
     connection_set_idle(connection, false);

@@ -88,7 +88,8 @@ static void headers_received(struct http_request *request)
         http_reply_error(request, &err);
     } else if (!route_find(request)) {
         return;
-    } else if (request->door->admit && !request->door->admit(request, request->route, &err)) {
+    } else if ((request->door->admit && !request->door->admit(request, request->route, &err)) ||
+               !head_check_for_route(request, &err)) {
         http_reply_error(request, &err);
     } else if (http_body_length(request) > body_limit(request->route)) {
         refuse_body_size(request);
@@ -146,6 +147,7 @@ static bool json_read(struct http_request *request, struct error *err)
 
     request->json = http_parse_json(text, size, err);
     evbuffer_drain(request->body, size);
+    claim_set(&request->body_claim, json_weight(request->json));
     return request->json != NULL;
 }
 
@@ -153,12 +155,14 @@ static void body_received(struct http_request *request, const char *bytes, size_
 {
     if (request->status) /* refused: only its end is awaited */
         return;
+    request->body_received += (int64_t)size;
     if (request->route->body == BODY_STREAM) {
         request->body_paused = !request->body_handler->data(bytes, size, request->body_arg);
-    } else if ((int64_t)(evbuffer_get_length(request->body) + size) > body_limit(request->route)) {
+    } else if (request->body_received > body_limit(request->route)) {
         refuse_body_size(request);
-    } else {
+    } else if (request->route->body != BODY_NONE) {
         evbuffer_add(request->body, bytes, size);
+        request->body_paused = !room_for_body(request);
     }
 }
 
@@ -167,9 +171,11 @@ static void body_ended(struct http_request *request)
     struct error err;
 
     request->phase = PHASE_COMPLETE;
+    request->body_claim.stalled_since_ms = 0;
     evtimer_del(request->timer);
     if (request->status)
         return;
+    claim_set(&request->body_claim, (int64_t)evbuffer_get_length(request->body));
     if (request->route->body == BODY_STREAM)
         request->body_handler->end(request->body_arg);
     else if (request->route->body == BODY_JSON && !json_read(request, &err))
@@ -216,6 +222,8 @@ static void body_advance(struct http_request *request, const char *bytes, size_t
         body_received(request, bytes, *size);
         *size = 0;
     }
+    if (request->connection->has_hung_up)
+        connection_hung_up(request->connection);
     if (request->status) {
         if (!evtimer_pending(request->timer, NULL))
             timer_start(request->timer, DISCARD_MS);
@@ -285,6 +293,9 @@ void http_body_resume(struct http_request *request)
     if (!request->body_paused)
         return;
     request->body_paused = false;
-    evtimer_del(request->timer);
+    if (request->route->body == BODY_STREAM)
+        evtimer_del(request->timer);
+    else
+        timer_start(request->timer, CLIENT_TIMEOUT_MS);
     request_resume(request);
 }

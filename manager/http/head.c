@@ -99,6 +99,54 @@ bool head_read(struct http_request *request)
     return false;
 }
 
+static bool is_among(const char *word, const char *words)
+{
+    for (size_t length; words && *words; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        if (length == strlen(word) && strncmp(word, words, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool query_check(struct http_request *request, struct error *err)
+{
+    const struct http_query_rule *rule = &request->route->query;
+    const char *name;
+    json_t *value;
+
+    json_object_foreach(request->query, name, value) {
+        if (!*name || is_among(name, rule->names))
+            continue;
+        if (!rule->is_lenient)
+            return error_set(err, ERR_INVALID,
+                             "this route takes no query parameter \"%.80s\"; leave it out", name);
+        http_note_ignored(request, name);
+    }
+    return true;
+}
+
+/* To ignore one of these would store a part as the whole, or overwrite what was to be spared. */
+static bool write_check(const struct http_request *request, struct error *err)
+{
+    static const char *const qualifiers[] = {"Content-Range", "If-Match", "If-None-Match",
+                                             "If-Unmodified-Since"};
+
+    for (size_t i = 0; request->route->body == BODY_STREAM && i < COUNT_OF(qualifiers); i++) {
+        if (http_header(request, qualifiers[i]))
+            return error_set(err, ERR_INVALID,
+                             "an upload always replaces the whole file; send all of it in one "
+                             "request, without %s",
+                             qualifiers[i]);
+    }
+    return true;
+}
+
+bool head_check_for_route(struct http_request *request, struct error *err)
+{
+    return write_check(request, err) && query_check(request, err);
+}
+
 const char *http_query(const struct http_request *request, const char *name)
 {
     return json_get_text(request->query, name, NULL);

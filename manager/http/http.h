@@ -10,6 +10,7 @@
 
 #include "common/error.h"
 #include "common/json.h"
+#include "manager/budget/budget.h"
 
 #define HTTP_LARGEST_BODY (8 * MIB) /* of those that are not streamed */
 
@@ -26,13 +27,25 @@ enum http_body {
     BODY_STREAM, /* the handler runs on the headers alone; see http_body_accept() */
 };
 
+/* A route refuses a query parameter that it does not take, since ignoring a filter would widen the
+ * answer. Routes that were released without that check are lenient: see http_note_ignored(). */
+struct http_query_rule {
+    const char *names; /* separated by spaces */
+    bool is_lenient;
+};
+/* clang-format off */
+#define STRICT(names) {names, false}
+#define LENIENT(names) {names, true}
+/* clang-format on */
+
 struct http_route {
-    const char *method;
+    const char *method;  /* GET also answers HEAD */
     const char *pattern; /* "{name}" matches one segment, and a last "{name...}" all the rest */
     void (*handle)(struct http_request *request);
     enum http_access access;
     enum http_body body;
     int64_t body_limit; /* for JSON and bytes; 0 is HTTP_LARGEST_BODY */
+    struct http_query_rule query;
 };
 
 /* A family of routes, with its own way to check access and to word an error. */
@@ -65,8 +78,8 @@ void http_stop(struct http_server *server);
  * A missing one is NULL. */
 void *http_context(const struct http_request *request);
 struct event_base *http_loop(const struct http_request *request);
-const char *http_method(const struct http_request *request);
-const char *http_path(const struct http_request *request); /* as it was sent, not decoded */
+const char *http_method(const struct http_request *request); /* "GET" for HEAD */
+const char *http_path(const struct http_request *request);   /* as it was sent, not decoded */
 const char *http_parameter(const struct http_request *request, const char *name);
 const char *http_query(const struct http_request *request, const char *name); /* repeats: "a,b" */
 const json_t *http_query_list(const struct http_request *request,
@@ -80,6 +93,10 @@ int64_t http_body_length(const struct http_request *request); /* -1 if it is chu
 /* A new object, parsed within the limits of a JSON body; or NULL. */
 json_t *http_parse_json(const char *text, size_t size, struct error *err);
 
+/* For `admit`, once the caller is known: what the request holds counts against `share`. Until then
+ * it holds no body, and its connection is as easily cut as a silent one. */
+void http_charge_to(struct http_request *request, struct share *share);
+
 /* A place for the door's own state. `release` runs when the request is freed. */
 void http_set_state(struct http_request *request, void *state, void (*release)(void *state));
 void *http_state(const struct http_request *request);
@@ -90,10 +107,15 @@ void http_on_abandoned(struct http_request *request, void (*abandoned)(void *arg
 /* Before the reply. A value that could not stand in a header is dropped. */
 void http_set_header(struct http_request *request, const char *name, const char *value);
 
+/* Names, in the reply's Paddock-Ignored header, something that was asked for and has no effect. */
+void http_note_ignored(struct http_request *request, const char *name);
+
 void http_reply(struct http_request *request, int status, const char *content_type,
                 const void *body, size_t size);
 void http_reply_empty(struct http_request *request, int status);
-void http_reply_json(struct http_request *request, int status, json_t *body); /* takes it */
+
+/* Takes `body`. A large one becomes a 429 if the tenant's share is overdrawn. */
+void http_reply_json(struct http_request *request, int status, json_t *body);
 
 /* In the door's own words, with the status that fits the error's kind, and Retry-After if a retry
  * could help. If a streamed reply has begun, this cuts it off instead. */
@@ -111,8 +133,16 @@ void http_body_accept(struct http_request *request, const struct http_body_handl
                       void *arg);
 void http_body_resume(struct http_request *request);
 
-/* A streamed reply. Writes are queued without limit, so a writer that is not bounded otherwise
- * paces itself by `sent`. A client that takes nothing for a minute is dropped. */
+/* For `data`, if it gathers the body: it means to hold `size` bytes from now on. If this returns
+ * false, so must `data`; the body resumes by itself when there is room. */
+bool http_body_reserve(struct http_request *request, int64_t size);
+
+/* For a GET's handler, before a stream that will queue up to `size` bytes. If this returns false,
+ * let go of the request without finishing it: the handler runs again when there is room. */
+bool http_stream_reserve(struct http_request *request, int64_t size);
+
+/* A streamed reply. Writes are queued, so a writer paces itself, by `sent` or by the budget. The
+ * client is dropped if it takes nothing for a minute, or if its queue overdraws the share. */
 struct http_stream {
     const char *content_type;
     int64_t length;                       /* -1 if it is unknown */

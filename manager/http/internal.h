@@ -22,10 +22,11 @@ struct http_server {
     const struct http_options *options;
     struct MHD_Daemon *daemon;
     struct event *ready, *run;
-    /* MHD sees no disconnect while a connection is suspended, so we watch for those ourselves. */
+    /* MHD sees no disconnect while a connection is suspended, nor one that comes together with the
+     * last bytes, so we watch for those ourselves. */
     int hangups_fd;
     struct event *hangups;
-    TAILQ_HEAD(, connection) idle; /* between requests, oldest first */
+    TAILQ_HEAD(, connection) idle; /* with no request that a key has let in, oldest first */
     size_t connection_count;
     TAILQ_HEAD(, lingering) lingering;
     size_t lingering_count;
@@ -36,7 +37,9 @@ struct connection {
     struct http_server *server;
     int fd;
     struct event *deadline;
+    struct http_request *request; /* or NULL */
     bool is_idle;
+    bool has_hung_up;
     bool has_unread_body;
     TAILQ_ENTRY(connection) link;
 };
@@ -74,6 +77,7 @@ struct http_request {
     const struct http_body_handler *body_handler;
     void *body_arg;
     bool body_paused;
+    int64_t body_received;
 
     int status; /* 0 until there is a reply */
     json_t *reply_headers;
@@ -83,6 +87,11 @@ struct http_request {
     int64_t written;
     bool stream_ended;
     struct event *timer; /* the body's deadline, then the stream's keep-alive */
+
+    struct claim body_claim, reply_claim;
+    int64_t reserved;        /* for the reply, however little of it is queued now */
+    struct event *room_poll; /* NULL until it has had to wait for room */
+    int64_t wanted, waiting_since_ms;
     TAILQ_ENTRY(http_request) link;
 };
 
@@ -90,6 +99,8 @@ struct http_request {
 void connection_changed(void *arg, struct MHD_Connection *mhd, void **state,
                         enum MHD_ConnectionNotificationCode code);
 void connection_set_idle(struct connection *connection, bool is_idle);
+void connection_watch(struct connection *connection, int operation); /* as for epoll_ctl() */
+void connection_hung_up(struct connection *connection);
 void lingering_close_all(struct http_server *server);
 
 /* server.c */
@@ -108,6 +119,16 @@ void request_finished_by_server(struct http_request *request);
 /* head.c */
 /* False if it has refused the request. */
 bool head_read(struct http_request *request);
+/* Refuses or notes what the route does not take. */
+bool head_check_for_route(struct http_request *request, struct error *err);
+
+/* room.c */
+/* False if the body must pause. */
+bool room_for_body(struct http_request *request);
+/* After the reply's queue has changed; `progressed` if that was the client's doing. */
+void room_count_reply(struct http_request *request, bool progressed);
+/* Whether the reply must not queue `size` bytes. */
+bool room_is_overdrawn(const struct http_request *request, size_t size, struct error *err);
 
 /* dispatch.c */
 enum MHD_Result request_advance(void *arg, struct MHD_Connection *mhd, const char *path,

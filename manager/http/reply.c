@@ -1,8 +1,10 @@
+#include <ctype.h>
 #include <stdio.h>
 
+#include "common/log.h"
 #include "manager/http/internal.h"
 
-enum { STREAM_BLOCK = 128 * 1024 };
+enum { STREAM_BLOCK = 128 * 1024, QUEUED_PIECE = 64 * 1024, LONGEST_IGNORED_LIST = 512 };
 
 static const int statuses[] = {
     [ERR_INVALID] = 400,     [ERR_UNAUTHORIZED] = 401, [ERR_FORBIDDEN] = 403, [ERR_NOT_FOUND] = 404,
@@ -14,6 +16,24 @@ void http_set_header(struct http_request *request, const char *name, const char 
 {
     if (!strpbrk(value, "\r\n"))
         json_object_set_new(request->reply_headers, name, json_string(value));
+}
+
+void http_note_ignored(struct http_request *request, const char *name)
+{
+    static const char header[] = "Paddock-Ignored";
+    const char *earlier = json_get_text(request->reply_headers, header, "");
+    char shown[64];
+
+    copy_text(shown, sizeof shown, name);
+    for (char *letter = shown; *letter; letter++) {
+        if (!isgraph((unsigned char)*letter) || *letter == ',')
+            *letter = '?';
+    }
+    if (ends_with(earlier, "..."))
+        return;
+    scoped_free char *list = xasprintf("%s%s%s", earlier, *earlier ? ", " : "",
+                                       strlen(earlier) < LONGEST_IGNORED_LIST ? shown : "...");
+    http_set_header(request, header, list);
 }
 
 static void response_set(struct http_request *request, int status, const char *content_type,
@@ -33,6 +53,48 @@ static void response_set(struct http_request *request, int status, const char *c
     request->response = response;
 }
 
+static ssize_t stream_read(void *arg, uint64_t position, char *block, size_t room)
+{
+    struct http_request *request = arg;
+    int count = evbuffer_remove(request->output, block, room);
+
+    if (count > 0) {
+        room_count_reply(request, true);
+        if (request->stream.sent)
+            request->stream.sent((size_t)count, request->stream.arg);
+        return count;
+    }
+    if (request->dropped)
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    if (request->stream_ended)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    request_suspend(request);
+    return 0;
+}
+
+/* Takes `queue`, from which the body is sent. */
+static void response_set_queued(struct http_request *request, int status,
+                                const struct http_stream *stream, struct evbuffer *queue)
+{
+    request->stream = *stream;
+    request->output = queue;
+    room_count_reply(request, false);
+    response_set(
+        request, status, stream->content_type,
+        MHD_create_response_from_callback(
+            stream->length < 0 ? MHD_SIZE_UNKNOWN : (uint64_t)stream->length,
+            stream->length < 0 ? 64 : STREAM_BLOCK, /* chunks use the connection's buffer */
+            stream_read, request, NULL));
+}
+
+/* In pieces, so that the memory is freed as it is sent. It suits json_dump_callback(). */
+static int queue_add(const char *bytes, size_t size, void *queue)
+{
+    for (size_t at = 0; at < size; at += QUEUED_PIECE)
+        evbuffer_add(queue, bytes + at, MIN(size - at, QUEUED_PIECE));
+    return 0;
+}
+
 void http_reply(struct http_request *request, int status, const char *content_type,
                 const void *body, size_t size)
 {
@@ -48,18 +110,29 @@ void http_reply_empty(struct http_request *request, int status)
 
 void http_reply_json(struct http_request *request, int status, json_t *body)
 {
-    char *text = json_dumps(body, JSON_COMPACT | JSON_ENCODE_ANY);
+    static const char type[] = "application/json";
+    struct evbuffer *text = evbuffer_new();
+    bool encoded = json_dump_callback(body, queue_add, text, JSON_COMPACT | JSON_ENCODE_ANY) == 0;
+    size_t size = evbuffer_get_length(text);
     struct error err;
 
     json_decref(body);
-    if (!text) {
+    if (!encoded) {
         error_set(&err, ERR_INTERNAL, "the daemon could not encode its reply; please report this");
         http_reply_error(request, &err);
+    } else if (size <= SMALL_CLAIM) {
+        http_reply(request, status, type, evbuffer_pullup(text, -1), size);
+    } else if (room_is_overdrawn(request, size, &err)) {
+        http_reply_error(request, &err);
+    } else {
+        response_set_queued(request, status,
+                            &(struct http_stream){.content_type = type, .length = (int64_t)size},
+                            text);
+        request->written = (int64_t)size;
+        http_stream_end(request, true);
         return;
     }
-    response_set(request, status, "application/json",
-                 MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE));
-    request_finished_by_handler(request);
+    evbuffer_free(text);
 }
 
 void request_refuse(struct http_request *request, int status, const struct error *err)
@@ -82,35 +155,10 @@ void http_reply_error(struct http_request *request, const struct error *err)
         request_refuse(request, statuses[err->kind], err);
 }
 
-static ssize_t stream_read(void *arg, uint64_t position, char *block, size_t room)
-{
-    struct http_request *request = arg;
-    int count = request->dropped ? 0 : evbuffer_remove(request->output, block, room);
-
-    if (count > 0) {
-        if (request->stream.sent)
-            request->stream.sent((size_t)count, request->stream.arg);
-        return count;
-    }
-    if (request->dropped)
-        return MHD_CONTENT_READER_END_WITH_ERROR;
-    if (request->stream_ended)
-        return MHD_CONTENT_READER_END_OF_STREAM;
-    request_suspend(request);
-    return 0;
-}
-
 void http_stream_begin(struct http_request *request, int status, const struct http_stream *stream)
 {
-    request->stream = *stream;
-    request->output = evbuffer_new();
     http_set_header(request, "X-Accel-Buffering", "no");
-    response_set(
-        request, status, stream->content_type,
-        MHD_create_response_from_callback(
-            stream->length < 0 ? MHD_SIZE_UNKNOWN : (uint64_t)stream->length,
-            stream->length < 0 ? 64 : STREAM_BLOCK, /* chunks use the connection's buffer */
-            stream_read, request, NULL));
+    response_set_queued(request, status, stream, evbuffer_new());
     request_resume(request);
 }
 
@@ -119,21 +167,40 @@ bool http_stream_has_begun(const struct http_request *request)
     return request->output != NULL;
 }
 
+/* After the queue has grown from `earlier_size`. */
+static void stream_queued(struct http_request *request, size_t earlier_size)
+{
+    size_t size = evbuffer_get_length(request->output);
+    struct error err;
+
+    request->written += (int64_t)(size - earlier_size);
+    if (room_is_overdrawn(request, size, &err)) {
+        log_warn("http.client_cut", "route", request->route->pattern, "why", err.text);
+        request_drop(request);
+    } else {
+        room_count_reply(request, false);
+        request_resume(request);
+    }
+}
+
 void http_stream_write(struct http_request *request, const void *bytes, size_t size)
 {
+    size_t earlier_size = http_stream_backlog(request);
+
     if (request->dropped)
         return;
-    evbuffer_add(request->output, bytes, size);
-    request->written += (int64_t)size;
-    request_resume(request);
+    queue_add(bytes, size, request->output);
+    stream_queued(request, earlier_size);
 }
 
 void http_stream_write_json(struct http_request *request, const json_t *value)
 {
-    scoped_free char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+    size_t earlier_size = http_stream_backlog(request);
 
-    if (text)
-        http_stream_write(request, text, strlen(text));
+    if (request->dropped)
+        return;
+    json_dump_callback(value, queue_add, request->output, JSON_COMPACT | JSON_ENCODE_ANY);
+    stream_queued(request, earlier_size);
 }
 
 size_t http_stream_backlog(const struct http_request *request)

@@ -12,7 +12,7 @@ struct http_request *request_new(struct http_server *server, struct MHD_Connecti
         .mhd = mhd,
         .connection =
             MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
-        .method = xstrdup(method),
+        .method = xstrdup(equal(method, "HEAD") ? "GET" : method), /* MHD leaves the body out */
         .path = xstrdup(path),
         .headers = json_object(),
         .query = json_object(),
@@ -22,12 +22,17 @@ struct http_request *request_new(struct http_server *server, struct MHD_Connecti
         .reply_headers = json_object()};
     request->timer = evtimer_new(server->base, request_timer_fired, request);
     TAILQ_INSERT_TAIL(&server->requests, request, link);
-    connection_set_idle(request->connection, false);
+    request->connection->request = request;
+    connection_set_idle(request->connection, true);
     return request;
 }
 
 static void request_free(struct http_request *request)
 {
+    claim_set(&request->body_claim, 0);
+    claim_set(&request->reply_claim, 0);
+    if (request->room_poll)
+        event_free(request->room_poll);
     if (request->release_state)
         request->release_state(request->state);
     if (request->response)
@@ -47,9 +52,22 @@ static void request_free(struct http_request *request)
     free(request);
 }
 
-void request_drop(struct http_request *request)
+/* Nothing more will be read or sent, so what is half way is freed now. */
+static void request_cut_short(struct http_request *request)
 {
     request->dropped = true;
+    if (request->phase != PHASE_COMPLETE) {
+        evbuffer_drain(request->body, SIZE_MAX);
+        claim_set(&request->body_claim, 0);
+    }
+    if (request->output)
+        evbuffer_drain(request->output, SIZE_MAX);
+    room_count_reply(request, false);
+}
+
+void request_drop(struct http_request *request)
+{
+    request_cut_short(request);
     if (request->suspended)
         request_resume(request);
     else if (request->mhd)
@@ -72,8 +90,9 @@ void request_finished_by_server(struct http_request *request)
 {
     TAILQ_REMOVE(&request->server->requests, request, link);
     connection_set_idle(request->connection, true);
+    request->connection->request = NULL;
     evtimer_del(request->timer);
-    request->dropped = true;
+    request_cut_short(request);
     if (request->abandoned) {
         request->abandoned(request->abandoned_arg);
         request->handled = false;

@@ -19,13 +19,12 @@ static void server_run(evutil_socket_t fd, short what, void *arg)
 
 void request_suspend(struct http_request *request)
 {
-    struct epoll_event watch = {.events = EPOLLRDHUP, .data.ptr = request};
-
     if (request->suspended)
         return;
     request->suspended = true;
     MHD_suspend_connection(request->mhd);
-    epoll_ctl(request->server->hangups_fd, EPOLL_CTL_ADD, request->connection->fd, &watch);
+    if (request->connection->has_hung_up)
+        connection_watch(request->connection, EPOLL_CTL_MOD); /* so that we hear of it again */
 }
 
 void request_resume(struct http_request *request)
@@ -33,7 +32,6 @@ void request_resume(struct http_request *request)
     if (!request->suspended)
         return;
     request->suspended = false;
-    epoll_ctl(request->server->hangups_fd, EPOLL_CTL_DEL, request->connection->fd, NULL);
     MHD_resume_connection(request->mhd);
     event_schedule(request->server->run); /* resuming wakes nothing by itself */
 }
@@ -43,7 +41,7 @@ static void hangups_read(evutil_socket_t fd, short what, void *arg)
     struct epoll_event hangup;
 
     while (epoll_wait(fd, &hangup, 1, 0) == 1)
-        request_drop(hangup.data.ptr);
+        connection_hung_up(hangup.data.ptr);
 }
 
 static void request_completed(void *arg, struct MHD_Connection *mhd, void **state,

@@ -17,6 +17,51 @@ enum slot_state {
     SLOT_STATES,
 };
 
+/* Who was admitted, and when. All zero is earlier than any. */
+struct ticket {
+    const struct queue *queue;
+    int64_t number;
+};
+
+enum wait_state {
+    WAIT_QUEUED,    /* for a place */
+    WAIT_ADMITTED,  /* for a sandbox */
+    WAIT_PREPARING, /* for its own sandbox to be ready */
+    WAIT_REFUSED,   /* for the loop to say so */
+};
+
+struct pool_wait {
+    struct queue *queue;
+    struct group *group;
+    struct policy *policy; /* the group's, when it last asked */
+    enum wait_state state;
+    int64_t memory;
+    bool custom; /* the policy's own containers cannot be cut down to `memory` */
+    int64_t since_ms;
+    struct ticket ticket;
+    struct pool_lease *slot;
+    struct error *refusal;
+    struct event *deadline;
+    pool_ready_fn *ready;
+    void *arg;
+    TAILQ_ENTRY(pool_wait) link;
+};
+
+/* A queue's standing, since one of its waiters found too little memory. */
+struct precedence {
+    int64_t memory;
+    int64_t ticket; /* later ones have passed it */
+    int64_t lapses_at_ms;
+};
+
+struct queue {
+    char *key;
+    TAILQ_HEAD(, pool_wait) waits;
+    int length;
+    struct precedence precedence;
+    TAILQ_ENTRY(queue) link;
+};
+
 /* A sandbox's place in the pool. It is called a lease outside, where only leased ones are seen. */
 struct pool_lease {
     struct group *group;
@@ -27,6 +72,8 @@ struct pool_lease {
     struct pool_wait *wait; /* while SLOT_PREPARING */
     int64_t warm_since_ms;
     bool was_warm;
+    struct ticket ticket;     /* of the waiter that it went to */
+    int64_t removal_began_ms; /* 0 while it waits its turn for that */
     TAILQ_ENTRY(pool_lease) link;
 };
 
@@ -63,6 +110,7 @@ struct pool {
     TAILQ_HEAD(, group) groups;
     TAILQ_HEAD(, queue) queues; /* the one served longest ago comes first */
     int64_t committed;          /* the memory limits of leases and of admitted waiters */
+    int64_t last_ticket;
     int64_t available, available_at_ms;
     int64_t starting;      /* containers on their way up, whoever for */
     int64_t last_lease_ms; /* refill keeps out of a new session's way */
@@ -86,6 +134,7 @@ int group_discard_unleased(struct group *group);
 bool group_has_room(const struct group *group);
 bool group_can_start(const struct group *group);
 void groups_refill(struct pool *pool);
+void removals_advance(struct pool *pool);
 
 /* pool.c */
 struct group *group_find(const struct pool *pool, const char *name);
@@ -99,6 +148,11 @@ bool group_is_usable(const struct group *group, struct error *err);
 void queues_advance(struct pool *pool);
 void queues_free(struct pool *pool);
 void wait_finish(struct pool_wait *wait, struct pool_lease *slot, const struct error *err);
+
+/* admission.c */
+/* Whether a queued waiter gets a place now; if so, it has its ticket. */
+bool admission_try(struct pool_wait *wait, bool is_last_chance);
+void admission_explain(const struct pool_wait *wait, struct error *err);
 
 /* memory.c */
 int64_t memory_budget(const struct pool *pool);

@@ -60,6 +60,11 @@ static void group_follow_snapshot(struct group *group)
     }
 }
 
+static bool group_is_failing(const struct group *group)
+{
+    return group->failures > 1 && group->counts[SLOT_WARM] == 0;
+}
+
 bool group_is_usable(const struct group *group, struct error *err)
 {
     const struct pool *pool = group->pool;
@@ -72,11 +77,21 @@ bool group_is_usable(const struct group *group, struct error *err)
         *err = pool->engine_problem;
     else if (group->refusal.kind)
         *err = group->refusal;
-    else if (group->failures > 1 && group->counts[SLOT_WARM] == 0)
+    else if (group_is_failing(group) && monotonic_ms() < group->retry_at_ms)
         *err = group->failure;
     else
         return true;
     return false;
+}
+
+/* A failing group takes a request whenever its next try is due, but is not well until one works. */
+static bool group_is_well(const struct group *group, struct error *err)
+{
+    if (!group_is_usable(group, err))
+        return false;
+    if (group_is_failing(group))
+        *err = group->failure;
+    return !group_is_failing(group);
 }
 
 static bool pool_has_unleased(const struct pool *pool)
@@ -113,6 +128,7 @@ static void pool_balance(evutil_socket_t fd, short what, void *arg)
     struct group *group;
 
     queues_advance(pool);
+    removals_advance(pool);
     if (!pool->stop_deadline_ms) {
         TAILQ_FOREACH(group, &pool->groups, link)
             group_follow_snapshot(group);
@@ -147,6 +163,7 @@ struct pool *pool_new(struct event_base *base, struct engine *engine, json_t *en
                           .engine = engine,
                           .instance = xstrdup(options->instance),
                           .options = *options,
+                          .was_ready = options->has_run_before,
                           .engine_info = json_incref(engine_info)};
     TAILQ_INIT(&pool->groups);
     TAILQ_INIT(&pool->queues);
@@ -235,12 +252,12 @@ bool pool_is_ready(struct pool *pool, struct error *err)
     TAILQ_FOREACH(group, &pool->groups, link) {
         if (!group->policy)
             continue;
-        if (!group_is_usable(group, &problem)) {
+        if (!group_is_well(group, &problem)) {
             if (!err->kind)
                 *err = problem;
             continue;
         }
-        /* The first answer waits for proof. Later, a reload must not take the daemon offline. */
+        /* Only a new installation waits for proof. A reload or a restart is no outage. */
         bool proven = group->has_started_one ||
                       (group->image_id && group->counts[SLOT_STARTING] + pool->starting == 0 &&
                        !group->failures && !snapshot_is_being_made(group->snapshot));
@@ -272,7 +289,7 @@ static json_t *group_describe(const struct group *group)
     const char *problem = *group->preload_problem ? group->preload_problem : NULL;
     struct error err;
 
-    if (!group_is_usable(group, &err))
+    if (!group_is_well(group, &err))
         problem = err.text;
     return json_pack("{s:s,s:s,s:I,s:I,s:I,s:I,s:I,s:I,s:s?,s:o}", "policy", group->name, "image",
                      policy ? policy->image : "", "warm", (json_int_t)group->counts[SLOT_WARM],

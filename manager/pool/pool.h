@@ -1,7 +1,8 @@
 /* Every sandbox of the daemon: warm ones per policy, admission, and the fair queue.
  *
  * A request first waits for a place: its policy must be below `max`, and the host must have the
- * memory. It then takes the next warm sandbox. At both steps, queue keys take turns. A sandbox is
+ * memory. It then takes the next warm sandbox. At both steps, queue keys take turns, and
+ * admission.c says who may pass whom. A sandbox is
  * leased once, and removed when it is released. */
 #pragma once
 
@@ -18,6 +19,7 @@ struct pool_options {
     double overcommit;    /* leased limits may total this many times the host's memory */
     int64_t memory_floor; /* nothing is admitted while the host has less available */
     bool no_snapshots;    /* whatever the policies say */
+    bool has_run_before;  /* so it need not prove that it can start a sandbox to count as ready */
 };
 
 /* The pool takes `engine`, whose `probe` gave `engine_info`. It makes no container until
@@ -43,6 +45,12 @@ typedef void pool_ready_fn(struct pool_lease *lease, const struct error *err, vo
 struct pool_wait *pool_acquire(struct pool *pool, const char *queue_key, const char *policy,
                                int64_t memory, pool_ready_fn *ready, void *arg, struct error *err);
 
+/* After pool_configure(), for each waiter: what it needs now. It keeps its place in the queue. */
+bool pool_wait_revise(struct pool_wait *wait, int64_t memory, struct error *err);
+
+/* Its callback will get `err`, from the loop. */
+void pool_wait_refuse(struct pool_wait *wait, const struct error *err);
+
 /* The callback will not run. */
 void pool_wait_cancel(struct pool_wait *wait);
 
@@ -56,7 +64,9 @@ struct sandbox *pool_lease_sandbox(const struct pool_lease *lease);
 const struct policy *pool_lease_policy(const struct pool_lease *lease);
 bool pool_lease_was_warm(const struct pool_lease *lease);
 
+/* Its place and memory are free at once, but its container may have to wait its turn to go. */
 void pool_release(struct pool_lease *lease);
+bool pool_removal_would_wait(const struct pool *pool);
 
 /* Replaces a policy's warm sandboxes. Returns how many, or -1 if there is no such policy. */
 int pool_drain(struct pool *pool, const char *policy);

@@ -5,33 +5,6 @@
 
 enum { LONGEST_QUEUE = 256, START_WAIT_MS = 180000 };
 
-enum wait_state {
-    WAIT_QUEUED,    /* for a place */
-    WAIT_ADMITTED,  /* for a sandbox */
-    WAIT_PREPARING, /* for its own sandbox to be ready */
-};
-
-struct pool_wait {
-    struct queue *queue;
-    struct group *group;
-    enum wait_state state;
-    int64_t memory;
-    bool custom; /* the policy's own containers cannot be cut down to `memory` */
-    int64_t since_ms;
-    struct pool_lease *slot;
-    struct event *deadline;
-    pool_ready_fn *ready;
-    void *arg;
-    TAILQ_ENTRY(pool_wait) link;
-};
-
-struct queue {
-    char *key;
-    TAILQ_HEAD(, pool_wait) waits;
-    int length;
-    TAILQ_ENTRY(queue) link;
-};
-
 /* An admitted waiter holds a place and its memory; this takes or returns both. */
 static void wait_hold_place(struct pool_wait *wait, int64_t count)
 {
@@ -40,18 +13,36 @@ static void wait_hold_place(struct pool_wait *wait, int64_t count)
     wait->group->pool->committed += count * wait->memory;
 }
 
-void pool_wait_cancel(struct pool_wait *wait)
+/* Gives back its place, or the sandbox that was being made for it. */
+static void wait_step_back(struct pool_wait *wait, enum wait_state state)
 {
     if (wait->state == WAIT_ADMITTED)
         wait_hold_place(wait, -1);
     if (wait->slot)
         slot_remove(wait->slot);
+    wait->slot = NULL;
+    wait->state = state;
+    event_schedule(wait->group->pool->balance);
+}
+
+void pool_wait_cancel(struct pool_wait *wait)
+{
+    wait_step_back(wait, WAIT_REFUSED);
     TAILQ_REMOVE(&wait->queue->waits, wait, link);
     wait->queue->length--;
     wait->group->waiting--;
-    event_schedule(wait->group->pool->balance);
     event_free(wait->deadline);
+    policy_release(wait->policy);
+    free(wait->refusal);
     free(wait);
+}
+
+void pool_wait_refuse(struct pool_wait *wait, const struct error *err)
+{
+    wait_step_back(wait, WAIT_REFUSED);
+    wait->refusal = xrealloc(wait->refusal, sizeof *err);
+    *wait->refusal = *err;
+    event_schedule(wait->deadline);
 }
 
 void wait_finish(struct pool_wait *wait, struct pool_lease *slot, const struct error *err)
@@ -71,40 +62,14 @@ void wait_finish(struct pool_wait *wait, struct pool_lease *slot, const struct e
     ready(slot, err, arg);
 }
 
-static bool group_has_place(const struct group *group)
+static bool wait_admit(struct pool_wait *wait, bool is_last_chance)
 {
-    return group->counts[SLOT_LEASED] + group->counts[SLOT_PREPARING] + group->admitted <
-           group->policy->max;
-}
-
-static bool host_has_memory(struct pool *pool, int64_t memory)
-{
-    return pool->committed + memory <= memory_budget(pool) &&
-           memory_available(pool) >= pool->options.memory_floor;
-}
-
-static void refusal_explain(const struct pool_wait *wait, struct error *err)
-{
-    const struct group *group = wait->group;
-    struct pool *pool = group->pool;
-
-    if (!group_has_place(group))
-        error_set(err, ERR_LIMIT,
-                  "all %lld sandboxes of policy %s are in use (pool.max); end a session or try "
-                  "again shortly",
-                  (long long)group->policy->max, group->name);
-    else if (memory_available(pool) < pool->options.memory_floor)
-        error_set(err, ERR_LIMIT,
-                  "the host has %s of memory available, below its floor of %s (--memory-floor); "
-                  "end a session or try again shortly",
-                  size_text(memory_available(pool)).text,
-                  size_text(pool->options.memory_floor).text);
-    else
-        error_set(err, ERR_LIMIT,
-                  "the host is full: sessions hold %s of its memory budget of %s (--overcommit); "
-                  "end a session or try again shortly",
-                  size_text(pool->committed).text, size_text(memory_budget(pool)).text);
-    err->retry_after_s = 5;
+    if (!admission_try(wait, is_last_chance))
+        return false;
+    wait->state = WAIT_ADMITTED;
+    wait_hold_place(wait, 1);
+    timer_start(wait->deadline, START_WAIT_MS);
+    return true;
 }
 
 static void wait_expired(evutil_socket_t fd, short what, void *arg)
@@ -112,12 +77,19 @@ static void wait_expired(evutil_socket_t fd, short what, void *arg)
     struct pool_wait *wait = arg;
     struct error err;
 
-    if (wait->state != WAIT_QUEUED)
+    if (wait->state == WAIT_REFUSED) {
+        err = *wait->refusal;
+    } else if (wait->state != WAIT_QUEUED) {
         error_set(&err, ERR_UNAVAILABLE,
                   "no sandbox of policy %s started within %d s; `agentctl doctor` checks the host",
                   wait->group->name, START_WAIT_MS / 1000);
-    else if (group_is_usable(wait->group, &err))
-        refusal_explain(wait, &err);
+    } else if (group_is_usable(wait->group, &err)) {
+        if (wait_admit(wait, true)) {
+            event_schedule(wait->group->pool->balance);
+            return;
+        }
+        admission_explain(wait, &err);
+    }
     wait_finish(wait, NULL, &err);
 }
 
@@ -136,21 +108,48 @@ static struct queue *queue_ensure(struct pool *pool, const char *key)
     return queue;
 }
 
+static bool could_ever_fit(const struct pool *pool, int64_t memory, struct error *err)
+{
+    return memory <= memory_budget(pool) ||
+           error_set(err, ERR_INVALID,
+                     "a session of %s can never fit in this host's memory budget of %s; ask for "
+                     "less memory, or use another policy",
+                     size_text(memory).text, size_text(memory_budget(pool)).text);
+}
+
+static void wait_ask_for(struct pool_wait *wait, int64_t memory)
+{
+    policy_release(wait->policy);
+    wait->policy = policy_retain(wait->group->policy);
+    wait->memory = memory;
+    wait->custom = !policy_fits_in(wait->policy, memory);
+}
+
+bool pool_wait_revise(struct pool_wait *wait, int64_t memory, struct error *err)
+{
+    const struct policy *policy = wait->group->policy;
+
+    if (!could_ever_fit(wait->group->pool, memory, err))
+        return false;
+    if (wait->state == WAIT_REFUSED ||
+        (memory == wait->memory && policy_same_container(wait->policy, policy)))
+        return true;
+    if (wait->state != WAIT_QUEUED)
+        timer_start(wait->deadline, policy->wait_ms);
+    wait_step_back(wait, WAIT_QUEUED);
+    wait_ask_for(wait, memory);
+    wait->queue->precedence.memory = MIN(wait->queue->precedence.memory, memory);
+    return true;
+}
+
 struct pool_wait *pool_acquire(struct pool *pool, const char *queue_key, const char *policy,
                                int64_t memory, pool_ready_fn *ready, void *arg, struct error *err)
 {
     struct group *group = group_ensure(pool, policy);
     struct queue *queue = queue_ensure(pool, queue_key);
 
-    if (!group_is_usable(group, err))
+    if (!group_is_usable(group, err) || !could_ever_fit(pool, memory, err))
         return NULL;
-    if (memory > memory_budget(pool)) {
-        error_set(err, ERR_INVALID,
-                  "a session of %s can never fit in this host's memory budget of %s; ask for less "
-                  "memory, or use another policy",
-                  size_text(memory).text, size_text(memory_budget(pool)).text);
-        return NULL;
-    }
     if (queue->length >= LONGEST_QUEUE) {
         error_set(err, ERR_LIMIT,
                   "%d of your requests already wait for a sandbox, which is the limit; send fewer "
@@ -159,13 +158,9 @@ struct pool_wait *pool_acquire(struct pool *pool, const char *queue_key, const c
         return NULL;
     }
     struct pool_wait *wait = xcalloc(1, sizeof *wait);
-    *wait = (struct pool_wait){.queue = queue,
-                               .group = group,
-                               .memory = memory,
-                               .custom = !policy_fits_in(group->policy, memory),
-                               .since_ms = monotonic_ms(),
-                               .ready = ready,
-                               .arg = arg};
+    *wait = (struct pool_wait){
+        .queue = queue, .group = group, .since_ms = monotonic_ms(), .ready = ready, .arg = arg};
+    wait_ask_for(wait, memory);
     wait->deadline = evtimer_new(pool->base, wait_expired, wait);
     timer_start(wait->deadline, group->policy->wait_ms);
     TAILQ_INSERT_TAIL(&queue->waits, wait, link);
@@ -191,7 +186,9 @@ static void slot_resized(json_t *result, const struct error *err, void *arg)
 static void wait_take_slot(struct pool_wait *wait, struct pool_lease *slot)
 {
     wait_hold_place(wait, -1);
-    wait->group->pool->committed += slot->cost = wait->memory;
+    wait->group->pool->committed += wait->memory;
+    slot->cost = wait->memory;
+    slot->ticket = wait->ticket;
     wait->state = WAIT_PREPARING;
     wait->slot = slot;
     slot->wait = wait;
@@ -230,9 +227,8 @@ static bool wait_serve(struct pool_wait *wait)
     return true;
 }
 
-/* Moves one waiter of the queue on, if any can move. Once one lacks memory, `memory_short` keeps
- * smaller ones from passing it for ever. */
-static bool queue_advance(struct queue *queue, bool *memory_short)
+/* Moves one waiter of the queue on, if any can move. */
+static bool queue_advance(struct queue *queue)
 {
     struct pool_wait *wait;
     struct error err;
@@ -244,14 +240,8 @@ static bool queue_advance(struct queue *queue, bool *memory_short)
         }
         if (wait->state == WAIT_ADMITTED && wait_serve(wait))
             return true;
-        if (wait->state != WAIT_QUEUED || *memory_short || !group_has_place(wait->group))
-            continue;
-        if ((*memory_short = !host_has_memory(wait->group->pool, wait->memory)))
-            continue;
-        wait->state = WAIT_ADMITTED;
-        wait_hold_place(wait, 1);
-        timer_start(wait->deadline, START_WAIT_MS);
-        return true;
+        if (wait->state == WAIT_QUEUED && wait_admit(wait, false))
+            return true;
     }
     return false;
 }
@@ -261,9 +251,8 @@ void queues_advance(struct pool *pool)
     struct queue *queue;
 
     do {
-        bool memory_short = false;
         TAILQ_FOREACH(queue, &pool->queues, link) {
-            if (queue_advance(queue, &memory_short)) {
+            if (queue_advance(queue)) {
                 TAILQ_REMOVE(&pool->queues, queue, link);
                 TAILQ_INSERT_TAIL(&pool->queues, queue, link);
                 break;

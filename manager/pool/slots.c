@@ -10,6 +10,8 @@ enum {
     INFANCY_MS = 1000,
     /* How long refill yields the CPU to a new session's first cell, while others are warm. */
     FIRST_CELL_MS = 250,
+    /* A removal that takes longer than this no longer holds up the next. */
+    REMOVAL_TURN_MS = 2000,
 };
 
 /* Refill leaves this much spare, so that it does not make what it must then evict. */
@@ -66,7 +68,7 @@ void slot_remove(struct pool_lease *slot)
     slot->cost = 0;
     slot->wait = NULL;
     slot_set_state(slot, SLOT_REMOVING);
-    sandbox_remove(slot->box, slot_removed, slot);
+    sandbox_close(slot->box, NULL);
 }
 
 int group_discard_unleased(struct group *group)
@@ -210,6 +212,54 @@ bool group_can_start(const struct group *group)
            pool->starting < most_starts(pool) && group_has_room(group) &&
            monotonic_ms() >= group->retry_at_ms &&
            (group->counts[SLOT_STARTING] == 0 || (group->has_started_one && !group->failures));
+}
+
+/* Counts the removals under way, and returns the slot that is next; or NULL. */
+static struct pool_lease *removal_next(const struct pool *pool, int64_t *under_way)
+{
+    int64_t recent_ms = monotonic_ms() - REMOVAL_TURN_MS;
+    struct pool_lease *slot, *next = NULL;
+    const struct group *group;
+
+    *under_way = 0;
+    TAILQ_FOREACH(group, &pool->groups, link) {
+        if (group->counts[SLOT_REMOVING] == 0)
+            continue;
+        TAILQ_FOREACH(slot, &group->slots, link) {
+            if (slot->state != SLOT_REMOVING)
+                continue;
+            if (slot->removal_began_ms)
+                *under_way += slot->removal_began_ms > recent_ms;
+            else if (!next || group->waiting > next->group->waiting) /* they may need the room */
+                next = slot;
+        }
+    }
+    return next;
+}
+
+/* A few at a time, or a new sandbox would wait in the engine behind all of them. */
+static int64_t most_removals(const struct pool *pool)
+{
+    return pool->stop_deadline_ms ? INT64_MAX : most_starts(pool) / 2;
+}
+
+bool pool_removal_would_wait(const struct pool *pool)
+{
+    int64_t under_way;
+
+    return removal_next(pool, &under_way) || under_way >= most_removals(pool);
+}
+
+void removals_advance(struct pool *pool)
+{
+    for (;;) {
+        int64_t under_way;
+        struct pool_lease *slot = removal_next(pool, &under_way);
+        if (!slot || under_way >= most_removals(pool))
+            return;
+        slot->removal_began_ms = monotonic_ms();
+        sandbox_remove(slot->box, slot_removed, slot);
+    }
 }
 
 static int64_t group_supply(const struct group *group)

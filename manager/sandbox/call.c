@@ -3,8 +3,9 @@
 enum {
     LARGEST_CHUNK = WIRE_MAX_PAYLOAD / 2,
     DEFAULT_EVENT_TOTAL = 8 * 1024 * 1024,
-    /* A parsed value costs about a hundred bytes, however few it took to write. */
+    /* A parsed value has its weight, however few bytes it took to write. */
     MOST_EVENT_VALUES = 1000000,
+    MANY_VALUES = 10000,
     /* What cancelled calls may have left unsent. */
     OUTPUT_SLACK = 32 * 1024 * 1024,
 };
@@ -22,6 +23,9 @@ struct call {
     bool events_endless;
     int64_t event_room, value_room;
     struct event *deadline;
+    struct claim *claim;     /* or NULL */
+    struct event *room_poll; /* only with a claim */
+    int64_t held_back_ms;    /* when it last had no room; or 0 */
     TAILQ_ENTRY(call) link;
 };
 
@@ -54,6 +58,8 @@ static void call_free(struct call *call)
     call->channel->call_count--;
     if (call->deadline)
         event_free(call->deadline);
+    if (call->room_poll)
+        event_free(call->room_poll);
     if (call->unsent)
         evbuffer_free(call->unsent);
     if (call->event_parts)
@@ -152,12 +158,40 @@ void call_grant(struct call *call, size_t size)
 {
     uint8_t count[4];
 
-    if ((call->owed += size) < WIRE_WINDOW / 4)
+    call->owed += size;
+    if (call->owed < WIRE_WINDOW / 4)
         return;
+    if (call->claim && !claim_has_room(call->claim, call->claim->bytes)) {
+        call->held_back_ms = monotonic_ms();
+        timer_start(call->room_poll, ROOM_POLL_MS);
+        return;
+    }
     wire_put_u32(count, (uint32_t)call->owed);
     call->guest_credit += (int64_t)call->owed;
     call->owed = 0;
     channel_send(call->channel, FRAME_CREDIT, call->stream, count, sizeof count);
+}
+
+static void grant_retry(evutil_socket_t fd, short what, void *arg)
+{
+    call_grant(arg, 0);
+}
+
+void call_meter(struct call *call, struct claim *claim)
+{
+    call->claim = claim;
+    call->room_poll = evtimer_new(call->channel->base, grant_retry, call);
+}
+
+bool call_was_held_back(const struct call *call, int64_t ms)
+{
+    return call->held_back_ms && monotonic_ms() - call->held_back_ms <= ms;
+}
+
+static void call_count_kept(const struct call *call, int64_t size)
+{
+    if (call->claim)
+        claim_set(call->claim, call->claim->bytes + size);
 }
 
 /* Each of these returns what the guest did wrong, or NULL. The call may be gone afterwards. */
@@ -202,6 +236,14 @@ static int64_t values_estimate(const uint8_t *text, size_t size)
     return count;
 }
 
+/* Credit cannot bound what values weigh, since a guest starts with a window's worth. */
+static bool values_fit(const struct call *call, int64_t values)
+{
+    return values <= call->value_room &&
+           (values < MANY_VALUES || !call->claim ||
+            !claim_is_overdrawn(call->claim, values * JSON_VALUE_WEIGHT));
+}
+
 static const char *event_received(struct call *call, const struct frame *frame)
 {
     const uint8_t *text = frame->payload;
@@ -223,10 +265,13 @@ static const char *event_received(struct call *call, const struct frame *frame)
         text = evbuffer_pullup(call->event_parts, -1);
     }
     int64_t values = call->events_endless ? 0 : values_estimate(text, size);
-    scoped_json *event = values <= call->value_room
+    scoped_json *event = values_fit(call, values)
                              ? json_loadb((const char *)text, size, JSON_ALLOW_NUL, NULL)
                              : NULL;
-    call->value_room -= event ? values : 0;
+    if (event) {
+        call->value_room -= values;
+        call_count_kept(call, MAX(json_weight(event) - (int64_t)size, 0));
+    }
     if (call->event_parts)
         evbuffer_drain(call->event_parts, size);
     call->handler->event(json_is_object(event) ? event : NULL, call->arg);
@@ -265,6 +310,7 @@ static const char *frame_received(struct call *call, const struct frame *frame)
     case FRAME_EVENT_PART:
         if ((call->guest_credit -= frame->length) < 0)
             return "it sent more than its credit";
+        call_count_kept(call, WIRE_HEADER_SIZE + frame->length);
         return frame->type == FRAME_DATA || frame->type == FRAME_STDERR
                    ? output_received(call, frame)
                    : event_received(call, frame);

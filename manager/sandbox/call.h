@@ -6,6 +6,7 @@
 
 #include "common/error.h"
 #include "common/json.h"
+#include "manager/budget/budget.h"
 
 struct call;
 
@@ -35,6 +36,13 @@ void call_grant(struct call *call, size_t size);
 /* The most that the call's events may total. The default is 8 MiB; 0 sets no total, and limits
  * each event to one frame. */
 void call_limit_events(struct call *call, int64_t total_size);
+
+/* For a handler that keeps what it gets: all of that is added to `claim`, which outlives the call,
+ * and the guest gets no more credit while the claim has no room. */
+void call_meter(struct call *call, struct claim *claim);
+
+/* Whether the guest has had to wait for room in the last `ms`, so that its silence is our doing. */
+bool call_was_held_back(const struct call *call, int64_t ms);
 
 /* Fails the call with ERR_UNAVAILABLE if it is not done by then. 0 takes the deadline away. */
 void call_set_timeout(struct call *call, int64_t ms);

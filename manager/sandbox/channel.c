@@ -58,14 +58,17 @@ void channel_send(struct channel *channel, enum frame_type type, uint32_t stream
     event_active(channel->writable, EV_WRITE, 0); /* one write for all that this turn sends */
 }
 
-static void channel_flush(evutil_socket_t fd, short what, void *arg)
+void channel_flush(struct channel *channel)
 {
-    struct channel *channel = arg;
-
-    if (evbuffer_write(channel->output, fd) < 0 && errno != EAGAIN)
+    if (evbuffer_write(channel->output, channel->stream->fd) < 0 && errno != EAGAIN)
         evbuffer_drain(channel->output, SIZE_MAX); /* the reader will see the end */
     if (evbuffer_get_length(channel->output) > 0)
         event_add(channel->writable, NULL);
+}
+
+static void channel_writable(evutil_socket_t fd, short what, void *arg)
+{
+    channel_flush(arg);
 }
 
 /* Discards input up to the echo of our nonce. Returns how much it used. */
@@ -149,7 +152,7 @@ void channel_connect(struct channel *channel, struct engine_stream *stream, bool
     evutil_make_socket_nonblocking(stream->fd);
     channel->readable =
         event_new(channel->base, stream->fd, EV_READ | EV_PERSIST, channel_read, channel);
-    channel->writable = event_new(channel->base, stream->fd, EV_WRITE, channel_flush, channel);
+    channel->writable = event_new(channel->base, stream->fd, EV_WRITE, channel_writable, channel);
     event_add(channel->readable, NULL);
 
     for (size_t sent = 0; resuming && sent < WIRE_MAX_FRAME; sent += sizeof padding)

@@ -45,6 +45,9 @@ void channel_disconnect(struct channel *channel);
 /* Disconnects, and tells the handler. */
 void channel_violated(struct channel *channel, const char *what);
 
+/* Writes what the connection will take now, without waiting for the loop. */
+void channel_flush(struct channel *channel);
+
 /* Does nothing while disconnected. */
 void channel_send(struct channel *channel, enum frame_type type, uint32_t stream,
                   const void *payload, size_t size);

@@ -56,12 +56,13 @@ static void sandbox_attached(struct sandbox *box)
     box->handler->attached(box->arg);
 }
 
-static void unreachable(struct error *err)
+bool sandbox_unreachable(struct error *err)
 {
     error_set(err, ERR_UNAVAILABLE,
               "the daemon cannot reach this session's sandbox now, and keeps trying; its variables "
               "and files are kept, so try again shortly");
     err->retry_after_s = 1;
+    return false;
 }
 
 static void sandbox_detach(struct sandbox *box)
@@ -75,7 +76,7 @@ static void sandbox_detach(struct sandbox *box)
     box->state = DETACHED;
     log_warn("sandbox.detached", "container", box->name);
     box->handler->detached(box->arg);
-    unreachable(&err);
+    sandbox_unreachable(&err);
     channel_fail_calls(box->channel, &err);
 }
 
@@ -345,7 +346,7 @@ struct call *sandbox_call(struct sandbox *box, json_t *request, const struct cal
     scoped_json *owned = request;
 
     if (box->state != ATTACHED) {
-        unreachable(err);
+        sandbox_unreachable(err);
         return NULL;
     }
     /* Requests that want no reply, such as an interrupt, have room of their own. */
@@ -425,22 +426,30 @@ void sandbox_measure(struct sandbox *box, engine_done_fn *done, void *arg)
     box->engine->ops->usage(box->engine, box->name, relay_returned, relay_new(box, done, arg));
 }
 
+void sandbox_halt(struct sandbox *box)
+{
+    struct error ignored;
+
+    if (sandbox_call(box, json_pack("{s:s}", "op", "pause"), NULL, NULL, &ignored))
+        channel_flush(box->channel);
+}
+
 void sandbox_close(struct sandbox *box, const struct error *why)
 {
+    struct error removed;
+
     if (box->state >= CLOSED)
         return;
+    error_set(&removed, ERR_ENDED, "the sandbox was removed");
     box->state = CLOSED;
     evtimer_del(box->timer);
     channel_disconnect(box->channel);
-    channel_fail_calls(box->channel, why);
+    channel_fail_calls(box->channel, why ? why : &removed);
 }
 
 void sandbox_remove(struct sandbox *box, void (*removed)(void *arg), void *arg)
 {
-    struct error why;
-
-    error_set(&why, ERR_ENDED, "the sandbox was removed");
-    sandbox_close(box, &why);
+    sandbox_close(box, NULL);
     box->state = REMOVING;
     box->retry_ms = 0;
     box->removed = removed;

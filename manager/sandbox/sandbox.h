@@ -71,7 +71,14 @@ void sandbox_condemn(struct sandbox *box, const char *what);
 void sandbox_set_memory(struct sandbox *box, int64_t bytes, engine_done_fn *done, void *arg);
 void sandbox_measure(struct sandbox *box, engine_done_fn *done, void *arg);
 
-/* Disconnects for good, and fails every call with `why`, now. The container keeps running. */
+/* Just before closing it: asks the guest to stop its processes, since removal may take a while. */
+void sandbox_halt(struct sandbox *box);
+
+/* Sets the error for a sandbox that is detached, and returns false. */
+bool sandbox_unreachable(struct error *err);
+
+/* Disconnects for good, and fails every call with `why`, now; NULL says that it was removed. The
+ * container keeps running. */
 void sandbox_close(struct sandbox *box, const struct error *why);
 
 /* Closes it and removes the container, retrying until the engine agrees. `removed` then runs from

@@ -2,8 +2,8 @@
  *
  * The cells of one context run in the order of their arrival. Whatever the code does, a watcher
  * gets one truthful execution. An error means that the cell was refused, or that the daemon lost
- * sight of it. The daemon holds a cell's capped output only while it runs: afterwards, the guest's
- * history is the only copy. */
+ * sight of it. The daemon holds a cell's capped output only until its watchers have it:
+ * afterwards, the guest's history is the only copy. */
 #pragma once
 
 #include "manager/session/session.h"
@@ -23,8 +23,8 @@ struct cell {
 
 struct execution_watch;
 
-/* These run from the loop. A watcher that comes late first gets what it missed. Only `done` is
- * required, and only `done` may cancel watches or end the session. */
+/* These run from the loop. A watcher that comes late first gets what it missed. `output` and
+ * `result` may both be left out. Only `done` may cancel watches or end the session. */
 struct execution_handler {
     void (*output)(bool is_stderr, const char *text, size_t size, void *arg); /* valid UTF-8 */
     void (*result)(json_t *bundle, bool is_main, void *arg);
@@ -37,13 +37,14 @@ struct execution_watch *execution_start(struct session *session, const struct ca
                                         const struct cell *cell,
                                         const struct execution_handler *handler, void *arg,
                                         struct error *err);
-struct execution_watch *execution_follow(struct session *session, const char *id,
-                                         const struct execution_handler *handler, void *arg,
-                                         struct error *err);
+struct execution_watch *execution_follow(struct session *session, const struct caller *caller,
+                                         const char *id, const struct execution_handler *handler,
+                                         void *arg, struct error *err);
 
 const char *execution_watch_id(const struct execution_watch *watch);
 
-/* No callback will run. With `interrupt` the cell is stopped too; otherwise it runs on. */
+/* No callback will run. With `interrupt` the cell is stopped too, or in a paused session once that
+ * resumes; otherwise it runs on. */
 void execution_watch_cancel(struct execution_watch *watch, bool interrupt);
 
 /* Interrupts the running cell of a context, or of the default one for NULL, if there is one. */

@@ -48,8 +48,9 @@ static int64_t lifetime_end_ms(const struct session *session)
 
 static int64_t pause_end_ms(const struct session *session)
 {
-    return MIN(lifetime_end_ms(session),
-               session->pause_limit_ms ? wall_ms() + session->pause_limit_ms : INT64_MAX);
+    return MIN(lifetime_end_ms(session), session->pause_limit_ms
+                                             ? session_now_ms(session) + session->pause_limit_ms
+                                             : INT64_MAX);
 }
 
 void session_send_terms(struct session *session)
@@ -58,7 +59,7 @@ void session_send_terms(struct session *session)
 
     guest_tell(session,
                json_pack("{s:s,s:I,s:I,s:I,s:I,s:O?,s:o*}", "op", "lease", "expires_in_ms",
-                         (json_int_t)(end_ms - wall_ms()), "idle_ms",
+                         (json_int_t)(end_ms - session_now_ms(session)), "idle_ms",
                          (json_int_t)(can_idle(session) ? session->limits.idle_ms : 0),
                          "output_limit", (json_int_t)session->limits.output, "results_limit",
                          (json_int_t)session->limits.results, "allowed_imports",
@@ -73,7 +74,7 @@ static int64_t idle_left_ms(const struct session *session)
 
 void session_arm(struct session *session)
 {
-    int64_t left_ms = session->expires_ms - wall_ms();
+    int64_t left_ms = session_time_left_ms(session);
 
     if (can_idle(session) && session->synchronised)
         left_ms = MIN(left_ms, MIN(idle_left_ms(session), session->limits.idle_ms / 2));
@@ -90,9 +91,13 @@ static void session_set_paused(struct session *session, bool paused)
 {
     if (session->paused == paused)
         return;
+    session->paused_before_ms = session_paused_ms(session);
+    session->paused_at_ms = monotonic_ms();
     session->paused = paused;
+    session->last_reading_was_paused = false;
     guest_tell(session, json_pack("{s:s}", "op", paused ? "pause" : "resume"));
     executions_follow_pause(session);
+    operations_follow_pause(session);
 }
 
 static void session_set_expiry(struct session *session, int64_t expires_ms, bool paused)
@@ -133,7 +138,11 @@ void session_timer_fired(evutil_socket_t fd, short what, void *arg)
 {
     struct session *session = arg;
 
-    if (wall_ms() >= session->expires_ms) {
+    if (session->state == SESSION_ENDED) {
+        session_tear_down(session);
+        return;
+    }
+    if (session_time_left_ms(session) <= 0) {
         session_expire(session);
         return;
     }
@@ -157,31 +166,31 @@ bool session_is_live(const struct session *session, struct error *err)
                      session->end_message);
 }
 
-bool session_is_usable(const struct session *session, struct error *err)
+bool session_is_usable(const struct session *session, const struct caller *caller,
+                       struct error *err)
 {
-    if (!session_is_live(session, err))
+    if (!session_is_open_to(session, caller, err) || !session_is_live(session, err))
         return false;
     if (session->paused)
         return error_set(err, ERR_CONFLICT, "session %s is paused; extend it to resume it",
                          session->id);
-    return session->synchronised ||
-           error_set(err, ERR_UNAVAILABLE,
-                     "the daemon cannot reach this session's sandbox now, and keeps trying; its "
-                     "variables and files are kept, so try again shortly");
+    return session->synchronised || sandbox_unreachable(err);
 }
 
 /* A change that cannot be stored is not made, since a restart would undo it. */
-static bool session_can_change(struct session *session, struct error *err)
+static bool session_can_change(struct session *session, const struct caller *caller,
+                               struct error *err)
 {
-    return session_is_live(session, err) && store_is_healthy(session->sessions->store, err);
+    return session_is_open_to(session, caller, err) && session_is_live(session, err) &&
+           store_is_healthy(session->sessions->store, err);
 }
 
 bool session_extend(struct session *session, const struct caller *caller, int64_t ttl_ms,
                     session_done_fn *done, void *arg, struct error *err)
 {
-    int64_t now_ms = wall_ms(), most_ms = lifetime_end_ms(session) - now_ms;
+    int64_t now_ms = session_now_ms(session), most_ms = lifetime_end_ms(session) - now_ms;
 
-    if (!session_can_change(session, err))
+    if (!session_can_change(session, caller, err))
         return false;
     if (ttl_ms > most_ms)
         return error_set(
@@ -199,7 +208,7 @@ bool session_extend(struct session *session, const struct caller *caller, int64_
 bool session_pause(struct session *session, const struct caller *caller, session_done_fn *done,
                    void *arg, struct error *err)
 {
-    if (!session_can_change(session, err) || !session_is_usable(session, err))
+    if (!session_can_change(session, caller, err) || !session_is_usable(session, caller, err))
         return false;
     session_audit(session, caller->key_id, "session.pause", "ok", NULL);
     session_set_expiry(session, pause_end_ms(session), true);
@@ -207,10 +216,10 @@ bool session_pause(struct session *session, const struct caller *caller, session
     return true;
 }
 
-bool session_limit_pauses(struct session *session, int64_t limit_ms, session_done_fn *done,
-                          void *arg, struct error *err)
+bool session_limit_pauses(struct session *session, const struct caller *caller, int64_t limit_ms,
+                          session_done_fn *done, void *arg, struct error *err)
 {
-    if (!session_can_change(session, err))
+    if (!session_can_change(session, caller, err))
         return false;
     session->pause_limit_ms = limit_ms;
     if (session->paused)
@@ -222,34 +231,42 @@ bool session_limit_pauses(struct session *session, int64_t limit_ms, session_don
 void session_finish(struct session *session, const char *reason, const char *message,
                     const char *key_id)
 {
-    struct sessions *sessions = session->sessions;
-    struct error err;
-
     if (session->state != SESSION_LIVE)
         return;
+    /* One that is gone when we start may have gone at any time since it was last charged. */
+    if (!session->restoring || session_time_left_ms(session) <= 0 || key_id)
+        session_charge_time(session);
     session->state = SESSION_ENDED;
-    session->ended_ms = wall_ms();
+    session->ended_ms = session_now_ms(session);
     session->end_message = xstrdup(message);
     copy_text(session->end_reason, sizeof session->end_reason, reason);
-    evtimer_del(session->timer);
     session_restore_settled(session);
-    tenants_count_session(sessions->tenants, session->owner.tenant, session->limits.memory, -1);
-    usage_add(sessions->tenants, session->owner.tenant,
-              &(struct usage){.session_ms = MAX(session->ended_ms - session->created_ms, 0)});
-
+    session_count(session, -1);
     executions_conclude(session);
-    session_is_live(session, &err);
-    sandbox_close(session_sandbox(session), &err);
-    session_meter_and_release(session);
     session_audit(session, key_id, "session.end", reason, NULL);
     log_info("session.ended", "session", session->id, "reason", reason, "message", message);
+    session_save(session, NULL, NULL);
 
-    if (session_is_ephemeral(session)) {
+    session->awaits_teardown = true;
+    evtimer_del(session->timer);
+    event_schedule(session->timer);
+}
+
+void session_tear_down(struct session *session)
+{
+    struct error ended;
+
+    session->awaits_teardown = false;
+    evtimer_del(session->timer);
+    session_is_live(session, &ended);
+    if (pool_removal_would_wait(session->sessions->pool))
+        sandbox_halt(session_sandbox(session));
+    sandbox_close(session_sandbox(session), &ended);
+    session_meter_and_release(session);
+    if (session_is_ephemeral(session))
         session_forget(session);
-    } else {
-        session_save(session, NULL, NULL);
+    else
         session_remember_ended(session);
-    }
 }
 
 void session_end(struct session *session, const struct caller *caller, session_done_fn *done,
@@ -257,13 +274,11 @@ void session_end(struct session *session, const struct caller *caller, session_d
 {
     bool by_owner = equal(caller->tenant, session->owner.tenant);
 
-    session_retain(session);
     session_finish(session, "deleted",
                    by_owner ? "it was deleted on request" : "the operator deleted it",
                    caller->key_id);
     if (done)
         session_save(session, done, arg);
-    session_release(session);
 }
 
 static void status_received(json_t *status, const struct error *err, void *arg)
@@ -328,7 +343,7 @@ static void sandbox_ended(enum sandbox_fate fate, const struct error *why, void 
     if (session->state == SESSION_STORING) {
         error_set(&err, ERR_UNAVAILABLE, "the new session ended because %s; try again", why->text);
         opening_abandon(session, &err);
-    } else if (fate == SANDBOX_EXPIRED && can_idle(session) && wall_ms() < session->expires_ms) {
+    } else if (fate == SANDBOX_EXPIRED && can_idle(session) && session_time_left_ms(session) > 0) {
         session_end_idle(session);
     } else {
         session_finish(session, reasons[fate], why->text, NULL);

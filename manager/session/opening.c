@@ -5,6 +5,9 @@
 
 enum { LARGEST_ENVIRONMENT = 96 * 1024, LARGEST_LABELS = 8 * 1024, MOST_IMPORTS = 256 };
 
+/* After its cell's time is up, how long a one-shot run waits for its client to come back. */
+enum { RETRY_WINDOW_MS = 60000 };
+
 struct session_opening {
     struct session *session;
     session_done_fn *done;
@@ -87,7 +90,7 @@ void opening_abandon(struct session *session, const struct error *err)
     session->wait = NULL;
     session->lease = NULL;
     session->state = SESSION_ENDED;
-    tenants_count_session(sessions->tenants, session->owner.tenant, session->limits.memory, -1);
+    session_count(session, -1);
     if (err) {
         statistics_note_refusal(sessions->statistics, session->policy);
         session_audit(session, session->owner.key_id, "session.create", error_code(err->kind),
@@ -120,6 +123,17 @@ static void session_began(struct session *stored, const struct error *err, void 
              session->policy, "container", session->container);
 }
 
+static int64_t first_ttl_ms(const struct session *session)
+{
+    const struct tightening *wanted = &session->wanted;
+    const struct limits *limits = &session->limits;
+
+    if (!session->one_shot)
+        return wanted->ttl_ms ? wanted->ttl_ms : limits->lifetime_ms;
+    return MIN((wanted->timeout_ms ? wanted->timeout_ms : limits->execution_ms) + RETRY_WINDOW_MS,
+               limits->lifetime_ms);
+}
+
 static void lease_granted(struct pool_lease *lease, const struct error *err, void *arg)
 {
     struct session *session = arg;
@@ -137,7 +151,9 @@ static void lease_granted(struct pool_lease *lease, const struct error *err, voi
     session->datasets = policy_dataset_paths(pool_lease_policy(lease));
     session->cpu_us = sandbox_baseline(box)->cpu_us;
     session->active_ms = monotonic_ms();
-    session->expires_ms += session->created_ms = wall_ms(); /* until now it was a duration */
+    session_clock_start(session);
+    session->created_ms = session_now_ms(session);
+    session->expires_ms = session->created_ms + first_ttl_ms(session);
     copy_text(session->container, sizeof session->container, sandbox_name(box));
     sandbox_set_handler(box, &session_sandbox_handler, session);
     session_send_terms(session);
@@ -172,27 +188,34 @@ static bool options_check(const struct policy *policy, const struct session_opti
            strings_check(options->labels, "labels", LARGEST_LABELS, err);
 }
 
-static void session_describe_request(struct session *session, const struct policy *policy,
-                                     const struct session_options *options)
+static void session_take_options(struct session *session, const struct session_options *options)
 {
-    const struct tightening *wanted = &options->tightening;
+    session->wanted = options->tightening;
+    json_incref(session->wanted.allowed_imports);
+    session->has_ttl = options->one_shot || session->wanted.ttl_ms > 0;
+    session->labels = options->labels ? json_incref(options->labels) : json_object();
+    session->env = json_incref(options->env);
+    session->door_notes = json_incref(options->door_notes);
+    session->one_shot = options->one_shot;
+    session->keyed = options->idempotency_key != NULL;
+    session->pause_on_expiry = options->pause_on_expiry;
+    session->pause_limit_ms = options->pause_limit_ms;
+    if (options->issues_token)
+        session->token_keys = json_pack("{s:b}", session->owner.key_id, true);
+}
+
+static void session_take_policy(struct session *session, const struct policy *policy)
+{
+    const struct tightening *wanted = &session->wanted;
 
     copy_text(session->policy, sizeof session->policy, policy->name);
     session->limits = policy->limits;
     if (wanted->memory)
         session->limits.memory = wanted->memory;
-    session->has_ttl = wanted->ttl_ms > 0;
-    session->expires_ms = session->has_ttl ? wanted->ttl_ms : policy->limits.lifetime_ms;
+    json_decref(session->allowed_imports);
     session->allowed_imports =
         json_incref(wanted->allowed_imports ? wanted->allowed_imports : policy->allowed_imports);
-    session->labels = options->labels ? json_incref(options->labels) : json_object();
-    session->env = json_incref(options->env);
-    session->door_notes = json_incref(options->door_notes);
     session->audit_code = policy->audit_code;
-    session->one_shot = options->one_shot;
-    session->keyed = options->idempotency_key != NULL;
-    session->pause_on_expiry = options->pause_on_expiry;
-    session->pause_limit_ms = options->pause_limit_ms;
 }
 
 static struct session *session_request(struct sessions *sessions, const struct caller *caller,
@@ -206,17 +229,53 @@ static struct session *session_request(struct sessions *sessions, const struct c
         return NULL;
     struct session *session = session_new(sessions, id);
     session->owner = *caller;
-    session_describe_request(session, policy, options);
+    session_take_options(session, options);
+    session_take_policy(session, policy);
 
     int64_t memory = session->limits.memory;
     if (tenants_allow_session(sessions->tenants, caller->tenant, memory, err))
         session->wait = pool_acquire(sessions->pool, caller->tenant, policy->name, memory,
                                      lease_granted, session, err);
-    tenants_count_session(sessions->tenants, caller->tenant, memory, 1);
+    session_count(session, 1);
     if (session->wait)
         return session;
     opening_abandon(session, err);
     return NULL;
+}
+
+/* As if it had asked just now, but in its old place in the queue. It is not counted meanwhile. */
+static void session_reconsider(struct session *session)
+{
+    struct tenants *tenants = session->sessions->tenants;
+    struct error err;
+    const struct policy *policy =
+        tenants_policy_for(tenants, &session->owner, session->policy, &err);
+    bool is_allowed = policy && policy_permits(policy, &session->wanted, &err);
+
+    if (is_allowed) {
+        session_take_policy(session, policy);
+        is_allowed =
+            tenants_allow_session(tenants, session->owner.tenant, session->limits.memory, &err) &&
+            pool_wait_revise(session->wait, session->limits.memory, &err);
+    }
+    session_count(session, 1);
+    if (!is_allowed)
+        pool_wait_refuse(session->wait, &err);
+}
+
+void sessions_reconsider(struct sessions *sessions)
+{
+    struct session *session;
+
+    /* All at once, so that a lower quota turns away the latest to come. */
+    for (session = sessions->table; session; session = session->hh.next) {
+        if (session->state == SESSION_WAITING)
+            session_count(session, -1);
+    }
+    for (session = sessions->table; session; session = session->hh.next) {
+        if (session->state == SESSION_WAITING)
+            session_reconsider(session);
+    }
 }
 
 static void existing_answered(evutil_socket_t fd, short what, void *arg)

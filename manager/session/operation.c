@@ -17,14 +17,34 @@ struct operation {
     void *arg;
     struct evbuffer *outputs[2]; /* only if the spec interprets them */
     json_t *events;              /* only if the handler takes none */
+    struct claim claim;          /* for those two */
     int64_t bytes_in, bytes_out;
+    LIST_ENTRY(operation) link;
 };
 
+/* Starts its quiet time again. While the session is paused, any length of it is to be expected. */
 static void operation_progressed(struct operation *operation)
 {
-    if (operation->spec.quiet_ms >= 0)
-        call_set_timeout(operation->call,
-                         operation->spec.quiet_ms ? operation->spec.quiet_ms : DEFAULT_QUIET_MS);
+    int64_t quiet_ms = operation->spec.quiet_ms ? operation->spec.quiet_ms : DEFAULT_QUIET_MS;
+
+    if (quiet_ms > 0)
+        call_set_timeout(operation->call, operation->session->paused ? 0 : quiet_ms);
+}
+
+void operations_follow_pause(struct session *session)
+{
+    struct operation *operation;
+
+    LIST_FOREACH(operation, &session->operations, link)
+        operation_progressed(operation);
+}
+
+static void operation_moved(struct operation *operation, int64_t *total, size_t size)
+{
+    *total += (int64_t)size;
+    if (operation->spec.is_transfer)
+        session_excuse_transfer(operation->session, size);
+    operation_progressed(operation);
 }
 
 static void operation_free(struct operation *operation, const char *result)
@@ -43,6 +63,8 @@ static void operation_free(struct operation *operation, const char *result)
         session_audit(session, operation->caller.key_id, spec->action, result,
                       json_incref(spec->detail));
     session_hold(session, -1);
+    LIST_REMOVE(operation, link);
+    claim_set(&operation->claim, 0);
     for (int i = 0; i < 2 && operation->outputs[i]; i++)
         evbuffer_free(operation->outputs[i]);
     json_decref(operation->events);
@@ -80,28 +102,35 @@ static void relay_done(json_t *reply, const struct error *err, void *arg)
         handler->done(reply, err, arg);
 }
 
-static void operation_overflowed(struct operation *operation)
+/* Fails it unless it may keep what has just come. */
+static bool operation_may_gather(struct operation *operation, bool is_within_limit)
 {
     struct error err;
 
-    error_set(&err, ERR_TOO_LARGE,
-              "the sandbox's answer is larger than the limit for this request");
+    if (!is_within_limit)
+        error_set(&err, ERR_TOO_LARGE,
+                  "the sandbox's answer is larger than the limit for this request");
+    else if (claim_is_overdrawn(&operation->claim, operation->claim.bytes))
+        error_set(&err, ERR_LIMIT,
+                  "too many large answers are on their way from this tenant's sandboxes; ask for "
+                  "fewer at once");
+    else
+        return true;
     call_cancel(operation->call);
     relay_done(NULL, &err, operation);
+    return false;
 }
 
 static void relay_output(bool is_stderr, const char *bytes, size_t size, void *arg)
 {
     struct operation *operation = arg;
 
-    operation->bytes_out += (int64_t)size;
-    operation_progressed(operation);
+    operation_moved(operation, &operation->bytes_out, size);
     if (!operation->spec.interpret)
         operation->handler->output(is_stderr, bytes, size, operation->arg);
-    else if ((size_t)operation->bytes_out <= operation->spec.gather_limit)
+    else if (operation_may_gather(operation,
+                                  (size_t)operation->bytes_out <= operation->spec.gather_limit))
         evbuffer_add(operation->outputs[is_stderr], bytes, size);
-    else
-        operation_overflowed(operation);
 }
 
 static void relay_event(json_t *event, void *arg)
@@ -112,10 +141,9 @@ static void relay_event(json_t *event, void *arg)
         sandbox_condemn(session_sandbox(operation->session), "it sent a malformed event");
     else if (operation->handler->event)
         operation->handler->event(event, operation->arg);
-    else if (json_array_size(operation->events) < MOST_GATHERED_EVENTS)
+    else if (operation_may_gather(operation,
+                                  json_array_size(operation->events) < MOST_GATHERED_EVENTS))
         json_array_append(operation->events, event);
-    else
-        operation_overflowed(operation);
 }
 
 static void relay_drained(void *arg)
@@ -145,11 +173,13 @@ struct operation *operation_start(struct session *session, const struct caller *
                   .grants_credit = handler->grants_credit},
         .handler = handler,
         .arg = arg,
-        .events = handler->event ? NULL : json_array()};
+        .events = handler->event ? NULL : json_array(),
+        .claim = session_claim(session, STAGE_RESULT)};
     session_hold(session, 1);
+    LIST_INSERT_HEAD(&session->operations, operation, link);
     if (!request)
         error_set(err, ERR_INVALID, "paths and names must be UTF-8; encode this one so");
-    else if (session_is_usable(session, err))
+    else if (session_is_usable(session, caller, err))
         operation->call = sandbox_call(session_sandbox(session), json_incref(request),
                                        &operation->relay, operation, err);
     if (!operation->call) {
@@ -160,14 +190,16 @@ struct operation *operation_start(struct session *session, const struct caller *
         operation->outputs[i] = evbuffer_new();
     if (handler->event)
         call_limit_events(operation->call, 0);
+    if (spec->interpret || !(handler->event || handler->output))
+        call_meter(operation->call, &operation->claim);
+    session_excuse_transfer(session, 0);
     operation_progressed(operation);
     return operation;
 }
 
 bool operation_write(struct operation *operation, const void *bytes, size_t size)
 {
-    operation->bytes_in += (int64_t)size;
-    operation_progressed(operation);
+    operation_moved(operation, &operation->bytes_in, size);
     return call_write(operation->call, bytes, size);
 }
 

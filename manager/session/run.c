@@ -4,11 +4,7 @@
 #include "manager/session/files.h"
 #include "manager/session/internal.h"
 
-enum {
-    /* After its cell's time is up, how long a keyed run waits for its client to come back. */
-    RETRY_WINDOW_MS = 60000,
-    LARGEST_STORED_REPLY = 2 * 1024 * 1024,
-};
+enum { LARGEST_STORED_REPLY = 2 * 1024 * 1024 };
 
 /* At any time, one of `opening`, `watch`, `reading` and `consulting_store` is under way. */
 struct run {
@@ -28,6 +24,7 @@ struct run {
 
     json_t *execution, *contents;
     size_t file_room;
+    struct claim claim; /* for the code and the files, which the request has made us hold */
 };
 
 static void run_free(struct run *run)
@@ -39,6 +36,7 @@ static void run_free(struct run *run)
     }
     json_decref(run->execution);
     json_decref(run->contents);
+    claim_set(&run->claim, 0);
     free(run->code);
     free(run);
 }
@@ -158,6 +156,7 @@ static void file_note(struct run *run, const json_t *file)
     json_array_append_new(run->contents, json_pack("{s:O,s:I,s:O?}", "path", next_path(run), "size",
                                                    (json_int_t)size, "base64", base64));
     run->file_room -= base64 ? (size_t)size : 0;
+    claim_set(&run->claim, run->claim.bytes + (int64_t)json_string_length(base64));
 }
 
 static void file_measured(json_t *entry, const struct error *err, void *arg)
@@ -184,7 +183,7 @@ static void file_received(json_t *file, const struct error *err, void *arg)
     struct error ignored;
 
     run->reading = NULL;
-    if (err && err->kind == ERR_UNAVAILABLE) {
+    if (err && (err->kind == ERR_UNAVAILABLE || err->kind == ERR_LIMIT)) {
         run_finish(run, NULL, err);
     } else if (err && err->kind == ERR_ENDED && run->keyed) {
         reply_look_up(run);
@@ -251,14 +250,11 @@ struct run *run_start(struct sessions *sessions, const struct caller *caller,
 
     if (!options.policy && tenants_policy_for(sessions->tenants, caller, "compute", err))
         options.policy = "compute";
-    const struct policy *policy =
-        tenants_policy_for(sessions->tenants, caller, options.policy, err);
-    if (!policy || !cell_check(cell, err))
+    if (!tenants_policy_for(sessions->tenants, caller, options.policy, err) ||
+        !cell_check(cell, err))
         return NULL;
-    int64_t timeout_ms = cell->timeout_ms ? cell->timeout_ms : policy->limits.execution_ms;
     options.one_shot = true;
-    options.tightening.timeout_ms = timeout_ms;
-    options.tightening.ttl_ms = MIN(timeout_ms + RETRY_WINDOW_MS, policy->limits.lifetime_ms);
+    options.tightening.timeout_ms = cell->timeout_ms;
 
     struct run *run = xcalloc(1, sizeof *run);
     *run = (struct run){.sessions = sessions,
@@ -268,10 +264,13 @@ struct run *run_start(struct sessions *sessions, const struct caller *caller,
                         .keyed = options.idempotency_key != NULL,
                         .handler = handler,
                         .arg = arg,
-                        .file_room = LARGEST_RETURNED_FILES};
+                        .file_room = LARGEST_RETURNED_FILES,
+                        .claim = {.share = tenants_share(sessions->tenants, caller->tenant),
+                                  .stage = STAGE_REQUEST}};
+    claim_set(&run->claim, (int64_t)cell->code_size);
     run->cell = (struct cell){.code = run->code,
                               .code_size = cell->code_size,
-                              .timeout_ms = timeout_ms,
+                              .timeout_ms = cell->timeout_ms,
                               .idempotency_key = "the only cell"};
     if ((run->opening = session_open(sessions, caller, &options, session_opened, run, err)))
         return run;

@@ -28,6 +28,12 @@ void sessions_stop(struct sessions *sessions);
 /* After pool_free(), since the engine may still answer until then. */
 void sessions_free(struct sessions *sessions);
 
+/* After a reload: requests that still wait for a sandbox are judged by the new files. */
+void sessions_reconsider(struct sessions *sessions);
+
+/* Brings the usage of live sessions up to date. */
+void sessions_charge_time(struct sessions *sessions);
+
 /* Whether a new session could be had now. */
 bool sessions_ready(struct sessions *sessions, struct error *err);
 
@@ -40,6 +46,7 @@ struct session_options {
     bool one_shot;                /* see run.h */
     bool pause_on_expiry;         /* at the end of its ttl, pause it and do not end it */
     int64_t pause_limit_ms;       /* see session_limit_pauses() */
+    bool issues_token;            /* its creator will be given one: see tokens.h */
     json_t *door_notes;           /* an object that is stored for the door's own use */
 };
 
@@ -58,11 +65,6 @@ void session_opening_cancel(struct session_opening *opening);
  */
 struct session *session_find(struct sessions *sessions, const struct caller *caller, const char *id,
                              struct error *err);
-
-/* Whether `matches` is true of any live session, whoever owns it. For a signature that names none.
- */
-bool sessions_search(struct sessions *sessions,
-                     bool (*matches)(const struct session *session, void *arg), void *arg);
 
 struct session_filter {
     bool live, ended;
@@ -87,10 +89,14 @@ json_t *session_describe(const struct session *session);
 const char *session_id(const struct session *session);
 const struct limits *session_limits(const struct session *session);
 json_t *session_door_notes(const struct session *session); /* borrowed; may be NULL */
-int64_t session_created_ms(const struct session *session);
-int64_t session_expires_ms(const struct session *session);
+int64_t session_created_ms(const struct session *session); /* by the wall clock */
+int64_t session_time_left_ms(const struct session *session);
+int64_t session_lifetime_left_ms(const struct session *session);
 int64_t session_pause_limit_ms(const struct session *session);
 bool session_is_paused(const struct session *session);
+
+/* How long it has been paused in all under this daemon, the present pause included. */
+int64_t session_paused_ms(const struct session *session);
 
 /* False once it has ended, with ERR_ENDED and the reason. */
 bool session_is_live(const struct session *session, struct error *err);
@@ -108,15 +114,16 @@ bool session_pause(struct session *session, const struct caller *caller, session
 
 /* Ends it once it has been paused for so long, counting from now if it is paused. 0 leaves only its
  * lifetime. */
-bool session_limit_pauses(struct session *session, int64_t limit_ms, session_done_fn *done,
-                          void *arg, struct error *err);
+bool session_limit_pauses(struct session *session, const struct caller *caller, int64_t limit_ms,
+                          session_done_fn *done, void *arg, struct error *err);
 
 /* Ending an ended session changes nothing, and succeeds. */
 void session_end(struct session *session, const struct caller *caller, session_done_fn *done,
                  void *arg);
 
 /* Sets one of the door's notes, and stores it without waiting. Takes `value`. */
-void session_note(struct session *session, const char *name, json_t *value);
+void session_note(struct session *session, const struct caller *caller, const char *name,
+                  json_t *value);
 
 /* An object of strings that can be an environment. `field` names it in the error. */
 bool environment_check(const json_t *env, const char *field, struct error *err);

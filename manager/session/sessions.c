@@ -31,6 +31,12 @@ static void session_restore(struct sessions *sessions, const json_t *record)
 {
     struct session *session = session_load(sessions, record);
 
+    if (session_is_ephemeral(session)) { /* the first release could leave one behind */
+        store_submit(sessions->store, SESSION_DELETE, json_pack("{s:s}", "id", session->id), NULL,
+                     NULL);
+        session_forget(session);
+        return;
+    }
     if (session->state == SESSION_ENDED) {
         session_remember_ended(session);
         return;
@@ -39,7 +45,7 @@ static void session_restore(struct sessions *sessions, const json_t *record)
                                 session->limits.memory, &session_sandbox_handler, session);
     session->restoring = true;
     sessions->restoring++;
-    tenants_count_session(sessions->tenants, session->owner.tenant, session->limits.memory, 1);
+    session_count(session, 1);
     session_arm(session);
 }
 
@@ -52,7 +58,7 @@ static void upkeep(evutil_socket_t fd, short what, void *arg)
             continue;
         session_meter(session);
         /* Timers run on the monotonic clock, which stands still while the host sleeps. */
-        if (wall_ms() >= session->expires_ms)
+        if (session_time_left_ms(session) <= 0)
             event_schedule(session->timer);
     }
     sessions_forget_old(sessions);
@@ -84,6 +90,8 @@ struct sessions *sessions_open(struct event_base *base, struct pool *pool, struc
                                   .restored = restored,
                                   .restored_arg = arg};
     TAILQ_INIT(&sessions->ended);
+    TAILQ_INIT(&sessions->transcripts);
+    boot_id_read(sessions->boot_id);
     sessions->upkeep = evtimer_new(base, upkeep, sessions);
     sessions->restore_deadline = evtimer_new(base, restore_ended, sessions);
     json_array_foreach(rows, index, row) {
@@ -105,7 +113,7 @@ const struct statistics *sessions_statistics(const struct sessions *sessions)
     return sessions->statistics;
 }
 
-static void session_let_go(struct session *session, const struct error *why)
+static void session_stop_waiting(struct session *session, const struct error *why)
 {
     if (session->state < SESSION_LIVE) {
         opening_abandon(session, why);
@@ -113,15 +121,21 @@ static void session_let_go(struct session *session, const struct error *why)
         session->synchronised = false;
         executions_fail(session, why);
     }
-    if (session->state != SESSION_LIVE)
-        return;
-    if (session_is_ephemeral(session)) {
+}
+
+static void session_let_go(struct session *session, const struct error *why)
+{
+    if (session_is_ephemeral(session))
         session_finish(session, "deleted", "the daemon stopped", NULL);
-        return;
+    if (session->awaits_teardown) {
+        session_tear_down(session);
+    } else if (session->state == SESSION_LIVE) {
+        evtimer_del(session->timer);
+        sandbox_close(session_sandbox(session), why);
+        if (!session->restoring)
+            session_charge_time(session);
+        session_save(session, NULL, NULL);
     }
-    evtimer_del(session->timer);
-    sandbox_close(session_sandbox(session), why);
-    session_save(session, NULL, NULL);
 }
 
 void sessions_stop(struct sessions *sessions)
@@ -136,10 +150,11 @@ void sessions_stop(struct sessions *sessions)
     error_set(
         &why, ERR_UNAVAILABLE,
         "the daemon is restarting; sessions and running cells are kept, so try again shortly");
-    HASH_ITER(hh, sessions->table, session, next) {
-        session_let_go(session_retain(session), &why);
-        session_release(session);
-    }
+    HASH_ITER(hh, sessions->table, session, next)
+        session_stop_waiting(session, &why);
+    transcripts_flush(&sessions->transcripts);
+    HASH_ITER(hh, sessions->table, session, next)
+        session_let_go(session, &why);
 }
 
 void sessions_free(struct sessions *sessions)

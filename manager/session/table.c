@@ -15,6 +15,7 @@ struct session *session_new(struct sessions *sessions, const char *id)
     copy_text(session->id, sizeof session->id, id);
     session->timer = evtimer_new(sessions->base, session_timer_fired, session);
     session->asked_ms = session->active_ms = session->measured_ms = monotonic_ms();
+    session->paused_at_ms = session->asked_ms;
     TAILQ_INIT(&session->openings);
     TAILQ_INIT(&session->executions);
     HASH_ADD_STR(sessions->table, id, session);
@@ -36,7 +37,12 @@ void session_release(struct session *session)
     json_decref(session->allowed_imports);
     json_decref(session->datasets);
     json_decref(session->door_notes);
+    json_decref(session->token_keys);
+    json_decref(session->tokens);
+    json_decref(session->deferred_interrupts);
+    json_decref(session->wanted.allowed_imports);
     json_decref(session->env);
+    free(session->ran);
     free(session->end_message);
     free(session);
 }
@@ -59,7 +65,8 @@ void sessions_forget_old(struct sessions *sessions)
     struct session *oldest;
 
     while ((oldest = TAILQ_FIRST(&sessions->ended)) &&
-           (sessions->ended_count > MOST_ENDED || oldest->ended_ms < wall_ms() - ENDED_KEPT_MS)) {
+           (sessions->ended_count > MOST_ENDED ||
+            session_now_ms(oldest) - oldest->ended_ms > ENDED_KEPT_MS)) {
         TAILQ_REMOVE(&sessions->ended, oldest, ended_link);
         sessions->ended_count--;
         store_submit(sessions->store, SESSION_DELETE, json_pack("{s:s}", "id", oldest->id), NULL,
@@ -82,6 +89,18 @@ static bool is_visible(const struct session *session, const struct caller *calle
            (caller->admin || equal(session->owner.tenant, caller->tenant));
 }
 
+static bool session_not_found(const char *id, struct error *err)
+{
+    return error_set(err, ERR_NOT_FOUND,
+                     "there is no session \"%.80s\"; check the id, or start a new one", id);
+}
+
+bool session_is_open_to(const struct session *session, const struct caller *caller,
+                        struct error *err)
+{
+    return is_visible(session, caller) || session_not_found(session->id, err);
+}
+
 struct session *session_find(struct sessions *sessions, const struct caller *caller, const char *id,
                              struct error *err)
 {
@@ -89,19 +108,20 @@ struct session *session_find(struct sessions *sessions, const struct caller *cal
 
     if (session && is_visible(session, caller))
         return session;
-    error_set(err, ERR_NOT_FOUND, "there is no session \"%.80s\"; check the id, or start a new one",
-              id);
+    session_not_found(id, err);
     return NULL;
 }
 
-bool sessions_search(struct sessions *sessions,
-                     bool (*matches)(const struct session *session, void *arg), void *arg)
+void session_count(const struct session *session, int count)
 {
-    for (const struct session *session = sessions->table; session; session = session->hh.next) {
-        if (session->state == SESSION_LIVE && matches(session, arg))
-            return true;
-    }
-    return false;
+    tenants_count_session(session->sessions->tenants, session->owner.tenant, session->limits.memory,
+                          count);
+}
+
+struct claim session_claim(const struct session *session, enum stage stage)
+{
+    return (struct claim){.share = tenants_share(session->sessions->tenants, session->owner.tenant),
+                          .stage = stage};
 }
 
 static bool filter_accepts(const struct session_filter *filter, const struct session *session)

@@ -1,13 +1,6 @@
 #include "manager/session/transcript.h"
 
-#include "common/wire/timer.h"
-
-void transcript_init(struct transcript *transcript)
-{
-    *transcript =
-        (struct transcript){.outputs = {evbuffer_new(), evbuffer_new()}, .results = json_array()};
-    TAILQ_INIT(&transcript->watches);
-}
+#include "manager/session/internal.h"
 
 size_t transcript_output_size(const struct transcript *transcript, bool is_stderr)
 {
@@ -16,70 +9,191 @@ size_t transcript_output_size(const struct transcript *transcript, bool is_stder
 
 static const char *output_text(struct transcript *transcript, bool is_stderr)
 {
-    return (const char *)evbuffer_pullup(transcript->outputs[is_stderr], -1);
+    const char *text = (const char *)evbuffer_pullup(transcript->outputs[is_stderr], -1);
+
+    return text ? text : "";
 }
 
-static void watch_catch_up(evutil_socket_t fd, short what, void *arg)
+static void transcript_free(struct transcript *transcript)
 {
-    struct execution_watch *watch = arg;
-    struct transcript *transcript = watch->transcript;
-
-    if (!watch->catch_up)
-        return;
-    event_free(watch->catch_up);
-    watch->catch_up = NULL;
-    for (int is_stderr = 0; watch->handler->output && is_stderr < 2; is_stderr++) {
-        size_t size = transcript_output_size(transcript, is_stderr);
-        if (size > 0)
-            watch->handler->output(is_stderr, output_text(transcript, is_stderr), size, watch->arg);
-    }
-    for (size_t i = 0; watch->handler->result && i < json_array_size(transcript->results); i++)
-        watch->handler->result(json_array_get(transcript->results, i),
-                               transcript->main_result == i + 1, watch->arg);
+    TAILQ_REMOVE(transcript->list, transcript, link);
+    claim_set(&transcript->claim, 0);
+    event_free(transcript->delivery);
+    evbuffer_free(transcript->outputs[0]);
+    evbuffer_free(transcript->outputs[1]);
+    json_decref(transcript->results);
+    json_decref(transcript->reply);
+    free(transcript->stretches);
+    free(transcript);
 }
 
-struct execution_watch *transcript_watch(struct transcript *transcript, struct event_base *base,
+static bool reply_has_room(const struct transcript *transcript)
+{
+    struct claim reply = {.share = transcript->claim.share, .stage = STAGE_REPLY};
+
+    return claim_has_room(&reply, transcript->claim.bytes);
+}
+
+/* Whether it has something to be shown, which is then in its present stretch. */
+static bool watch_is_behind(struct execution_watch *watch)
+{
+    const struct transcript *transcript = watch->transcript;
+
+    if (!watch->handler->output || transcript->stretch_count == 0)
+        return false;
+    for (;; watch->stretch++) {
+        const struct stretch *stretch = &transcript->stretches[watch->stretch];
+        if (watch->shown[stretch->part] < stretch->end)
+            return true;
+        if (watch->stretch + 1 == transcript->stretch_count)
+            return false;
+    }
+}
+
+static void watch_show_next(struct execution_watch *watch)
+{
+    struct transcript *transcript = watch->transcript;
+    const struct stretch *stretch = &transcript->stretches[watch->stretch];
+    bool is_stderr = stretch->part == PART_STDERR;
+    size_t from = watch->shown[stretch->part];
+
+    if (stretch->part == PART_RESULTS) {
+        watch->shown[PART_RESULTS]++;
+        watch->handler->result(json_array_get(transcript->results, from),
+                               transcript->main_result == from + 1, watch->arg);
+    } else {
+        watch->shown[stretch->part] = stretch->end;
+        watch->handler->output(is_stderr, output_text(transcript, is_stderr) + from,
+                               stretch->end - from, watch->arg);
+    }
+}
+
+static void watch_conclude(struct execution_watch *watch)
+{
+    const struct transcript *transcript = watch->transcript;
+    const struct execution_handler *handler = watch->handler;
+    void *arg = watch->arg;
+
+    watch_free(watch);
+    handler->done(transcript->reply, transcript->reply ? NULL : &transcript->failure, arg);
+}
+
+/* False if it stopped for lack of room. */
+static bool transcript_deliver(struct transcript *transcript, bool heeds_room)
+{
+    struct execution_watch *watch = TAILQ_FIRST(&transcript->watches);
+
+    while (watch) {
+        bool is_behind = watch_is_behind(watch);
+        if (!is_behind && transcript->execution) {
+            watch = TAILQ_NEXT(watch, link);
+        } else if (heeds_room && !reply_has_room(transcript)) {
+            return false;
+        } else if (is_behind) {
+            watch_show_next(watch);
+        } else {
+            watch_conclude(watch); /* which may cancel others */
+            watch = TAILQ_FIRST(&transcript->watches);
+        }
+    }
+    if (!transcript->execution)
+        transcript_free(transcript);
+    return true;
+}
+
+static void delivery_due(evutil_socket_t fd, short what, void *arg)
+{
+    struct transcript *transcript = arg;
+
+    if (!transcript_deliver(transcript, true))
+        timer_start(transcript->delivery, ROOM_POLL_MS);
+}
+
+void transcripts_flush(struct transcripts *list)
+{
+    while (!TAILQ_EMPTY(list))
+        transcript_deliver(TAILQ_FIRST(list), false);
+}
+
+struct transcript *transcript_new(struct session *session, struct execution *execution,
+                                  const char *id)
+{
+    struct transcript *transcript = xcalloc(1, sizeof *transcript);
+
+    *transcript = (struct transcript){.list = &session->sessions->transcripts,
+                                      .execution = execution,
+                                      .claim = session_claim(session, STAGE_RESULT),
+                                      .outputs = {evbuffer_new(), evbuffer_new()},
+                                      .results = json_array()};
+    copy_text(transcript->session_id.text, sizeof transcript->session_id.text, session->id);
+    copy_text(transcript->id.text, sizeof transcript->id.text, id);
+    transcript->delivery = evtimer_new(session->sessions->base, delivery_due, transcript);
+    TAILQ_INIT(&transcript->watches);
+    TAILQ_INSERT_TAIL(transcript->list, transcript, link);
+    return transcript;
+}
+
+struct transcript *transcript_find_finished(const struct session *session, const char *id)
+{
+    struct transcript *transcript;
+
+    TAILQ_FOREACH(transcript, &session->sessions->transcripts, link) {
+        if (transcript->reply && equal(transcript->id.text, id) &&
+            equal(transcript->session_id.text, session->id))
+            break;
+    }
+    return transcript;
+}
+
+struct execution_watch *transcript_watch(struct transcript *transcript,
                                          const struct execution_handler *handler, void *arg)
 {
     struct execution_watch *watch = xcalloc(1, sizeof *watch);
 
     *watch = (struct execution_watch){.transcript = transcript, .handler = handler, .arg = arg};
     TAILQ_INSERT_TAIL(&transcript->watches, watch, link);
-    if (transcript_output_size(transcript, false) || transcript_output_size(transcript, true) ||
-        json_array_size(transcript->results)) {
-        watch->catch_up = evtimer_new(base, watch_catch_up, watch);
-        event_schedule(watch->catch_up);
-    }
+    if (transcript->stretch_count > 0)
+        event_schedule(transcript->delivery);
     return watch;
 }
 
 void watch_free(struct execution_watch *watch)
 {
     TAILQ_REMOVE(&watch->transcript->watches, watch, link);
-    if (watch->catch_up)
-        event_free(watch->catch_up);
     free(watch);
+}
+
+static void transcript_grew(struct transcript *transcript, enum part part, size_t end)
+{
+    size_t count = transcript->stretch_count;
+
+    if (count == transcript->stretch_capacity) {
+        transcript->stretch_capacity = 2 * count + 4;
+        transcript->stretches =
+            xrealloc(transcript->stretches, transcript->stretch_capacity * sizeof(struct stretch));
+    }
+    if (count == 0 || transcript->stretches[count - 1].part != part)
+        transcript->stretch_count++;
+    transcript->stretches[transcript->stretch_count - 1] = (struct stretch){part, end};
+    event_schedule(transcript->delivery);
 }
 
 void transcript_add_output(struct transcript *transcript, bool is_stderr, const char *bytes,
                            size_t size)
 {
     scoped_free char *text = utf8_repair(bytes, size, &size); /* an honest guest has done so */
-    const struct execution_watch *watch;
 
     evbuffer_add(transcript->outputs[is_stderr], text, size);
-    TAILQ_FOREACH(watch, &transcript->watches, link) {
-        if (watch->handler->output && !watch->catch_up)
-            watch->handler->output(is_stderr, text, size, watch->arg);
-    }
+    transcript_grew(transcript, is_stderr ? PART_STDERR : PART_STDOUT,
+                    transcript_output_size(transcript, is_stderr));
 }
 
 void transcript_add_result(struct transcript *transcript, const json_t *event)
 {
-    static const char notice[] = "[A result was dropped: it is malformed, or holds over a million "
-                                 "values. Save it to a file.]\n";
+    static const char notice[] =
+        "[A result was dropped: it is malformed, or holds more values than "
+        "the daemon has room for, at most a million. Save it to a file.]\n";
     json_t *bundle = json_object_get(event, "bundle");
-    const struct execution_watch *watch;
 
     if (!json_is_object(bundle)) {
         if (!transcript->dropped_result)
@@ -90,41 +204,31 @@ void transcript_add_result(struct transcript *transcript, const json_t *event)
     json_array_append(transcript->results, bundle);
     if (json_get_flag(event, "main"))
         transcript->main_result = json_array_size(transcript->results);
-    TAILQ_FOREACH(watch, &transcript->watches, link) {
-        if (watch->handler->result && !watch->catch_up)
-            watch->handler->result(bundle, json_get_flag(event, "main"), watch->arg);
-    }
+    transcript_grew(transcript, PART_RESULTS, json_array_size(transcript->results));
 }
 
 static json_t *output_json(struct transcript *transcript, bool is_stderr)
 {
-    size_t size = transcript_output_size(transcript, is_stderr);
-
-    return json_stringn_nocheck(size ? output_text(transcript, is_stderr) : "", size);
+    return json_stringn_nocheck(output_text(transcript, is_stderr),
+                                transcript_output_size(transcript, is_stderr));
 }
 
-void transcript_finish(struct transcript *transcript, const char *id, json_t *outcome,
-                       const struct error *err)
+void transcript_finish(struct transcript *transcript, json_t *outcome, const struct error *err)
 {
-    scoped_json *execution = NULL;
-
     if (outcome) {
-        execution =
-            json_pack("{s:s,s:O,s:o,s:o,s:O}", "id", id, "status",
+        transcript->reply =
+            json_pack("{s:s,s:O,s:o,s:o,s:O}", "id", transcript->id.text, "status",
                       json_object_get(outcome, "status"), "stdout", output_json(transcript, false),
                       "stderr", output_json(transcript, true), "results", transcript->results);
-        json_object_update_new(execution, outcome);
+        json_object_update_new(transcript->reply, outcome);
         if (transcript->dropped_result)
-            json_object_set_new(execution, "truncated", json_true());
+            json_object_set_new(transcript->reply, "truncated", json_true());
+        claim_set(&transcript->claim, transcript->claim.bytes +
+                                          (int64_t)transcript_output_size(transcript, false) +
+                                          (int64_t)transcript_output_size(transcript, true));
+    } else {
+        transcript->failure = *err;
     }
-    for (struct execution_watch *watch; (watch = TAILQ_FIRST(&transcript->watches));) {
-        const struct execution_handler *handler = watch->handler;
-        void *arg = watch->arg;
-        watch_catch_up(-1, 0, watch);
-        watch_free(watch);
-        handler->done(execution, err, arg);
-    }
-    evbuffer_free(transcript->outputs[0]);
-    evbuffer_free(transcript->outputs[1]);
-    json_decref(transcript->results);
+    transcript->execution = NULL;
+    event_schedule(transcript->delivery);
 }

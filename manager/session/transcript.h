@@ -1,4 +1,8 @@
-/* What a cell has produced so far, and who is watching it. */
+/* What a cell has produced so far, and who is watching it.
+ *
+ * It holds one copy, however many watch. Each watcher has its own place in it, and is moved on from
+ * the loop, when the tenant's share has room for its reply. So a transcript can outlast its
+ * execution, and even its session: it frees itself once it is finished and nobody watches. */
 #pragma once
 
 #include <event2/buffer.h>
@@ -6,26 +10,50 @@
 
 #include "manager/session/execution.h"
 
+enum part { PART_STDOUT, PART_STDERR, PART_RESULTS, PART_COUNT };
+
 struct execution_watch {
     struct transcript *transcript;
-    struct execution *execution;
     const struct execution_handler *handler;
     void *arg;
-    struct event *catch_up; /* set while it has yet to be told what it missed */
+    size_t stretch;           /* the one that it is in */
+    size_t shown[PART_COUNT]; /* bytes of output, and results */
     TAILQ_ENTRY(execution_watch) link;
 };
 
+/* Keeps the order between the parts: `part` grew to `end` before another grew. */
+struct stretch {
+    enum part part;
+    size_t end;
+};
+
+TAILQ_HEAD(transcripts, transcript);
+
 struct transcript {
+    struct transcripts *list;
+    struct token session_id, id;
+    struct execution *execution; /* NULL once it is finished */
+    struct claim claim;
     struct evbuffer *outputs[2];
     json_t *results;
     size_t main_result; /* its index plus one; or 0 */
     bool dropped_result;
+    struct stretch *stretches;
+    size_t stretch_count, stretch_capacity;
+    json_t *reply;        /* once it is finished: this, or else */
+    struct error failure; /* this */
+    struct event *delivery;
     TAILQ_HEAD(, execution_watch) watches;
+    TAILQ_ENTRY(transcript) link;
 };
 
-void transcript_init(struct transcript *transcript);
+struct transcript *transcript_new(struct session *session, struct execution *execution,
+                                  const char *id);
 
-struct execution_watch *transcript_watch(struct transcript *transcript, struct event_base *base,
+/* A finished one whose reply somebody still awaits; or NULL. */
+struct transcript *transcript_find_finished(const struct session *session, const char *id);
+
+struct execution_watch *transcript_watch(struct transcript *transcript,
                                          const struct execution_handler *handler, void *arg);
 void watch_free(struct execution_watch *watch);
 
@@ -36,6 +64,9 @@ void transcript_add_output(struct transcript *transcript, bool is_stderr, const 
 /* `event` is the guest's {main, bundle}, or NULL for one that could not be read. */
 void transcript_add_result(struct transcript *transcript, const json_t *event);
 
-/* Takes `outcome`, which is NULL when `err` is set. Tells every watcher, and frees the contents. */
-void transcript_finish(struct transcript *transcript, const char *id, json_t *outcome,
-                       const struct error *err);
+/* Takes `outcome`, which is NULL when `err` is set. The transcript is then no longer the caller's.
+ */
+void transcript_finish(struct transcript *transcript, json_t *outcome, const struct error *err);
+
+/* For a stop, when all are finished: tells every watcher now, room or no room. */
+void transcripts_flush(struct transcripts *list);

@@ -24,6 +24,7 @@ struct account {
     int64_t tokens_at_ms;
     int64_t day, cpu_ms_today;
     struct usage unsaved;
+    struct share share;
     TAILQ_ENTRY(account) link;
 };
 
@@ -33,6 +34,7 @@ struct tenants {
     struct token admin_hash, admin_id, secret;
     struct key *keys_by_hash, *keys_by_id;
     TAILQ_HEAD(, account) accounts;
+    struct budget budget;
     struct event *upkeep;
     int64_t audit_retention_ms, prune_at_ms;
 };

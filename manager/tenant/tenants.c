@@ -60,6 +60,7 @@ struct account *account_for(struct tenants *tenants, const char *tenant)
     if (!account) {
         account = xcalloc(1, sizeof *account);
         account->tenant = xstrdup(tenant);
+        account->share.budget = &tenants->budget;
         TAILQ_INSERT_TAIL(&tenants->accounts, account, link);
     }
     if (account->day != today) {
@@ -128,6 +129,11 @@ bool tenants_request_begin(struct tenants *tenants, const struct caller *caller,
 void tenants_request_end(struct tenants *tenants, const struct caller *caller)
 {
     account_for(tenants, caller->tenant)->requests--;
+}
+
+struct share *tenants_share(struct tenants *tenants, const char *tenant)
+{
+    return &account_for(tenants, tenant)->share;
 }
 
 bool tenants_allow_session(struct tenants *tenants, const char *tenant, int64_t memory,

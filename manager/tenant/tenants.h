@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/tokens.h"
+#include "manager/budget/budget.h"
 #include "manager/policy/config.h"
 #include "manager/store/store.h"
 
@@ -51,6 +52,9 @@ struct policy *tenants_policy_for(const struct tenants *tenants, const struct ca
  * tenants_request_end() must follow. */
 bool tenants_request_begin(struct tenants *tenants, const struct caller *caller, struct error *err);
 void tenants_request_end(struct tenants *tenants, const struct caller *caller);
+
+/* The tenant's part of the memory that is held for clients. It lasts until tenants_close(). */
+struct share *tenants_share(struct tenants *tenants, const char *tenant);
 
 /* Whether one more session of this size is within the tenant's quotas. */
 bool tenants_allow_session(struct tenants *tenants, const char *tenant, int64_t memory,

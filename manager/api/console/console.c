@@ -70,11 +70,11 @@ static void console_refuse(struct http_request *request, int status, const struc
 }
 
 static const struct http_route routes[] = {
-    {"GET", "/", console_page, ACCESS_PUBLIC, BODY_NONE, 0},
-    {"GET", "/console", console_redirect, ACCESS_PUBLIC, BODY_NONE, 0},
-    {"GET", "/console/", console_redirect, ACCESS_PUBLIC, BODY_NONE, 0},
-    {"GET", "/console/index.html", console_redirect, ACCESS_PUBLIC, BODY_NONE, 0},
-    {"GET", "/console/{name}", console_asset, ACCESS_PUBLIC, BODY_NONE, 0},
+    {"GET", "/", console_page, ACCESS_PUBLIC, BODY_NONE, 0, LENIENT("")},
+    {"GET", "/console", console_redirect, ACCESS_PUBLIC, BODY_NONE, 0, LENIENT("")},
+    {"GET", "/console/", console_redirect, ACCESS_PUBLIC, BODY_NONE, 0, LENIENT("")},
+    {"GET", "/console/index.html", console_redirect, ACCESS_PUBLIC, BODY_NONE, 0, LENIENT("")},
+    {"GET", "/console/{name}", console_asset, ACCESS_PUBLIC, BODY_NONE, 0, LENIENT("")},
     {0},
 };
 

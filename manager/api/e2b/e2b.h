@@ -2,7 +2,7 @@
  * interpreter, all on one port. routes.c lists the handlers.
  *
  * A sandbox is a session. Its door notes are {template?, timeout_s?, on_timeout?, auto_resume?}
- * from its creation, `keys`, which have been given a token for it, and its latest `metrics`. */
+ * from its creation, and its latest `metrics`. */
 #pragma once
 
 #include "manager/api/api.h"
@@ -34,9 +34,6 @@ e2b_handler_fn e2b_command_start, e2b_command_connect, e2b_command_list, e2b_com
 
 /* For both kinds of route: an API key, or else a sandbox's access token or a signature. */
 bool e2b_admit(struct http_request *request, const struct http_route *route, struct error *err);
-
-/* The sandbox's access token for this request's key. It works for as long as that key does. */
-json_t *e2b_token_issue(struct http_request *request, struct session *session);
 
 /* The live session that the path names. If there is none, these refuse and return NULL. */
 struct session *e2b_sandbox(struct http_request *request);

@@ -150,7 +150,7 @@ static bool feed_data(const char *bytes, size_t size, void *arg)
 
     evbuffer_add(feed->unparsed, bytes, size);
     if (feed_parse(feed))
-        return !feed->awaits_sandbox;
+        return http_body_reserve(feed->request, (int64_t)feed->needed) && !feed->awaits_sandbox;
     feed_free(feed);
     return false;
 }

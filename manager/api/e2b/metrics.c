@@ -64,7 +64,7 @@ static void history_add(const struct measuring *measuring, struct session *sessi
                   amount_of(usage, "memory_bytes"), "memTotal", (json_int_t)limits->memory,
                   "memCache", 0, "diskUsed", amount_of(usage, "workspace_bytes"), "diskTotal",
                   (json_int_t)limits->workspace));
-    session_note(session, "metrics", history);
+    session_note(session, api_caller(measuring->request), "metrics", history);
 }
 
 static void usage_read(json_t *usage, const struct error *err, void *arg)

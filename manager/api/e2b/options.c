@@ -1,4 +1,5 @@
-/* What a new sandbox is asked to be. Whatever the lock-down rules out is refused, never ignored. */
+/* What a new sandbox is asked to be. Whatever the lock-down rules out is refused, or else named
+ * in the reply: none of it is ignored in silence. */
 #include "manager/api/e2b/e2b.h"
 
 #define NO_NETWORK "a Paddock sandbox has no network, so it reaches no host and exposes no port"
@@ -41,7 +42,7 @@ bool e2b_retention_read(const json_t *body, int64_t *limit_ms, struct error *err
     return valid;
 }
 
-static bool features_check(const struct http_request *request, struct error *err)
+static bool features_check(struct http_request *request, struct error *err)
 {
     static const struct {
         const char *field, *refusal;
@@ -55,9 +56,12 @@ static bool features_check(const struct http_request *request, struct error *err
     const json_t *body = http_json(request);
     json_t *network = NULL;
 
-    /* SDKs before 2.51, which use the older route, send it whether or not their user asked. */
-    if (json_get_flag(body, "allow_internet_access") && starts_with(http_path(request), "/v2/"))
-        return error_set(err, ERR_UNSUPPORTED, NO_NETWORK "; leave out allow_internet_access");
+    if (json_get_flag(body, "allow_internet_access")) {
+        if (starts_with(http_path(request), "/v2/"))
+            return error_set(err, ERR_UNSUPPORTED, NO_NETWORK "; leave out allow_internet_access");
+        /* SDKs before 2.51, which use the older route, send it whether or not their user asked. */
+        http_note_ignored(request, "allow_internet_access");
+    }
     for (size_t i = 0; i < COUNT_OF(ruled_out); i++) {
         if (asks_for(json_object_get(body, ruled_out[i].field)))
             return error_set(err, ERR_UNSUPPORTED, "%s", ruled_out[i].refusal);
@@ -143,9 +147,10 @@ bool e2b_options_read(struct http_request *request, struct session_options *opti
         !field_boolean(body, "autoPause", &options->pause_on_expiry, err) ||
         !e2b_retention_read(body, &options->pause_limit_ms, err))
         return false;
-    options->door_notes = json_pack("{s:s,s:I,s:s,s:b,s:{s:b}}", "template", template, "timeout_s",
-                                    (json_int_t)(options->tightening.ttl_ms / 1000), "on_timeout",
-                                    options->pause_on_expiry ? "pause" : "kill", "auto_resume",
-                                    resumes, "keys", api_caller(request)->key_id, true);
+    options->issues_token = true;
+    options->door_notes =
+        json_pack("{s:s,s:I,s:s,s:b}", "template", template, "timeout_s",
+                  (json_int_t)(options->tightening.ttl_ms / 1000), "on_timeout",
+                  options->pause_on_expiry ? "pause" : "kill", "auto_resume", resumes);
     return true;
 }

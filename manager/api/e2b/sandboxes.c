@@ -2,6 +2,7 @@
 #include "common/units.h"
 #include "manager/api/e2b/e2b.h"
 #include "manager/http/route.h"
+#include "manager/session/tokens.h"
 
 /* The SDKs build a port's address from this. It never resolves, and says why. */
 #define PORTS_DOMAIN "paddock-exposes-no-ports.invalid"
@@ -15,9 +16,8 @@ json_int_t e2b_cpu_count(const struct limits *limits)
 
 int64_t e2b_ttl_within_lifetime_ms(const struct session *session, int64_t seconds)
 {
-    int64_t end_ms = session_created_ms(session) + session_limits(session)->lifetime_ms;
-
-    return MIN(seconds * 1000, MAX(end_ms - wall_ms() - 1000, 0)); /* the clock moves on */
+    return MIN(seconds * 1000,
+               MAX(session_lifetime_left_ms(session) - 1000, 0)); /* time moves on */
 }
 
 static json_t *sandbox_describe(const struct session *session)
@@ -49,7 +49,8 @@ static json_t *sandbox_describe(const struct session *session)
 
 static json_t *connection_describe(struct http_request *request, struct session *session)
 {
-    json_t *sandbox = sandbox_describe(session), *token = e2b_token_issue(request, session);
+    json_t *sandbox = sandbox_describe(session);
+    json_t *token = json_string(token_issue(session, api_caller(request)));
 
     json_object_set(sandbox, "trafficAccessToken", token);
     json_object_set_new(sandbox, "envdAccessToken", token);
@@ -119,7 +120,7 @@ static bool sandbox_connect(struct http_request *request, struct session *sessio
         return false;
     int64_t ttl_ms =
         timeout_s < 0 ? e2b_ttl_within_lifetime_ms(session, DEFAULT_TIMEOUT_S) : timeout_s * 1000;
-    if (paused || wall_ms() + ttl_ms > session_expires_ms(session))
+    if (paused || ttl_ms > session_time_left_ms(session))
         return session_extend(session, api_caller(request), ttl_ms,
                               paused ? sandbox_started : sandbox_extended, request, err);
     sandbox_extended(session, NULL, request);
@@ -186,7 +187,8 @@ void e2b_set_retention(struct http_request *request)
     struct error err;
 
     if (session && !(e2b_retention_read(http_json(request), &limit_ms, &err) &&
-                     session_limit_pauses(session, limit_ms, change_stored, request, &err)))
+                     session_limit_pauses(session, api_caller(request), limit_ms, change_stored,
+                                          request, &err)))
         http_reply_error(request, &err);
 }
 

@@ -203,6 +203,19 @@ static bool upload_advance(struct upload *upload)
     return !upload->awaits_sandbox;
 }
 
+static bool part_count_check(const struct upload *upload, struct error *err)
+{
+    const char *path = http_query(upload->request, "path");
+
+    if (upload->part_count > 1 && path && *path)
+        return error_set(
+            err, ERR_INVALID,
+            "the query's `path` names one file, and the form holds more; leave it out, "
+            "and give each its path as its file name");
+    return upload->part_count <= MOST_FILES ||
+           error_set(err, ERR_INVALID, "one request may write at most %d files", MOST_FILES);
+}
+
 static bool body_data(const char *bytes, size_t size, void *arg)
 {
     struct upload *upload = arg;
@@ -214,9 +227,7 @@ static bool body_data(const char *bytes, size_t size, void *arg)
     } else if (!upload->multipart) {
         part_add(bytes, size, upload);
     } else if (!multipart_feed(upload->multipart, bytes, size, &err) ||
-               (upload->part_count > MOST_FILES &&
-                !error_set(&err, ERR_INVALID, "one request may write at most %d files",
-                           MOST_FILES))) {
+               !part_count_check(upload, &err)) {
         upload_fail(upload, &err);
         return false;
     }

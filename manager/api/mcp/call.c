@@ -50,6 +50,23 @@ static void call_abandoned(void *arg)
     call_free(call);
 }
 
+static void call_cancel_and_answer(struct mcp_call *call)
+{
+    call_stop(call, true);
+    mcp_call_finish(call, json_pack("[o]", mcp_text("The call was cancelled.")), true);
+}
+
+void mcp_calls_cancel_waiting(const struct http_request *request)
+{
+    struct mcp_call *call = LIST_FIRST(&api_of(request)->mcp_calls);
+
+    for (struct mcp_call *next; call; call = next) {
+        next = LIST_NEXT(call, link);
+        if (call->opening && equal(mcp_connection(call->request), mcp_connection(request)))
+            call_cancel_and_answer(call);
+    }
+}
+
 void mcp_call_cancel(const struct http_request *request, const json_t *id)
 {
     struct mcp_call *call;
@@ -59,10 +76,8 @@ void mcp_call_cancel(const struct http_request *request, const json_t *id)
             json_equal(json_object_get(http_json(call->request), "id"), id))
             break;
     }
-    if (call && (call->opening || call->operation || call->watch)) {
-        call_stop(call, true);
-        mcp_call_finish(call, json_pack("[o]", mcp_text("The call was cancelled.")), true);
-    }
+    if (call && (call->opening || call->operation || call->watch))
+        call_cancel_and_answer(call);
 }
 
 static void sandbox_opened(struct session *session, const struct error *err, void *arg)

@@ -3,7 +3,7 @@
 
 #include "manager/api/mcp/mcp.h"
 
-enum { HALF_DIGITS = 24 };
+enum { HALF_DIGITS = 24, MOST_CLOSED = 1024 };
 
 static char *connection_for(const struct http_request *request, const char *digits)
 {
@@ -25,6 +25,8 @@ bool mcp_connection_is_open(const struct http_request *request)
     scoped_free char *expected = connection_for(request, given);
 
     if (strlen(given) != strlen(expected) || sodium_memcmp(given, expected, strlen(given)) != 0)
+        return false;
+    if (json_object_get(api_of(request)->mcp_closed, given))
         return false;
     const struct session *session = mcp_connection_session(request);
     return !session || !json_get_flag(session_door_notes(session), "mcp_closed");
@@ -60,14 +62,26 @@ static void connection_closed(struct session *session, const struct error *err, 
     http_reply_empty(arg, 204);
 }
 
+/* With no session to note it in, only the latest are remembered, and not across a restart. */
+static void closed_remember(const struct http_request *request)
+{
+    json_t *closed = api_of(request)->mcp_closed;
+
+    if (json_object_size(closed) == MOST_CLOSED)
+        json_object_del(closed, json_object_iter_key(json_object_iter(closed)));
+    json_object_set_new(closed, mcp_connection(request), json_true());
+}
+
 void mcp_connection_close(struct http_request *request)
 {
     struct session *session = mcp_connection_session(request);
 
+    mcp_calls_cancel_waiting(request);
     if (session) {
-        session_note(session, "mcp_closed", json_true());
+        session_note(session, api_caller(request), "mcp_closed", json_true());
         session_end(session, api_caller(request), connection_closed, request);
     } else {
+        closed_remember(request);
         connection_closed(NULL, NULL, request);
     }
 }

@@ -1,6 +1,6 @@
 /* The MCP door: /mcp, as Streamable HTTP, in both eras of the protocol.
  *
- * The daemon keeps no state of its own for it. A client of the handshake era gets an
+ * The daemon stores nothing of its own for it. A client of the handshake era gets an
  * Mcp-Session-Id, which proves itself, and its sandbox is the newest session that has that id in
  * its door notes. Any other client names a session in each call's `sandbox` argument. */
 #pragma once
@@ -75,6 +75,9 @@ void mcp_call_start(struct http_request *request, const json_t *params);
 
 /* Stops the connection's call that has this id, if it is still under way. */
 void mcp_call_cancel(const struct http_request *request, const json_t *id);
+
+/* Stops the connection's calls that still wait for a sandbox, so that it gets none. */
+void mcp_calls_cancel_waiting(const struct http_request *request);
 
 /* These free the call. `content` is a list of blocks, and is taken. */
 void mcp_call_finish(struct mcp_call *call, json_t *content, bool is_error);

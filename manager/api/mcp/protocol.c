@@ -65,7 +65,7 @@ static void message_send(struct http_request *request, int status, const char *k
     json_t *id = json_object_get(http_json(request), "id");
 
     http_reply_json(request, status,
-                    json_pack("{s:s,s:O?,s:o}", "jsonrpc", "2.0", "id",
+                    json_pack("{s:s,s:O*,s:o}", "jsonrpc", "2.0", "id",
                               json_is_string(id) || json_is_number(id) ? id : NULL, kind, outcome));
 }
 
@@ -241,8 +241,8 @@ static void refuse(struct http_request *request, int status, const struct error 
 }
 
 static const struct http_route routes[] = {
-    {"POST", "/mcp", message_received, ACCESS_TENANT, BODY_JSON, 0},
-    {"DELETE", "/mcp", connection_delete, ACCESS_TENANT, BODY_NONE, 0},
+    {"POST", "/mcp", message_received, ACCESS_TENANT, BODY_JSON, 0, LENIENT("policy")},
+    {"DELETE", "/mcp", connection_delete, ACCESS_TENANT, BODY_NONE, 0, LENIENT("policy")},
     {0},
 };
 

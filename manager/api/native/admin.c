@@ -154,6 +154,7 @@ void native_usage(struct http_request *request)
         http_reply_error(request, &err);
         return;
     }
+    sessions_charge_time(api_of(request)->sessions);
     usage_query(api_of(request)->tenants,
                 json_pack("{s:s*,s:o*,s:o*}", "tenant", http_query(request, "tenant"), "since",
                           day_or_nothing(since_ms), "until", day_or_nothing(until_ms)),

@@ -119,7 +119,8 @@ void native_execution_get(struct http_request *request)
 
     if (session)
         watch_await(request,
-                    execution_follow(session, http_parameter(request, "execution"),
+                    execution_follow(session, api_caller(request),
+                                     http_parameter(request, "execution"),
                                      &handler_for(request)->execution, request, &err),
                     &err);
 }

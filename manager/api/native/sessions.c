@@ -76,12 +76,33 @@ void native_session_create(struct http_request *request)
         http_reply_error(request, &err);
 }
 
+/* Each "label" parameter is NAME:VALUE. */
+static bool labels_read(const struct http_request *request, json_t *labels, struct error *err)
+{
+    const json_t *given;
+    size_t index;
+
+    json_array_foreach(http_query_list(request, "label"), index, given) {
+        const char *text = json_string_value(given), *colon = strchr(text, ':');
+        if (!colon)
+            return error_set(err, ERR_INVALID, "label must be NAME:VALUE, such as user:bob");
+        scoped_free char *name = xstrndup(text, (size_t)(colon - text));
+        if (!equal(json_get_text(labels, name, colon + 1), colon + 1))
+            return error_set(err, ERR_INVALID,
+                             "a session must match every label, so give \"%.80s\" only once", name);
+        json_object_set_new(labels, name, json_string(colon + 1));
+    }
+    return true;
+}
+
 void native_session_list(struct http_request *request)
 {
     const char *state = http_query(request, "state");
+    scoped_json *labels = json_object();
     struct session_filter filter = {.live = !state || equal(state, "live") || equal(state, "all"),
                                     .ended = equal(state, "ended") || equal(state, "all"),
                                     .tenant = http_query(request, "tenant"),
+                                    .labels = labels,
                                     .cursor = http_query(request, "cursor"),
                                     .limit = DEFAULT_PAGE};
     json_t *page = NULL;
@@ -89,7 +110,8 @@ void native_session_list(struct http_request *request)
 
     if (!filter.live && !filter.ended)
         error_set(&err, ERR_INVALID, "state must be live, ended or all");
-    else if (query_number(request, "limit", 1, LARGEST_PAGE, &filter.limit, &err))
+    else if (query_number(request, "limit", 1, LARGEST_PAGE, &filter.limit, &err) &&
+             labels_read(request, labels, &err))
         page = sessions_list(api_of(request)->sessions, api_caller(request), &filter,
                              session_describe, &err);
     if (page)
