@@ -25,6 +25,7 @@ class EngineProxy:
         self.answers = {}
         self.failing = None  # a pattern of the requests that get a 500
         self.rewrite = lambda reply: reply
+        self.rewrite_request = lambda request: request
         self.stand_in = None  # called with the daemon's end of an attach stream
         self.flowing = threading.Event()
         self.flowing.set()
@@ -80,7 +81,7 @@ class EngineProxy:
                         source.sendall(b"HTTP/1.1 101 UPGRADED\r\nUpgrade: tcp\r\n\r\n")
                         self.stand_in(source)
                         break
-                target.sendall(data if is_request else self.rewrite(data))
+                target.sendall((self.rewrite_request if is_request else self.rewrite)(data))
         self.cut(source, target)
         self.sockets.discard(source)
         source.close()

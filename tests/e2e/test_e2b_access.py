@@ -63,3 +63,31 @@ def test_every_route_keeps_strangers_out(start_daemon, monkeypatch):
         with pytest.raises(AuthenticationException):
             call()
     assert anyone.get(current.download_url("secret")).text == "red's"
+
+
+def test_a_signature_that_no_sandbox_could_have_made_is_refused_unsearched(daemon):
+    def refused(**query):
+        reply = daemon.client(None).get("/files", params=query)
+        assert reply.status_code == 401
+        return reply.json()["message"]
+
+    well_formed = "v1_" + "A" * 43
+    assert "so long a path" in refused(signature=well_formed, path="x" * 30000)
+    assert "damaged" in refused(signature="x", path="a")
+    assert "expired" in refused(signature=well_formed, path="a", signature_expiration="9" * 30000)
+    assert "no running sandbox" in refused(signature=well_formed, path="a")
+
+
+def test_what_an_old_sdk_asks_for_in_vain_is_named(daemon):
+    body = {"templateID": "small", "allow_internet_access": True}
+    reply = daemon.http.post("/sandboxes", json=body)
+    daemon.http.delete(f"/sandboxes/{reply.json()['sandboxID']}").raise_for_status()
+    assert reply.headers["Paddock-Ignored"] == "allow_internet_access"
+    assert reply.json()["allowInternetAccess"] is False
+
+
+def test_several_files_are_not_written_over_one_path(e2b_daemon):
+    with Sandbox.create("small") as sandbox:
+        files = [("file", (name, b"1")) for name in ("a", "b")]
+        reply = e2b_daemon.client(None).post(sandbox.upload_url("one"), files=files)
+        assert reply.status_code == 400 and "names one file" in reply.text

@@ -1,7 +1,8 @@
 """Oversized, malformed, slow and vanishing clients."""
 
 import os
-import resource
+import re
+import signal
 import socket
 import subprocess
 import sys
@@ -10,17 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import eventually, policy, refusal
-
-
-def connect(daemon):
-    host, port = daemon.listen.split(":")
-    return socket.create_connection((host, int(port)), timeout=100)
-
-
-def head(daemon, method, path, **headers):
-    headers = {"Host": "x", "Authorization": f"Bearer {daemon.key}", **headers}
-    lines = "".join(f"{name.replace('_', '-')}: {value}\r\n" for name, value in headers.items())
-    return f"{method} {path} HTTP/1.1\r\n{lines}\r\n".encode()
+from raw_http import allow_many_sockets, connect, head
 
 
 @pytest.mark.parametrize(
@@ -74,6 +65,54 @@ def test_a_body_of_doubtful_length_is_refused_and_ends_the_connection(start_daem
     assert daemon.is_ready()
 
 
+def test_a_head_has_a_limit_on_its_fields(daemon):
+    assert "256 parameters and headers" in refusal(daemon.http.get("/healthz?" + "a=b&" * 300), 431)
+
+
+def test_head_is_answered_like_get(daemon, small):
+    small.put("a.txt", b"12345")
+    for path in ("/healthz", "/readyz", small.file_url("a.txt")):
+        reply, whole = daemon.http.head(path), daemon.http.get(path)
+        assert (reply.status_code, reply.content) == (200, b"")
+        assert int(reply.headers["Content-Length"]) == len(whole.content)
+
+
+@pytest.mark.parametrize("header", [{"Content-Range": "bytes 0-3/9"}, {"If-None-Match": "*"}])
+def test_a_partial_or_conditional_upload_is_refused(daemon, small, header):
+    small.put("kept", b"the whole")
+    reply = daemon.http.put(small.file_url("kept"), content=b"part", headers=header)
+    assert next(iter(header)) in refusal(reply, 400)
+    assert small.get("kept") == b"the whole"
+
+
+def test_an_unknown_parameter_is_named(daemon):
+    reply = daemon.http.get("/api/v1/sessions?limit=1&lable=a:b&x%0D%0Ay=1")
+    assert (reply.status_code, reply.headers["Paddock-Ignored"]) == (200, "lable, x??y")
+    assert "Paddock-Ignored" not in daemon.http.get("/api/v1/sessions?limit=1&state=all").headers
+
+
+def test_a_client_that_leaves_with_its_last_bytes_is_noticed(daemon, small):
+    def uploads():
+        query = f"action=file.write&session={small.id}"
+        return daemon.http.get(f"/api/v1/admin/audit?{query}").json()["events"]
+
+    with connect(daemon) as client:
+        url = small.file_url("half")
+        client.sendall(head(daemon, "PUT", url, Content_Length=9999, Expect="100-continue"))
+        assert client.recv(4096).startswith(b"HTTP/1.1 100")
+        client.send(b"last bytes", socket.MSG_MORE)  # so the FIN shares their packet
+    assert eventually(uploads, "the upload to end", timeout=30)[0]["result"] == "cancelled"
+
+
+def test_a_crash_says_where_in_its_last_line(start_daemon):
+    daemon = start_daemon({"cold": policy()})
+    daemon.process.send_signal(signal.SIGSEGV)
+    assert daemon.process.wait() == -signal.SIGSEGV
+    daemon.process = None
+    last = daemon.log.splitlines()[-1]
+    assert re.search(r'event=daemon.crashed signal=SIGSEGV .* where=".* main\+0x\w+ .*"$', last)
+
+
 def test_a_body_is_refused_before_it_is_sent(daemon, small):
     with connect(daemon) as client:
         url = small.file_url("big")
@@ -81,16 +120,21 @@ def test_a_body_is_refused_before_it_is_sent(daemon, small):
         assert client.recv(4096).startswith(b"HTTP/1.1 413")
 
 
-def test_silent_connections_cannot_lock_others_out(start_daemon):
+@pytest.mark.parametrize(
+    "beginning",
+    [b"", b"GET /healthz HTTP/1.1\r\nHost: x\r\nContent-Length: 5\r\n\r\n"],
+    ids=["silent", "no body"],
+)
+def test_connections_with_no_key_cannot_lock_others_out(start_daemon, beginning):
     daemon = start_daemon({"cold": policy()})
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    allow_many_sockets()
     descriptors = Path(f"/proc/{daemon.process.pid}/fd")
     before = len(os.listdir(descriptors))
     with ExitStack() as silent:
         for _ in range(2400):
-            silent.enter_context(connect(daemon))
+            silent.enter_context(connect(daemon)).sendall(beginning)
         newcomer = daemon.client(daemon.key)
-        eventually(lambda: newcomer.get("/api/v1/whoami").status_code == 200, "a way in")
+        eventually(lambda: newcomer.get("/api/v1/whoami").status_code == 200, "a way in", 30)
         assert len(os.listdir(descriptors)) < 2300
     eventually(lambda: len(os.listdir(descriptors)) <= before + 2, "the descriptors to close")
 

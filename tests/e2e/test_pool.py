@@ -1,8 +1,13 @@
 """Warm sandboxes, growth, the queue and admission."""
 
 import signal
+import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import takewhile
 
+import pytest
 from harness import Session, docker, eventually, policy, refusal
 
 TWO_TENANTS = "red: {policies: [few]}\nblue: {policies: [few]}\n"
@@ -58,6 +63,126 @@ def test_a_flood_does_not_starve_another_tenant(start_daemon):
         eventually(lambda: sum(waiter.done() for waiter in flood) == 1, "the flood's turn")
         daemon.stop()
     assert sorted(waiter.result().status_code for waiter in flood) == [201] + [503] * 19
+
+
+def unequal_tenants(start_daemon, wait):
+    """A daemon with a budget of 4 GiB, and clients whose sessions take 3 GiB and 512 MiB."""
+    policies = {
+        "large": policy(f"{{warm: 0, wait: {wait}}}", limits="{memory: 3GiB}"),
+        "small": policy("{warm: 0, wait: 1s}", limits="{memory: 512MiB}"),
+        "tenants": "a: {policies: [large]}\nb: {policies: [small]}\nc: {policies: [small]}",
+    }
+    daemon = start_daemon(policies, args=["--host-memory", "4GiB", "--overcommit", "1"])
+    return daemon, *(daemon.client(daemon.new_key(tenant)["key"]) for tenant in "abc")
+
+
+def test_a_request_that_does_not_fit_blocks_no_smaller_one(start_daemon):
+    daemon, a, b, _ = unequal_tenants(start_daemon, "60s")
+    older = daemon.open(policy="large", memory_mb=2048)
+    with ThreadPoolExecutor() as threads:
+        large = threads.submit(create, a)
+        eventually(lambda: daemon.pool("large")["waiting"], "the large one to queue")
+        try:
+            for _ in range(6):
+                daemon.open(b).end()
+        finally:
+            older.end()
+        assert large.result().status_code == 201
+
+
+def test_smaller_requests_do_not_starve_one_that_keeps_retrying(start_daemon):
+    daemon, a, b, c = unequal_tenants(start_daemon, "0s")
+    older = [daemon.open(b) for _ in range(3)]
+    assert create(a).status_code == 429
+    passers = []
+    for _ in range(3):  # b renews its sessions one by one, so 3 GiB would never be free
+        assert create(a).status_code == 429
+        reply = create(b)
+        if reply.status_code != 201:
+            break
+        passers.append(reply)
+        older.pop().end()
+    assert len(passers) == 1 and "kept for a larger request" in refusal(reply, 429)
+    daemon.open(c).end()  # which has nobody in the way
+    older.pop().end()
+    assert create(a).status_code == 201
+
+
+@pytest.mark.parametrize("change", ["memory", "grant"])
+def test_a_waiting_request_is_judged_by_a_reload(start_daemon, change):
+    def one(memory):
+        return policy("{warm: 0, max: 1, wait: 60s}", limits=f"{{memory: {memory}}}")
+
+    daemon = start_daemon(
+        {"one": one("1GiB"), "other": policy(), "tenants": "t: {policies: [one]}"}
+    )
+    tenant = daemon.client(daemon.new_key("t")["key"])
+    holder = daemon.open(tenant)
+    with ThreadPoolExecutor() as threads:
+        waiter = threads.submit(create, tenant)
+        eventually(lambda: daemon.pool("one")["waiting"], "it to queue")
+        if change == "memory":
+            daemon.write_policy("one", one("256MiB"))
+        else:
+            daemon.write_policy("tenants", "t: {policies: [other]}")
+        daemon.http.post("/api/v1/admin/reload").raise_for_status()
+        holder.end()
+    if change == "grant":
+        assert 'choose among ["other"]' in refusal(waiter.result(), 400)
+        return
+    granted = waiter.result().json()
+    limit = docker("inspect", "--format", "{{.HostConfig.Memory}}", granted["container"])
+    assert granted["limits"]["memory_bytes"] == int(limit) == 256 << 20
+
+
+def test_a_new_sandbox_does_not_queue_behind_removals(proxy, start_daemon):
+    daemon = start_daemon({"cold": policy(limits="{memory: 256MiB}")}, env=proxy.env)
+    most = (min(int(docker("info", "--format", "{{.NCPU}}")) + 2, 16)) // 2
+    with ThreadPoolExecutor(4) as threads:
+        sessions = list(threads.map(lambda _: daemon.open(), range(most + 8)))
+    del proxy.requests[:]
+    proxy.flowing.clear()
+    for session in sessions:
+        session.end()
+    with ThreadPoolExecutor() as threads:
+        fresh = threads.submit(daemon.open)
+        eventually(lambda: daemon.pool("cold")["starting"], "its start")
+        proxy.flowing.set()
+    before_it = takewhile(lambda request: "/containers/create" not in request, proxy.requests)
+    assert sum(request.startswith("DELETE") for request in before_it) < most + 4
+    eventually(lambda: daemon.containers() == {fresh.result().container}, "the rest to go")
+
+
+def test_a_create_does_not_wait_for_searches_of_the_audit_log(start_daemon):
+    daemon = start_daemon({"warm": policy("{warm: 1}")})
+    daemon.wait_until_warm("warm")
+    with closing(sqlite3.connect(daemon.state / "paddock.db")) as database, database:
+        database.execute(
+            "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 500000)"
+            " INSERT INTO audit (at_ms, action) SELECT ?, 'filler' FROM n",
+            [int(time.time() * 1000)],
+        )
+    with ThreadPoolExecutor(40) as threads:
+        url = "/api/v1/admin/audit?session=none"
+        searches = [threads.submit(daemon.http.get, url) for _ in range(40)]
+        eventually(lambda: any(search.done() for search in searches), "the first search")
+        daemon.open()
+        assert sum(search.done() for search in searches) < 30
+    assert {search.result().json()["events"] == [] for search in searches} == {True}
+
+
+def test_a_policy_with_nothing_warm_recovers_from_failed_starts(proxy, start_daemon):
+    daemon = start_daemon({"cold": policy()}, env=proxy.env)
+    proxy.failing = "/start"
+    assert "could not start" in refusal(create(daemon.http), 503)
+    proxy.failing = None
+    eventually(lambda: create(daemon.http).status_code == 201, "its next try", timeout=30)
+
+
+def test_a_restarted_daemon_is_ready_at_once(start_daemon):
+    daemon = start_daemon({"warm": policy("{warm: 1}")})
+    daemon.stop()
+    assert daemon.start(ready=False).is_ready()
 
 
 def test_a_full_host_names_its_limit(start_daemon):

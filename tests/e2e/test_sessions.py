@@ -32,7 +32,7 @@ def test_a_second_session_sees_nothing_of_the_first(daemon):
             assert second.container != first.container
             assert second.run("secret")["error"]["name"] == "NameError"
             seen = second.printed("!ls /home/user /tmp /dev/shm; ps -eo args; env")
-            assert "paddock_kernel" in seen or "PATH=" in seen
+            assert "/opt/paddock/bin/guest" in seen and "PATH=" in seen
             assert not any(trace in seen for trace in ("left", "sleep 654", "TOKEN"))
     eventually(lambda: first.container not in daemon.containers(), "its container to go")
 
@@ -162,3 +162,18 @@ def test_a_one_shot_run_ends_with_a_client_that_leaves(start_daemon):
     eventually(lambda: not daemon.containers(), "its container to go")
     looser = daemon.http.post("/api/v1/run", json={"code": "1", "timeout_ms": 300001})
     assert "limit of 300000 ms" in refusal(looser, 400)
+
+
+def test_listings_filter_by_label(daemon):
+    def listed(*labels):
+        return daemon.http.get("/api/v1/sessions", params={"label": labels})
+
+    with (
+        daemon.open(policy="small", labels={"user": "bob", "url": "a:b,c"}) as bob,
+        daemon.open(policy="small", labels={"user": "eve"}),
+    ):
+        for labels in (["user:bob"], ["user:bob", "url:a:b,c"]):
+            assert [session["id"] for session in listed(*labels).json()["sessions"]] == [bob.id]
+        assert listed("user:eve", "url:a:b,c").json()["sessions"] == []
+    assert "NAME:VALUE" in refusal(listed("bob"), 400)
+    assert "only once" in refusal(listed("user:bob", "user:eve"), 400)

@@ -17,9 +17,13 @@ struct fake_call {
 };
 
 struct fake_container {
+    struct fake_engine *fake;
     char *name;
     struct event *connection;
     struct evbuffer *input;
+    bool paused;
+    uint32_t cell; /* the stream of the cell that is running; or 0 */
+    int64_t cpu_us;
     TAILQ_ENTRY(fake_container) link;
 };
 
@@ -37,6 +41,7 @@ static void container_disconnect(struct fake_container *container)
     event_free(container->connection);
     close(fd);
     container->connection = NULL;
+    container->cell = 0;
     evbuffer_drain(container->input, SIZE_MAX);
 }
 
@@ -49,20 +54,65 @@ static void container_remove(struct fake_engine *fake, struct fake_container *co
     free(container);
 }
 
-static void guest_send(int fd, enum frame_type type, uint32_t stream, const void *payload,
-                       uint32_t size)
+static void guest_send(const struct fake_container *container, enum frame_type type,
+                       uint32_t stream, const void *payload, size_t size)
 {
     uint8_t frame[128];
 
-    frame_write_header(frame, type, stream, size);
+    frame_write_header(frame, type, stream, (uint32_t)size);
     memcpy(frame + WIRE_HEADER_SIZE, payload, size);
     frame[WIRE_HEADER_SIZE + size] = WIRE_END_MARK;
-    send(fd, frame, WIRE_HEADER_SIZE + size + 1, MSG_NOSIGNAL);
+    send(event_get_fd(container->connection), frame, WIRE_HEADER_SIZE + size + 1, MSG_NOSIGNAL);
+}
+
+static void guest_say(const struct fake_container *container, enum frame_type type, uint32_t stream,
+                      const char *text)
+{
+    guest_send(container, type, stream, text, strlen(text));
+}
+
+static void guest_reply(const struct fake_container *container, uint32_t stream)
+{
+    scoped_free char *reply = xasprintf("{\"leased\": true, \"status\": \"ok\", \"cpu_us\": %lld}",
+                                        (long long)container->cpu_us);
+
+    guest_say(container, FRAME_REPLY, stream, reply);
+}
+
+static void guest_open(struct fake_container *container, const struct frame *frame)
+{
+    scoped_json *request = json_loadb((const char *)frame->payload, frame->length, 0, NULL);
+    const char *op = json_get_text(request, "op", "");
+
+    if (equal(op, "pause") || equal(op, "resume"))
+        container->paused = equal(op, "pause");
+    if (equal(op, "context.interrupt"))
+        container->fake->interrupts_while_paused += container->paused;
+    if (equal(op, "file.read") || equal(op, "file.write") || equal(op, "command.start"))
+        guest_say(container, FRAME_EVENT, frame->stream, "{\"type\": \"file\", \"size\": 3}");
+    if (equal(op, "file.read") || equal(op, "command.start") || equal(op, "cell.run"))
+        guest_say(container, FRAME_DATA, frame->stream, "abc");
+    if (equal(op, "cell.run"))
+        container->cell = frame->stream;
+    else if (!equal(op, "file.write") && !equal(op, "command.input")) /* those await their end */
+        guest_reply(container, frame->stream);
+}
+
+void fake_finish_cells(struct fake_engine *fake)
+{
+    struct fake_container *container;
+
+    TAILQ_FOREACH(container, &fake->containers, link) {
+        if (container->cell && !container->paused) {
+            container->cpu_us += FAKE_CELL_CPU_MS * 1000;
+            guest_reply(container, container->cell);
+            container->cell = 0;
+        }
+    }
 }
 
 static void guest_read(evutil_socket_t fd, short what, void *arg)
 {
-    static const char reply[] = "{\"leased\": true, \"status\": \"ok\"}";
     static char chunk[WIRE_MAX_FRAME];
     struct fake_container *container = arg;
     ssize_t count = read(fd, chunk, sizeof chunk);
@@ -78,9 +128,11 @@ static void guest_read(evutil_socket_t fd, short what, void *arg)
            frame_parse(evbuffer_pullup(container->input, -1), evbuffer_get_length(container->input),
                        &frame, &consumed) == FRAME_COMPLETE) {
         if (frame.type == FRAME_HELLO)
-            guest_send(fd, FRAME_HELLO, 0, frame.payload, frame.length);
+            guest_send(container, FRAME_HELLO, 0, frame.payload, frame.length);
         else if (frame.type == FRAME_OPEN)
-            guest_send(fd, FRAME_REPLY, frame.stream, reply, sizeof reply - 1);
+            guest_open(container, &frame);
+        else if (frame.type == FRAME_END && frame.stream != container->cell)
+            guest_reply(container, frame.stream);
         evbuffer_drain(container->input, consumed);
     }
 }
@@ -127,7 +179,8 @@ static json_t *call_apply(struct fake_engine *fake, const struct fake_call *call
         return json_pack("{s:s,s:b}", "id", "sha256:1", "is_paddock", true);
     case CREATE:
         container = xcalloc(1, sizeof *container);
-        *container = (struct fake_container){.name = xstrdup(call->name), .input = evbuffer_new()};
+        *container = (struct fake_container){
+            .fake = fake, .name = xstrdup(call->name), .input = evbuffer_new()};
         TAILQ_INSERT_TAIL(&fake->containers, container, link);
         return json_object();
     case INSPECT:
@@ -248,6 +301,10 @@ static void fake_free(struct engine *engine)
 
     while (!TAILQ_EMPTY(&fake->calls))
         call_finish(fake, TAILQ_FIRST(&fake->calls), NULL);
+}
+
+void fake_engine_clear(struct fake_engine *fake)
+{
     while (!TAILQ_EMPTY(&fake->containers))
         container_remove(fake, TAILQ_FIRST(&fake->containers));
 }

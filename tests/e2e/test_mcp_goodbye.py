@@ -1,0 +1,30 @@
+"""Closing an MCP session, with raw requests, so that the moment is ours to choose."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from harness import eventually, policy
+
+CALL = {"name": "run_python_code", "arguments": {"code": "1"}}
+
+
+def send(daemon, method, headers=None, **params):
+    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    return daemon.http.post("/mcp", json=message, headers=headers)
+
+
+def test_a_goodbye_during_the_first_call_leaves_no_sandbox(start_daemon):
+    daemon = start_daemon({"one": policy("{warm: 0, max: 1, wait: 60s}")})
+    holder = daemon.open()
+    headers = {"Mcp-Session-Id": send(daemon, "initialize").headers["Mcp-Session-Id"]}
+    with ThreadPoolExecutor() as threads:
+        call = threads.submit(send, daemon, "tools/call", headers, **CALL)
+        eventually(lambda: daemon.pool("one")["waiting"], "the call to queue")
+        assert daemon.http.delete("/mcp", headers=headers).status_code == 204
+        holder.end()
+    assert call.result().json()["result"]["isError"]
+    assert send(daemon, "tools/call", headers, **CALL).status_code == 404
+    assert daemon.http.get("/api/v1/sessions").json()["sessions"] == []
+
+
+def test_an_error_with_no_request_to_name_has_no_id(daemon):
+    assert set(daemon.http.post("/mcp", content="{").json()) == {"jsonrpc", "error"}

@@ -1,0 +1,247 @@
+/* Raw bytes through the real server, its doors and the core, on the fake engine.
+ *
+ * Any input is sent as it is, but for a few bytes that stand for what a fuzzer could not guess. */
+#include <errno.h>
+#include <event2/buffer.h>
+#include <signal.h>
+#include <sodium.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "common/log.h"
+#include "common/paths.h"
+#include "manager/api/api.h"
+#include "manager/api/console/console.h"
+#include "manager/session/tokens.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/unit/fake_daemon.h"
+
+enum marker {
+    ROUTE = 0xF8,   /* the request line of the route that the next byte numbers */
+    KEYS,           /* headers that open every door */
+    BODY,           /* the end of the headers, with the length of what follows, up to a marker */
+    PADDING,        /* enough spaces to make a large request, in a body */
+    SERVER_S_TURN,  /* what has been written so far arrives apart from the rest */
+    ABRUPT_GOODBYE, /* the client leaves without waiting */
+};
+
+enum { QUIET_TURNS = 4, MOST_TURNS = 100000, PADDING_SIZE = SMALL_CLAIM + 1 };
+
+static const struct http_door *const doors[] = {
+    &native_door, &e2b_api_door, &e2b_sandbox_door, &e2b_rpc_door, &mcp_door, &console_door, NULL};
+
+static struct fake_daemon core;
+static struct api api;
+static struct sockaddr_un address = {.sun_family = AF_UNIX};
+static struct caller admin;
+static char *admin_key;
+static struct token session_in_use;
+
+static json_t *pools_describe(void *arg)
+{
+    return pool_describe(core.pool);
+}
+
+static int pools_drain(void *arg, const char *policy)
+{
+    return pool_drain(core.pool, policy);
+}
+
+static bool reload(void *arg, const struct caller *by, struct error *err)
+{
+    fake_daemon_reload(&core);
+    return true;
+}
+
+static void folder_remove(void)
+{
+    fake_daemon_remove_folder(&core);
+}
+
+static void server_start(void)
+{
+    static const struct http_options options = {.doors = doors, .context = &api};
+    int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    struct error err;
+
+    signal(SIGPIPE, SIG_IGN);
+    log_set_level("error");
+    require(sodium_init() >= 0);
+    fake_daemon_init(&core, 64 * GIB, 1);
+    atexit(folder_remove);
+    fake_daemon_write(&core, "p.yaml", "image: i\npool: {warm: 0}");
+    fake_daemon_start(&core);
+    api = (struct api){.sessions = core.sessions,
+                       .tenants = core.tenants,
+                       .describe_pools = pools_describe,
+                       .drain_pool = pools_drain,
+                       .reload = reload,
+                       .mcp_closed = json_object()};
+
+    scoped_free char *key_path = xasprintf("%s/admin.key", core.folder);
+    admin_key = path_read(key_path, KIB, NULL, &err);
+    admin_key[strcspn(admin_key, "\n")] = '\0';
+    require(tenants_authenticate(core.tenants, admin_key, &admin, &err));
+    snprintf(address.sun_path, sizeof address.sun_path, "%s/socket", core.folder);
+    require(bind(listener, (struct sockaddr *)&address, sizeof address) == 0 &&
+            listen(listener, 8) == 0 && http_start(core.base, listener, &options, &err));
+}
+
+static void turn(void)
+{
+    fake_finish_cells(&core.fake);
+    fake_daemon_turn(&core);
+}
+
+static void session_opened(struct session *session, const struct error *err, void *arg)
+{
+    require(session != NULL);
+    copy_text(session_in_use.text, sizeof session_in_use.text, session_id(session));
+}
+
+static json_t *id_describe(const struct session *session)
+{
+    return json_string(session_id(session));
+}
+
+/* One running session, and no others left from earlier inputs. */
+static struct session *session_ensure(void)
+{
+    struct error err;
+    scoped_json *live =
+        sessions_list(core.sessions, &admin, &(struct session_filter){.live = true, .limit = 1000},
+                      id_describe, &err);
+    struct session *kept = NULL;
+    size_t index;
+    json_t *id;
+
+    json_array_foreach(json_object_get(live, "sessions"), index, id) {
+        struct session *session = session_find(core.sessions, &admin, json_string_value(id), &err);
+        if (equal(session_id(session), session_in_use.text) && !session_is_paused(session))
+            kept = session;
+        else
+            session_end(session, &admin, NULL, NULL);
+    }
+    if (kept)
+        return kept;
+    *session_in_use.text = '\0';
+    require(session_open(core.sessions, &admin, &(struct session_options){0}, session_opened, NULL,
+                         &err));
+    while (!*session_in_use.text)
+        turn();
+    return session_find(core.sessions, &admin, session_in_use.text, &err);
+}
+
+static const struct http_route *route_numbered(size_t number)
+{
+    for (size_t door = 0;; door = doors[door + 1] ? door + 1 : 0) {
+        for (const struct http_route *route = doors[door]->routes; route->method; route++) {
+            if (number-- == 0)
+                return route;
+        }
+    }
+}
+
+/* Its query is what follows, up to the end of the line. Returns how much of that it used. */
+static size_t request_line_add(struct evbuffer *out, const uint8_t *data, size_t size)
+{
+    const struct http_route *route = route_numbered(size ? data[0] : 0);
+    size_t used = MIN(size, 1);
+
+    evbuffer_add_printf(out, "%s ", route->method);
+    for (const char *at = route->pattern; *at; at++) {
+        if (*at == '{') {
+            evbuffer_add_printf(out, "%s", starts_with(at, "{id}") ? session_in_use.text : "p");
+            at = strchr(at, '}');
+        } else {
+            evbuffer_add(out, at, 1);
+        }
+    }
+    while (used < size && data[used] > ' ' && data[used] < ROUTE)
+        evbuffer_add(out, &data[used++], 1);
+    evbuffer_add_printf(out, " HTTP/1.1\r\nHost: x\r\n");
+    return used;
+}
+
+static size_t body_size(const uint8_t *data, size_t size)
+{
+    size_t total = 0;
+
+    for (size_t at = 0; at < size && data[at] != ROUTE; at++)
+        total += data[at] == PADDING ? PADDING_SIZE : data[at] != SERVER_S_TURN;
+    return total;
+}
+
+/* Sends and receives until the server is quiet. False once it has closed the connection. */
+static bool converse(int client, struct evbuffer *out, struct evbuffer *in)
+{
+    for (int quiet = 0; quiet < QUIET_TURNS; quiet++) {
+        bool sent = evbuffer_get_length(out) > 0 && evbuffer_write(out, client) > 0;
+        turn();
+        int count = evbuffer_read(in, client, -1);
+        if (count == 0 || (count < 0 && errno != EAGAIN))
+            return false;
+        if (sent || count > 0 || !TAILQ_EMPTY(&core.fake.calls))
+            quiet = 0;
+    }
+    return true;
+}
+
+static bool budget_is_empty(void)
+{
+    static const struct budget empty;
+
+    return memcmp(tenants_share(core.tenants, admin.tenant)->budget, &empty, sizeof empty) == 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char failure[] = "HTTP/1.1 500 Internal Server Error\r\n";
+
+    if (!admin_key)
+        server_start();
+    scoped_free char *token = xstrdup(token_issue(session_ensure(), &admin));
+    struct evbuffer *out = evbuffer_new(), *in = evbuffer_new();
+    int client = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+    const uint8_t *goodbye = memchr(data, ABRUPT_GOODBYE, size);
+    int paddings = 0;
+
+    require(connect(client, (struct sockaddr *)&address, sizeof address) == 0);
+    size = goodbye ? (size_t)(goodbye - data) : size;
+    for (size_t at = 0; at < size;) {
+        uint8_t byte = data[at++];
+        if (byte == ROUTE)
+            at += request_line_add(out, data + at, size - at);
+        else if (byte == KEYS)
+            evbuffer_add_printf(out,
+                                "Authorization: Bearer %s\r\nE2b-Sandbox-Id: %s\r\n"
+                                "X-Access-Token: %s\r\n",
+                                admin_key, session_in_use.text, token);
+        else if (byte == BODY)
+            evbuffer_add_printf(out, "Content-Length: %zu\r\n\r\n",
+                                body_size(data + at, size - at));
+        else if (byte == PADDING && paddings++ < 4)
+            evbuffer_add_printf(out, "%*s", PADDING_SIZE, "");
+        else if (byte == SERVER_S_TURN)
+            converse(client, out, in);
+        else
+            evbuffer_add(out, &byte, 1);
+    }
+    if (goodbye) {
+        evbuffer_write(out, client);
+    } else if (converse(client, out, in)) {
+        store_flush(core.store);
+        converse(client, out, in);
+    }
+    close(client);
+
+    /* Whatever it was, it got no 500, and nothing is held for a client that has gone. */
+    require(evbuffer_search(in, failure, strlen(failure), NULL).pos < 0);
+    for (int turns = 0; turns < QUIET_TURNS || !budget_is_empty(); turns++) {
+        require(turns < MOST_TURNS);
+        turn();
+    }
+    evbuffer_free(out);
+    evbuffer_free(in);
+    return 0;
+}
