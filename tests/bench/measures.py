@@ -5,11 +5,12 @@ import json
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 import peers
 from harness import docker, eventually, policy
+from raw_http import allow_many_sockets, head, stalled
 from rig import Engine, Paddock, host_memory_mib, settle, timed
 
 PRELOAD = "preload: [numpy, pandas, matplotlib.pyplot]"
@@ -233,5 +234,55 @@ class Bench:
         few, many = audit_searches(50_000), audit_searches(450_000)
         yield Row("Searching 500,000 audit events", "50,000", "ms", many, few, 11)
 
+    def strangers(self):
+        """A signed URL names no sandbox, so each one's token has to be tried."""
+        paddock, _ = self.clients()
+        sandboxes, long, short = [], {}, {}
+
+        def refused(path):
+            paddock.connection.request("GET", f"/files?signature=v1_{'A' * 43}&path={path}")
+            response = paddock.connection.getresponse()
+            assert response.read() and response.status == 401
+
+        for count in (1, 100):
+            while len(sandboxes) < count:
+                made = paddock.call("POST", "/v2/sandboxes", {"templateID": "cold", "timeout": 900})
+                sandboxes.append(f"/api/v1/sessions/{made['sandboxID']}")
+            paddock, _ = self.clients()
+            long[count] = self.repeated(lambda: refused("x" * 30_000), 300)
+            short[count] = self.repeated(lambda: refused("x" * 2000), 300)
+        for size, samples in (("30 kB", long), ("2 kB", short)):
+            work = f"A false signature on a {size} path, with 100 sandboxes"
+            yield Row(work, "with one", "ms", samples[100], samples[1], at_most=1.5)
+
+        for sandbox in sandboxes:
+            paddock.end(sandbox)
+        with timed(after := []):
+            paddock.run(session := paddock.open("cold"), PANDAS)
+        paddock.end(session)
+        quiet = self.first_cells("cold", PANDAS)
+        yield Row("A first result just after 100 deletes", "on a quiet host", "ms", after, quiet, 5)
+
+    def readers(self):
+        paddock, _ = self.clients()
+        watched, other = paddock.open("warm"), paddock.open("warm")
+        code = "display({'text/html': 'x' * ((16 << 20) - 1000)}, raw=True)"
+        url = f"{watched}/executions/{paddock.run(watched, code)['id']}"
+        quiet = self.repeated(lambda: paddock.run(other, CELL), 300)
+        allow_many_sockets()
+        with ExitStack() as readers:
+            for accept in ("application/json", "text/event-stream") * 250:
+                request = head(self.daemon, "GET", url, Accept=accept)
+                readers.enter_context(stalled(self.daemon, request))
+            crowded, until = [], time.monotonic() + 20
+            while time.monotonic() < until:
+                crowded += self.repeated(lambda: paddock.run(other, CELL), 100)
+        for session in (watched, other):
+            paddock.end(session)
+        work, peak = "500 stalled readers of a 16 MiB result", self.daemon.status("VmHWM") / 1024
+        yield Row(f"Peak memory with {work}", "its bound", "MiB", [peak], [256], at_most=1)
+        yield Row("A cell beside those readers", "without them", "ms", crowded, quiet, at_most=1.5)
+
 
 MEASURES = ["warm", "cell", "cold", "memory", "runs", "upload", "crowd", "chart", "scale"]
+MEASURES += ["strangers", "readers"]  # the last raises the peak that `upload` reads

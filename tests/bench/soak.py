@@ -1,12 +1,13 @@
-"""Mixed load from several tenants, with faults injected. scripts/soak runs it.
+"""Mixed load from several tenants through every door, with slow readers and injected faults.
 
-It fails if a request gets no final reply or two, a session is lost unexplained, a container is left
-over, the daemon dies or leaks, or its memory or descriptors grow.
+It fails if a request gets no final reply or two, a session is lost unexplained, one or its
+container is left over, the daemon dies or leaks, or its memory or descriptors grow.
 """
 
 import argparse
 import collections
 import contextlib
+import json
 import os
 import random
 import socket
@@ -20,13 +21,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
+from e2b_fixtures import b64, envelope, messages_of
 from engine_proxy import EngineProxy
 from harness import Daemon, Session, docker, events_of, eventually, policy
+from raw_http import head, stalled
 
 TENANTS = ("red", "green", "blue")
 LIMITS = "{memory: 256MiB, workspace: 32MiB, pids: 48, output: 64KiB, idle: 2m}"
 POLICIES = {
-    "compute": policy("{warm: 2, max: 8, wait: 2s}", limits=LIMITS),
+    "compute": policy("{warm: 2, max: 9, wait: 2s}", limits=LIMITS),
     "tenants": "".join(f"{t}: {{policies: [compute], limits: {{sessions: 3}}}}\n" for t in TENANTS),
 }
 # Each cell, and the statuses that are true of it.
@@ -40,6 +43,16 @@ CELLS = [
     ("import os\ntry: open('f', 'wb').write(bytes(40 << 20))\nfinally: os.remove('f')", {"error"}),
     ("import os; os.kill(1, 9); os.kill(1, 15)", {"ok"}),
 ]
+LARGE = 6 << 20
+LARGE_RESULT = f"display({{'text/html': 'x' * {LARGE}}}, raw=True)"
+
+
+def rpc(method, **params):
+    return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+
+def tool_call(code, **arguments):
+    return rpc("tools/call", name="run_python_code", arguments={"code": code, **arguments})
 
 
 class Soak:
@@ -91,36 +104,121 @@ class Soak:
 
         return self.answered(send)
 
-    def download(self, http, url):
-        """A reply that has begun can only be cut short, which its length then shows."""
-        with http.stream("GET", url) as response:
+    def read_slowly(self, http, method, url, **request):
+        """A reply that has begun can only be cut short, which its framing then shows."""
+        with http.stream(method, url, **request) as response:
+            pieces = []
             try:
-                response.read()
+                for piece in response.iter_bytes(1 << 18):
+                    pieces.append(piece)
+                    time.sleep(0.03)
             except httpx.TransportError:
-                self.counts["download cut short"] += 1
+                self.counts["reply cut short"] += 1
                 return httpx.Response(503)
+        return httpx.Response(response.status_code, content=b"".join(pieces))
+
+    def fetched(self, http, method, url, **request):
+        response = self.answered(lambda: self.read_slowly(http, method, url, **request))
+        assert response.status_code < 300, (url, response.text)
         return response
 
-    def use_session(self, http, chance):
-        headers = {"Idempotency-Key": str(uuid.uuid4())}
-        made = self.answered(lambda: http.post("/api/v1/sessions", headers=headers))
-        session = Session(http, made.json())
+    @contextlib.contextmanager
+    def unless_removed(self, session):
+        """Excuses a failure if we took the container away, so long as the session says so."""
         try:
-            for _ in range(chance.randrange(30)):
-                self.use_once(session, chance)
+            yield
         except AssertionError:
             if session.container not in self.removed:
                 raise
-            ended = eventually(lambda: self.answered(lambda: http.get(session.url)).json()["ended"])
+            ended = eventually(
+                lambda: self.fetched(session.http, "GET", session.url).json()["ended"]
+            )
             self.counts[f"session {ended['reason']}"] += 1
-        self.answered(lambda: http.delete(session.url))
+        self.answered(lambda: session.http.delete(session.url))
+
+    def open(self, http):
+        headers = {"Idempotency-Key": str(uuid.uuid4())}
+        made = self.answered(lambda: http.post("/api/v1/sessions", headers=headers))
+        return Session(http, made.json())
+
+    def use_session(self, http, chance):
+        session = self.open(http)
+        with self.unless_removed(session):
+            for _ in range(chance.randrange(30)):
+                self.use_once(session, chance)
+
+    def use_e2b(self, http, chance):
+        request = {"json": {"timeout": 900}, "headers": {"Idempotency-Key": str(uuid.uuid4())}}
+        removals = len(self.removed)
+        made = self.answered(lambda: http.post("/v2/sandboxes", **request))
+        if made.status_code != 201:
+            assert self.removed_lately(removals), made.text
+            return
+        name = made.json()["sandboxID"]
+        access = {"E2b-Sandbox-Id": name, "X-Access-Token": made.json()["envdAccessToken"]}
+
+        def execute(code):
+            reply = self.fetched(http, "POST", "/execute", json={"code": code}, headers=access)
+            lines = [json.loads(line) for line in reply.text.splitlines()]
+            assert lines[-1]["type"] == "end_of_execution", lines[-1]
+            self.counts["E2B cell"] += 1
+            return "".join(line.get("text") or line.get("html", "") for line in lines)
+
+        def command():
+            message = envelope({"process": {"cmd": "printf", "args": ["hello"]}})
+            headers = {**access, "Content-Type": "application/connect+json"}
+            reply = self.read_slowly(
+                http, "POST", "/process.Process/Start", content=message, headers=headers
+            )
+            is_interrupted = b'"unavailable"' in reply.content
+            return httpx.Response(503) if is_interrupted else reply
+
+        described = self.fetched(http, "GET", f"/api/v1/sessions/{name}").json()
+        with self.unless_removed(Session(http, described)):
+            execute(f"kept = {name!r}")
+            for _ in range(chance.randrange(6)):
+                assert len(execute(LARGE_RESULT)) == LARGE
+                reply = self.answered(command)
+                assert reply.status_code == 200, reply.text
+                assert {"event": {"data": {"stdout": b64(b"hello")}}} in messages_of(reply.content)
+                paused = self.answered(lambda: http.post(f"/sandboxes/{name}/pause"))
+                assert paused.status_code in (204, 409), paused.text  # 409 if it was a retry
+                time.sleep(chance.uniform(0, 1))
+                self.fetched(http, "POST", f"/sandboxes/{name}/connect", json={"timeout": 900})
+                assert execute("print(kept)") == f"{name}\n"
+
+    def use_mcp(self, http, chance):
+        opened = self.answered(lambda: http.post("/mcp", json=rpc("initialize")))
+        connection = {"Mcp-Session-Id": opened.headers["Mcp-Session-Id"]}
+
+        def call(number):
+            headers = {**connection, "Idempotency-Key": str(uuid.uuid4())}
+            message = tool_call(f"print({number} + 1)")
+            result = self.fetched(http, "POST", "/mcp", json=message, headers=headers).json()
+            return " ".join(block["text"] for block in result["result"]["content"])
+
+        for number in chance.sample(range(10**8, 10**9), chance.randrange(10)):
+            removals = len(self.removed)
+            text = call(number)
+            assert (
+                str(number + 1) in text or "try again" in text or self.removed_lately(removals)
+            ), text
+            self.counts["MCP call"] += 1
+            time.sleep(chance.uniform(0, 0.3))
+        self.answered(lambda: http.delete("/mcp", headers=connection))
+
+    def run_once(self, http, chance):
+        removals = len(self.removed)
+        reply = self.execution(http, "/api/v1/run", "print(6 * 7)").json()
+        assert reply.get("stdout") == "42\n" or self.removed_lately(removals), reply
+        self.counts["one-shot run"] += 1
 
     def use_once(self, session, chance):
         time.sleep(chance.uniform(0, 0.3))
         if chance.random() < 0.2:
             data, url = chance.randbytes(chance.randrange(3 << 20)), session.file_url("data")
             assert self.answered(lambda: session.http.put(url, content=data)).status_code == 201
-            assert self.answered(lambda: self.download(session.http, url)).content == data
+            assert self.fetched(session.http, "GET", url).content == data
             return
         code, expected = chance.choice(CELLS)
         reply = self.execution(session.http, f"{session.url}/executions", code).json()
@@ -129,14 +227,9 @@ class Soak:
 
     def work(self, tenant, seed):
         http, chance = self.daemon.client(self.keys[tenant]), random.Random(seed)
+        uses = [self.use_session, self.use_e2b, self.use_mcp, self.run_once, self.run_once]
         while not self.done.is_set():
-            if chance.random() < 0.6:
-                self.use_session(http, chance)
-                continue
-            removals = len(self.removed)
-            reply = self.execution(http, "/api/v1/run", "print(6 * 7)").json()
-            assert reply.get("stdout") == "42\n" or self.removed_lately(removals), reply
-            self.counts["one-shot run"] += 1
+            chance.choice(uses)(http, chance)
 
     def removed_lately(self, count_before):
         return len(self.removed) > count_before or time.monotonic() - self.removed_at < 5
@@ -181,6 +274,36 @@ class Soak:
                 client.sendall(request[:cut].encode())
                 time.sleep(chance.uniform(0, 0.2))
 
+    def stall_readers(self, chance):
+        """More than one tenant's budget of replies, through every door, and nobody reads them."""
+        http, key = self.daemon.client(self.keys["red"]), self.keys["red"]
+        session = self.open(http)
+        with self.unless_removed(session), contextlib.ExitStack() as readers:
+            code = f"open('big', 'wb').write(bytes(12 << 20))\n{LARGE_RESULT}"
+            execution = self.execution(http, f"{session.url}/executions", code).json()
+            assert execution.get("status") == "ok", execution
+            token = self.fetched(http, "GET", f"/sandboxes/{session.id}").json()["envdAccessToken"]
+            access = {"E2b-Sandbox-Id": session.id, "X-Access-Token": token}
+
+            def post(path, message, **headers):
+                body = json.dumps(message).encode()
+                return (
+                    head(self.daemon, "POST", path, key, Content_Length=len(body), **headers) + body
+                )
+
+            replay = f"{session.url}/executions/{execution['id']}"
+            requests = [
+                head(self.daemon, "GET", replay, key),
+                head(self.daemon, "GET", replay, key, Accept="text/event-stream"),
+                head(self.daemon, "GET", "/files?path=big", key, **access),
+                post("/execute", {"code": LARGE_RESULT}, **access),
+                post("/mcp", tool_call("print('x' * 60000)", sandbox=session.id)),
+            ]
+            for request in requests * 12:
+                readers.enter_context(stalled(self.daemon, request))
+            time.sleep(chance.uniform(2, 8))
+        http.close()
+
     def reload(self, chance):
         self.daemon.http.post("/api/v1/admin/reload").raise_for_status()
 
@@ -188,7 +311,13 @@ class Soak:
         """The daemon is killed only in the first quarter, so that one process runs for the rest."""
         chance = random.Random(0)
         engine_faults = [self.cut_engine, self.hang_engine, self.fail_engine]
-        faults = [*engine_faults, self.remove_container, self.vanish, self.reload]
+        faults = [
+            *engine_faults,
+            self.remove_container,
+            self.vanish,
+            self.stall_readers,
+            self.reload,
+        ]
         while not self.done.wait(chance.uniform(4, 12)):
             early = self.progress() < 0.25
             fault = self.kill_daemon if early and chance.random() < 0.6 else chance.choice(faults)
@@ -219,6 +348,10 @@ class Soak:
 
         eventually(lambda: not live(), "the last sessions to end", timeout=180)
         eventually(lambda: len(self.daemon.containers()) == 2, "only warm sandboxes", timeout=120)
+        ends = self.daemon.http.get("/api/v1/sessions?state=ended&limit=1000").json()["sessions"]
+        assert not [session for session in ends if session["ended"]["reason"] == "idle"], (
+            "left over"
+        )
         third = len(self.samples) // 3
         middle, last = (
             [statistics.median(column) for column in zip(*part, strict=True)]
