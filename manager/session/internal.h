@@ -36,7 +36,7 @@ struct session {
     int64_t clock_offset_ms;
     int64_t created_ms, expires_ms, ended_ms;
     int64_t pause_limit_ms; /* a duration; or 0 */
-    bool has_ttl, paused, pause_on_expiry, audit_code, one_shot, keyed;
+    bool has_ttl, paused, pause_on_expiry, audit_code, one_shot, keyed, has_no_env;
     char end_reason[24];
     char *end_message;
     int64_t cpu_us; /* how much of the container's CPU time has been charged, or was not ours to */

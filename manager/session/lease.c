@@ -53,18 +53,30 @@ static int64_t pause_end_ms(const struct session *session)
                                              : INT64_MAX);
 }
 
+static void environment_delivered(json_t *reply, const struct error *err, void *arg)
+{
+    struct session *session = arg;
+
+    if (err)
+        return;
+    json_decref(session->env);
+    session->env = NULL;
+}
+
 void session_send_terms(struct session *session)
 {
+    static const struct call_handler with_environment = {.done = environment_delivered};
     int64_t end_ms = session->pause_on_expiry ? lifetime_end_ms(session) : session->expires_ms;
+    json_t *terms = json_pack("{s:s,s:I,s:I,s:I,s:I,s:O?,s:O*}", "op", "lease", "expires_in_ms",
+                              (json_int_t)(end_ms - session_now_ms(session)), "idle_ms",
+                              (json_int_t)(can_idle(session) ? session->limits.idle_ms : 0),
+                              "output_limit", (json_int_t)session->limits.output, "results_limit",
+                              (json_int_t)session->limits.results, "allowed_imports",
+                              session->allowed_imports, "env", session->env);
+    struct error ignored;
 
-    guest_tell(session,
-               json_pack("{s:s,s:I,s:I,s:I,s:I,s:O?,s:o*}", "op", "lease", "expires_in_ms",
-                         (json_int_t)(end_ms - session_now_ms(session)), "idle_ms",
-                         (json_int_t)(can_idle(session) ? session->limits.idle_ms : 0),
-                         "output_limit", (json_int_t)session->limits.output, "results_limit",
-                         (json_int_t)session->limits.results, "allowed_imports",
-                         session->allowed_imports, "env", session->env));
-    session->env = NULL;
+    sandbox_call(session_sandbox(session), terms, session->env ? &with_environment : NULL, session,
+                 &ignored);
 }
 
 static int64_t idle_left_ms(const struct session *session)
@@ -289,7 +301,8 @@ static void status_received(json_t *status, const struct error *err, void *arg)
         return;
     if (err) {
         sandbox_condemn(session_sandbox(session), "it did not report its state");
-    } else if (!json_get_flag(status, "leased")) {
+    } else if (!json_get_flag(status, "leased") && !session->env && !session->has_no_env) {
+        /* Its terms were lost on the way. All else can be sent again, but `env` is never stored. */
         session_finish(session, "container_lost", "its sandbox lost the session's terms", NULL);
     } else {
         int64_t idle_ms =

@@ -195,6 +195,7 @@ static void session_take_options(struct session *session, const struct session_o
     session->has_ttl = options->one_shot || session->wanted.ttl_ms > 0;
     session->labels = options->labels ? json_incref(options->labels) : json_object();
     session->env = json_incref(options->env);
+    session->has_no_env = json_object_size(options->env) == 0;
     session->door_notes = json_incref(options->door_notes);
     session->one_shot = options->one_shot;
     session->keyed = options->idempotency_key != NULL;

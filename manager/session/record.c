@@ -33,6 +33,7 @@ static const struct stored_field {
     {"pause_on_expiry", FIELD_FLAG, AT(pause_on_expiry), 0},
     {"audit_code", FIELD_FLAG, AT(audit_code), 0},
     {"one_shot", FIELD_FLAG, AT(one_shot), 0},
+    {"has_no_env", FIELD_FLAG, AT(has_no_env), 0},
     {"keyed", FIELD_FLAG, AT(keyed), 0},
     {"labels", FIELD_JSON, AT(labels), 0},
     {"allowed_imports", FIELD_JSON, AT(allowed_imports), 0},

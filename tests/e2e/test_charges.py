@@ -2,10 +2,13 @@
 
 import json
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
+from e2b_code_interpreter import Sandbox
+from e2b_fixtures import access_headers, point_at
 from harness import Session, events_of, eventually, policy, refusal
 
 PLAIN = policy(limits="{memory: 256MiB, idle: 10m}")
@@ -138,3 +141,23 @@ def test_a_step_of_the_wall_clock_moves_no_deadline_and_no_charge(start_daemon, 
     assert 3000 < shown_left.total_seconds() - sign * 7200 <= 3601
     lasting.end()
     assert 6000 <= used(daemon, "session_ms") < 600_000
+
+
+def test_an_interrupt_in_a_pause_waits_for_the_resume_even_through_a_restart(
+    start_daemon, monkeypatch
+):
+    daemon = start_daemon({"plain": PLAIN})
+    point_at(monkeypatch, daemon)
+    sandbox = Sandbox.create()
+    sandbox.run_code("a = 5")
+    body = {"code": "import time; print('begun', flush=True); time.sleep(200)"}
+    with daemon.http.stream(
+        "POST", "/execute", json=body, headers=access_headers(sandbox)
+    ) as reply:
+        lines = reply.iter_lines()
+        next(lines)
+        sandbox.pause()
+    time.sleep(3)  # longer than a kernel is given to heed an interrupt
+    daemon.stop()
+    daemon.start()
+    assert Sandbox.connect(sandbox.sandbox_id).run_code("a", timeout=60).text == "5"

@@ -111,3 +111,15 @@ def test_a_guest_that_ignores_the_deadline_is_removed_from_outside(proxy, start_
     assert execution["state_kept"] is False
     assert session.describe()["ended"]["reason"] == "unresponsive"
     eventually(lambda: not daemon.containers(), "its container to go")
+
+
+def test_a_session_whose_terms_were_lost_on_the_way_gets_them_again(proxy, start_daemon):
+    daemon = start_daemon({"warm": policy("{warm: 1}")}, env=proxy.env)
+    daemon.wait_until_warm("warm")
+    proxy.flowing.clear()
+    session = daemon.open(env={"TEAM": "red"})
+    proxy.cut_connections()
+    proxy.flowing.set()
+    code = "import os; print(os.environ['TEAM'])"
+    eventually(lambda: session.submit(code).status_code != 503, "it to be reached again")
+    assert session.printed(code) == "red"
