@@ -12,12 +12,14 @@ test_packages=(
     shellcheck
 )
 
+os_release=/etc/os-release
+
 say() { printf '==> %s\n' "$*" >&2; }
 fail() { printf '%s\n' "$*" >&2 && exit 1; }
 
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
-is_ubuntu() { grep -qE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; }
+is_ubuntu() { grep -qE '^ID(_LIKE)?=.*ubuntu' "$os_release"; }
 
 # A broken third-party source must not stop packages that come from the distribution.
 update_package_lists() {
@@ -58,7 +60,7 @@ need_build_packages() {
     if command -v apt-get >/dev/null; then
         local packages=("${build_packages[@]}")
         # Only a Debian host makes the image's base from its own mirror.
-        if grep -qx ID=debian /etc/os-release; then packages+=(mmdebstrap); fi
+        if grep -qx ID=debian "$os_release"; then packages+=(mmdebstrap); fi
         install_packages "${packages[@]}"
     else
         require cc cmake ninja pkg-config python3 rg csv.h uthash.h \
