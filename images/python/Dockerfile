@@ -17,6 +17,13 @@ COPY . /context/
 RUN sh /context/install-packages --require-hashes --requirement /context/requirements.txt
 
 FROM system
+# Folders, and not one archive, which every process would map. Most of their files are the same.
+RUN cd /usr/lib/locale && \
+    for name in de_AT de_CH de_DE en_AU en_CA en_GB en_IN en_US es_ES es_MX fr_CA fr_FR hi_IN \
+        id_ID it_IT ja_JP ko_KR nl_NL pl_PL pt_BR pt_PT ru_RU sv_SE tr_TR zh_CN zh_TW; do \
+        localedef --no-archive --inputfile "$name" --charmap UTF-8 "$name.utf8" && \
+        ln -s "$name.utf8" "$name" || exit; \
+    done
 COPY --from=packages /opt/paddock /opt/paddock
 # /etc/hosts is empty in a container with no network, so myhostname answers for localhost.
 RUN groupadd --gid 61000 user && \
