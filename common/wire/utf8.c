@@ -1,5 +1,7 @@
 #include "common/wire/utf8.h"
 
+#include <stdio.h>
+
 #include "common/wire/base.h"
 
 static const char replacement[] = {'\xEF', '\xBF', '\xBD'};
@@ -66,6 +68,39 @@ char *utf8_repair(const char *text, size_t length, size_t *repaired_length)
     if (repaired_length)
         *repaired_length = used;
     return repaired;
+}
+
+char *utf8_escape(const char *name)
+{
+    size_t length = strlen(name), valid = utf8_valid_prefix(name, length);
+    char *escaped = xcalloc(valid + (length - valid) * (sizeof replacement + 2) + 1, 1);
+    char *end = escaped;
+
+    for (size_t at = 0; at < length; valid = utf8_valid_prefix(name + at, length - at)) {
+        memcpy(end, name + at, valid);
+        end += valid;
+        at += valid;
+        if (at < length)
+            end += snprintf(end, sizeof replacement + 3, UTF8_REPLACEMENT "%02X",
+                            (unsigned char)name[at++]);
+    }
+    return escaped;
+}
+
+void utf8_unescape(char *name)
+{
+    char *end = name;
+
+    while (*name) {
+        char *digits = starts_with(name, UTF8_REPLACEMENT) ? name + sizeof replacement : NULL;
+        if (digits && strspn(digits, "89ABCDEF") > 0 && strspn(digits, "0123456789ABCDEF") > 1) {
+            *end++ = (char)strtol((char[]){digits[0], digits[1], '\0'}, NULL, 16);
+            name = digits + 2;
+        } else {
+            *end++ = *name++;
+        }
+    }
+    *end = '\0';
 }
 
 void utf8_mask_invalid(char *text, size_t length)

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define UTF8_REPLACEMENT "\xEF\xBF\xBD"
+
 /* How many bytes from the start are whole, valid characters. */
 size_t utf8_valid_prefix(const char *text, size_t length);
 
@@ -18,6 +20,13 @@ size_t utf8_unfinished_suffix(const char *text, size_t length);
 /* A copy, ended by a NUL, with U+FFFD for each invalid byte. The caller frees it.
  * `repaired_length` may be NULL. */
 char *utf8_repair(const char *text, size_t length, size_t *repaired_length);
+
+/* For file names, which must stay distinct: a copy with U+FFFD and two hexadecimal digits for each
+ * invalid byte. The caller frees it. */
+char *utf8_escape(const char *name);
+
+/* Undoes that, in place. It makes only bytes above 0x7F, so never a slash, a dot or a NUL. */
+void utf8_unescape(char *name);
 
 /* Overwrites each invalid byte with '?', for a buffer that cannot grow. */
 void utf8_mask_invalid(char *text, size_t length);

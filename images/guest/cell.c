@@ -1,13 +1,15 @@
 #include "images/guest/cell.h"
 
-#include <event2/buffer.h>
 #include <signal.h>
 
 #include "images/guest/capture.h"
+#include "images/guest/cell_input.h"
 #include "images/guest/changes.h"
 #include "images/guest/context.h"
+#include "images/guest/gather.h"
 #include "images/guest/history.h"
 #include "images/guest/lease.h"
+#include "images/guest/pause.h"
 #include "images/guest/requests.h"
 #include "images/guest/usage.h"
 
@@ -23,9 +25,10 @@ struct cell {
     struct journal *journal; /* the history's */
     struct capture outputs[2];
     int64_t results_room;
-    bool results_dropped;
-    struct event *timer;
-    int64_t began_ms, paused_ms;
+    bool truncated;           /* it lost a result, or some output of earlier work */
+    struct cell_input *input; /* or NULL */
+    struct alarm *alarm;
+    int64_t began_ms;
     const char *stop_status; /* NULL unless it is being stopped */
     int interrupts;
     struct pid_set earlier_processes;
@@ -50,13 +53,14 @@ static void cell_end(struct cell *cell, const char *status, bool kernel_lives, j
 
     capture_finish(&cell->outputs[0]);
     capture_finish(&cell->outputs[1]);
-    bool truncated = cell->outputs[0].dropped || cell->outputs[1].dropped || cell->results_dropped;
+    bool truncated = cell->outputs[0].dropped || cell->outputs[1].dropped || cell->truncated;
     json_object_update_new(
-        outcome, json_pack("{s:s,s:b,s:s?,s:b,s:I,s:I,s:o}", "status", status, "kernel_lives",
+        outcome, json_pack("{s:s,s:b,s:s?,s:b,s:I,s:I}", "status", status, "kernel_lives",
                            kernel_lives, "state_lost", context->state_lost, "truncated", truncated,
                            "timeout_ms", (json_int_t)cell_timeout_ms(cell), "duration_ms",
-                           (json_int_t)(began ? monotonic_ms() - cell->began_ms : 0), "files",
-                           began ? changes_finish(cell->changes) : json_array()));
+                           (json_int_t)(began ? unpaused_ms() - cell->began_ms : 0)));
+    if (began)
+        json_object_update_new(outcome, changes_finish(cell->changes, cell_id(cell)));
     json_object_set_new(outcome, "cpu_us", json_integer(usage_cpu_us()));
     journal_finish(cell->journal, outcome);
     history_finished(cell_id(cell));
@@ -65,7 +69,8 @@ static void cell_end(struct cell *cell, const char *status, bool kernel_lives, j
     context->cell = NULL;
     context->state_lost = NULL;
     pid_set_clear(&cell->earlier_processes);
-    event_free(cell->timer);
+    cell_input_free(cell->input);
+    alarm_free(cell->alarm);
     json_decref(cell->request);
     free(cell);
 }
@@ -74,6 +79,10 @@ static void cell_interrupt(struct cell *cell)
 {
     const struct child *child = cell->context->kernel->child;
 
+    if (is_paused()) { /* it could not answer, and would be killed for that */
+        alarm_start(cell->alarm, 0);
+        return;
+    }
     if (cell->interrupts++ == INTERRUPTS) {
         child_kill(child, NULL);
         return;
@@ -82,7 +91,7 @@ static void cell_interrupt(struct cell *cell)
         kill(child->pid, SIGINT);
         child_kill(child, &cell->earlier_processes);
     }
-    timer_start(cell->timer, INTERRUPT_INTERVAL_MS);
+    alarm_start(cell->alarm, INTERRUPT_INTERVAL_MS);
 }
 
 void cell_stop(struct cell *cell, const char *status)
@@ -95,7 +104,7 @@ void cell_stop(struct cell *cell, const char *status)
     }
 }
 
-static void timer_fired(evutil_socket_t fd, short what, void *arg)
+static void alarm_rang(void *arg)
 {
     struct cell *cell = arg;
 
@@ -103,22 +112,6 @@ static void timer_fired(evutil_socket_t fd, short what, void *arg)
         cell_interrupt(cell);
     else
         cell_stop(cell, "timeout");
-}
-
-void cell_set_paused(struct cell *cell, bool paused)
-{
-    if (cell->state == CELL_WAITING || paused == (cell->paused_ms != 0))
-        return;
-    if (paused) {
-        cell->paused_ms = monotonic_ms();
-        evtimer_del(cell->timer);
-    } else {
-        cell->began_ms += monotonic_ms() - cell->paused_ms;
-        cell->paused_ms = 0;
-        timer_start(cell->timer, cell->stop_status
-                                     ? 0
-                                     : cell->began_ms + cell_timeout_ms(cell) - monotonic_ms());
-    }
 }
 
 static json_t *environment_of(const json_t *request)
@@ -133,26 +126,44 @@ void cell_begin(struct cell *cell)
     struct context *context = cell->context;
     json_t *terms = lease_terms(), *request = cell->request;
     scoped_json *message = json_pack(
-        "{s:O,s:o,s:o,s:O?,s:I,s:b}", "code", json_object_get(request, "code"), "env",
+        "{s:O,s:o,s:o,s:O?,s:I,s:b,s:b}", "code", json_object_get(request, "code"), "env",
         environment_of(terms), "cell_env", environment_of(request), "allowed_imports",
         json_object_get(terms, "allowed_imports"), "results_limit", (json_int_t)cell->results_room,
-        "chart_data", json_get_flag(request, "chart_data"));
+        "chart_data", json_get_flag(request, "chart_data"), "has_input", cell->input != NULL);
 
+    kernel_drain_outputs(context->kernel);
+    cell->truncated = !backlog_deliver(&context->backlog, &cell->outputs[1]);
     cell->changes = changes_begin();
     cell->earlier_processes = processes_list();
     context->oom_kills = usage_oom_kills();
     context->has_state = true;
     process_reset_peak(context->kernel->child->pid);
     cell->state = CELL_SENT;
-    cell->began_ms = monotonic_ms();
+    cell->began_ms = unpaused_ms();
     kernel_send(context->kernel, KERNEL_CELL, message);
     json_object_del(request, "code");
-    timer_start(cell->timer, cell_timeout_ms(cell));
+    alarm_start(cell->alarm, cell_timeout_ms(cell));
 }
 
 void cell_output(struct cell *cell, enum frame_type type, const char *bytes, size_t size)
 {
-    capture_add(&cell->outputs[type == FRAME_STDERR], bytes, size);
+    if (cell->state != CELL_WAITING)
+        capture_add(&cell->outputs[type == FRAME_STDERR], bytes, size);
+    else
+        backlog_add(&cell->context->backlog, bytes, size);
+}
+
+static void cell_started(struct cell *cell)
+{
+    struct kernel *kernel = cell->context->kernel;
+
+    cell->state = CELL_RUNNING;
+    if (cell->input) {
+        cell_input_connect(cell->input, kernel->child->pid);
+        kernel_send(kernel, KERNEL_ACKNOWLEDGED, NULL);
+    }
+    if (cell->stop_status)
+        cell_interrupt(cell);
 }
 
 static void cell_finished(struct cell *cell, const json_t *report)
@@ -169,6 +180,7 @@ static void cell_finished(struct cell *cell, const json_t *report)
                   (json_int_t)peak_kb, "child_starved", oom_kills > cell->context->oom_kills);
     const char *status = json_is_object(exception) ? "error" : "ok";
 
+    cell->truncated |= json_get_flag(report, "truncated");
     cell->context->oom_kills = oom_kills;
     if (cell->stop_status)
         child_kill(child, &cell->earlier_processes);
@@ -178,9 +190,7 @@ static void cell_finished(struct cell *cell, const json_t *report)
 bool cell_message(struct cell *cell, enum kernel_message kind, const char *body, size_t size)
 {
     if (kind == KERNEL_STARTED && cell->state == CELL_SENT) {
-        cell->state = CELL_RUNNING;
-        if (cell->stop_status)
-            cell_interrupt(cell);
+        cell_started(cell);
         return true;
     }
     if (cell->interrupts > INTERRUPTS)
@@ -190,9 +200,9 @@ bool cell_message(struct cell *cell, enum kernel_message kind, const char *body,
             cell->results_room -= (int64_t)size;
             journal_add(cell->journal, FRAME_EVENT, body, size);
         } else {
-            cell->results_dropped = true;
+            cell->truncated = true;
         }
-        kernel_send(cell->context->kernel, KERNEL_RESULT_TAKEN, NULL);
+        kernel_send(cell->context->kernel, KERNEL_ACKNOWLEDGED, NULL);
         return true;
     }
     scoped_json *report = json_loadb(body, size, JSON_ALLOW_NUL, NULL);
@@ -228,7 +238,9 @@ static void cell_create(struct stream *stream, json_t *request, struct context *
                           .context = context,
                           .journal = journal_new(),
                           .results_room = json_get_integer(lease_terms(), "results_limit", 0)};
-    cell->timer = evtimer_new(loop, timer_fired, cell);
+    cell->alarm = alarm_new(alarm_rang, cell);
+    if (json_get_flag(request, "accepts_input"))
+        cell->input = cell_input_new(cell_id(cell));
     for (int i = 0; i < 2; i++) {
         cell->outputs[i] = (struct capture){
             .journal = cell->journal, .type = i ? FRAME_STDERR : FRAME_DATA, .limit = output_limit};
@@ -238,58 +250,23 @@ static void cell_create(struct stream *stream, json_t *request, struct context *
     context_assign(context, cell);
 }
 
-/* A "cell.run" request whose code is still arriving. Nothing runs until all of it has. */
-struct submission {
-    json_t *request;
-    struct evbuffer *code;
-};
-
-static void submission_data(struct stream *stream, const uint8_t *bytes, size_t size)
+static void code_received(struct stream *stream, json_t *request, const char *code, size_t size)
 {
-    struct submission *submission = stream->owner;
-
-    evbuffer_add(submission->code, bytes, size);
-    stream_grant(stream, size);
-}
-
-static void submission_closed(struct stream *stream)
-{
-    struct submission *submission = stream->owner;
-
-    json_decref(submission->request);
-    evbuffer_free(submission->code);
-    free(submission);
-}
-
-static void submission_end(struct stream *stream)
-{
-    static const struct stream_handler unadopted;
-    struct submission *submission = stream->owner;
-    scoped_json *request = json_incref(submission->request);
-    struct context *context;
-
-    json_object_set_new(request, "code",
-                        json_text((const char *)evbuffer_pullup(submission->code, -1),
-                                  evbuffer_get_length(submission->code)));
-    submission_closed(stream);
-    stream_adopt(stream, &unadopted, NULL);
-    if (history_replay(json_get_text(request, "cell", ""), stream) ||
-        !(context = context_for(stream, request)))
+    if (history_replay(json_get_text(request, "cell", ""), stream))
         return;
-    if (context->cell)
+    struct context *context = context_for(stream, request);
+
+    if (context && context->cell) {
         stream_fail(stream, "conflict", "the context is running another cell");
-    else
+    } else if (context) {
+        json_object_set_new(request, "code", json_text(code, size));
         cell_create(stream, request, context);
+    }
 }
 
 void request_cell_run(struct stream *stream, json_t *request)
 {
-    static const struct stream_handler handler = {
-        .data = submission_data, .end = submission_end, .closed = submission_closed};
-    struct submission *submission = xcalloc(1, sizeof *submission);
-
-    *submission = (struct submission){.request = json_incref(request), .code = evbuffer_new()};
-    stream_adopt(stream, &handler, submission);
+    stream_gather(stream, request, code_received);
 }
 
 void request_cell_follow(struct stream *stream, json_t *request)

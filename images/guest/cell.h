@@ -17,11 +17,9 @@ void cell_output(struct cell *cell, enum frame_type type, const char *bytes, siz
 bool cell_message(struct cell *cell, enum kernel_message kind, const char *body, size_t size);
 void cell_kernel_died(struct cell *cell, const struct child_exit *exit, bool out_of_memory);
 
-/* Interrupts the cell, and kills its kernel if that does not end it soon. */
+/* Interrupts the cell, and kills its kernel if that does not end it soon. During a pause, that
+ * waits for the resume. */
 void cell_stop(struct cell *cell, const char *status);
 
 /* Ends the cell at once, because its kernel is gone or never came. */
 void cell_abandon(struct cell *cell, const char *status, const char *cause);
-
-/* Time spent paused does not count towards the timeout. */
-void cell_set_paused(struct cell *cell, bool paused);

@@ -2,9 +2,13 @@
 
 #include <time.h>
 
+#include "images/guest/journal.h"
 #include "images/guest/paths.h"
+#include "images/guest/requests.h"
 
+/* These keep a cell quick, and its reply within one frame. */
 enum { MOST_VISITS = 50000, MOST_PATHS = 1000, MOST_PATH_BYTES = 96 * 1024 };
+enum { PAGE_PATHS = 10000, PAGE_BYTES = 1024 * 1024 };
 
 /* File times come from a coarse clock, so one from the tick in which the cell began proves
  * nothing. Those few files are noted beforehand and compared afterwards. */
@@ -19,12 +23,27 @@ struct stamp {
 struct changes {
     int64_t since_ns;
     dev_t device;
-    size_t visits;
     struct stamp *recent;
     size_t recent_count;
-    char **paths; /* NULL during the first walk */
-    size_t path_count, path_bytes;
 };
+
+struct search {
+    struct changes *changes;
+    /* Gets each file whose time is late enough. False ends the search. */
+    bool (*found)(struct search *search, const char *path, const struct stamp *stamp);
+    size_t visits_left;
+    bool missed; /* some of the workspace was not searched */
+    char **paths;
+    size_t path_count, path_bytes;
+    const char *after; /* a page has only the paths that sort after this */
+    bool has_next_page;
+};
+
+/* The newest cell whose list was cut. */
+static struct {
+    char *cell;
+    struct changes *changes;
+} cut;
 
 /* Where libraries keep their own things. */
 static const char *const skipped_folders[] = {".cache", ".config", ".local", ".ipython",
@@ -45,32 +64,46 @@ static bool was_noted(const struct changes *changes, const struct stamp *stamp)
     return false;
 }
 
+static enum walk_step folder_visit(struct search *search, const char *path,
+                                   const struct stat *status)
+{
+    for (size_t i = 0; i < COUNT_OF(skipped_folders); i++) {
+        if (equal(strrchr(path, '/') + 1, skipped_folders[i]))
+            return WALK_SKIP;
+    }
+    if (status->st_dev != search->changes->device)
+        return WALK_SKIP; /* a dataset */
+    search->missed |= (status->st_mode & (S_IRUSR | S_IXUSR)) != (S_IRUSR | S_IXUSR);
+    return WALK_ON;
+}
+
 static enum walk_step visit(const char *path, const struct stat *status, int depth, void *arg)
 {
-    struct changes *changes = arg;
-    const char *name = strrchr(path, '/') + 1;
+    struct search *search = arg;
     struct stamp stamp = {status->st_ino, status->st_size, nanoseconds(status->st_ctim)};
 
-    if (++changes->visits > MOST_VISITS || changes->path_count == MOST_PATHS)
+    if (search->visits_left-- == 0)
         return WALK_STOP;
-    if (S_ISDIR(status->st_mode)) {
-        for (size_t i = 0; i < COUNT_OF(skipped_folders); i++) {
-            if (equal(name, skipped_folders[i]))
-                return WALK_SKIP;
-        }
-        return status->st_dev == changes->device ? WALK_ON : WALK_SKIP; /* not into datasets */
-    }
-    if (!S_ISREG(status->st_mode) || stamp.changed_ns < changes->since_ns)
+    if (S_ISDIR(status->st_mode))
+        return folder_visit(search, path, status);
+    if (!S_ISREG(status->st_mode) || stamp.changed_ns < search->changes->since_ns)
         return WALK_ON;
-    if (!changes->paths) {
-        changes->recent = xrealloc(changes->recent, (changes->recent_count + 1) * sizeof stamp);
-        changes->recent[changes->recent_count++] = stamp;
-    } else if (!was_noted(changes, &stamp)) {
-        if ((changes->path_bytes += strlen(path)) > MOST_PATH_BYTES)
-            return WALK_STOP;
-        changes->paths[changes->path_count++] = xstrdup(path);
-    }
-    return WALK_ON;
+    return search->found(search, path, &stamp) ? WALK_ON : WALK_STOP;
+}
+
+static void search_run(struct search *search)
+{
+    if (!path_walk(WORKSPACE, visit, search))
+        search->missed = true;
+}
+
+static bool recent_add(struct search *search, const char *path, const struct stamp *stamp)
+{
+    struct changes *changes = search->changes;
+
+    changes->recent = xrealloc(changes->recent, (changes->recent_count + 1) * sizeof *stamp);
+    changes->recent[changes->recent_count++] = *stamp;
+    return true;
 }
 
 struct changes *changes_begin(void)
@@ -83,8 +116,16 @@ struct changes *changes_begin(void)
     changes->since_ns = nanoseconds(now) - clock_tick_ns;
     if (stat(".", &status) == 0)
         changes->device = status.st_dev;
-    path_walk(WORKSPACE, visit, changes);
+    search_run(
+        &(struct search){.changes = changes, .found = recent_add, .visits_left = MOST_VISITS});
     return changes;
+}
+
+static void changes_free(struct changes *changes)
+{
+    if (changes)
+        free(changes->recent);
+    free(changes);
 }
 
 static int path_compare(const void *a, const void *b)
@@ -92,20 +133,98 @@ static int path_compare(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-json_t *changes_finish(struct changes *changes)
+/* Sorts the paths, and keeps the first `count`. */
+static void search_keep(struct search *search, size_t count)
+{
+    qsort(search->paths, search->path_count, sizeof *search->paths, path_compare);
+    while (search->path_count > count)
+        free(search->paths[--search->path_count]);
+}
+
+/* As JSON, where a control character takes six bytes. */
+static size_t encoded_size(const char *text)
+{
+    size_t size = 0;
+
+    for (const unsigned char *byte = (const void *)text; *byte; byte++)
+        size += *byte < ' ' ? 6 : *byte == '"' || *byte == '\\' ? 2 : 1;
+    return size;
+}
+
+static bool reply_add(struct search *search, const char *path, const struct stamp *stamp)
+{
+    if (was_noted(search->changes, stamp))
+        return true;
+    scoped_free char *name = utf8_escape(path);
+
+    search->path_bytes += encoded_size(name);
+    if (search->path_count == MOST_PATHS || search->path_bytes > MOST_PATH_BYTES)
+        return false;
+    search->paths[search->path_count++] = xstrdup(name);
+    return true;
+}
+
+json_t *changes_finish(struct changes *changes, const char *cell)
 {
     char *paths[MOST_PATHS];
+    struct search search = {
+        .changes = changes, .found = reply_add, .visits_left = MOST_VISITS, .paths = paths};
     json_t *list = json_array();
 
-    changes->paths = paths;
-    changes->visits = 0;
-    path_walk(WORKSPACE, visit, changes);
-    qsort(paths, changes->path_count, sizeof *paths, path_compare);
-    for (size_t i = 0; i < changes->path_count; i++) {
-        json_array_append_new(list, json_text(paths[i], strlen(paths[i])));
-        free(paths[i]);
+    search_run(&search);
+    search_keep(&search, MOST_PATHS);
+    for (size_t i = 0; i < search.path_count; i++)
+        json_array_append_new(list, json_string(paths[i]));
+    search_keep(&search, 0);
+    changes_free(search.missed ? cut.changes : changes);
+    if (search.missed) {
+        free(cut.cell);
+        cut.cell = xstrdup(cell);
+        cut.changes = changes;
     }
-    free(changes->recent);
-    free(changes);
-    return list;
+    return json_pack("{s:o,s:b}", "files", list, "files_truncated", search.missed);
+}
+
+/* The paths have room for two pages, so that however many files there are, memory is bounded. */
+static bool page_add(struct search *search, const char *path, const struct stamp *stamp)
+{
+    scoped_free char *name = utf8_escape(path);
+
+    if (strcmp(name, search->after) <= 0 || was_noted(search->changes, stamp))
+        return true;
+    if (search->path_count == 2 * (size_t)PAGE_PATHS)
+        search_keep(search, PAGE_PATHS);
+    search->paths[search->path_count++] = xstrdup(name);
+    search->has_next_page |= search->path_count > PAGE_PATHS;
+    return true;
+}
+
+void request_cell_files(struct stream *stream, json_t *request)
+{
+    const char *cell = json_get_text(request, "cell", "");
+
+    if (!equal(cell, cut.cell)) {
+        stream_fail(stream, "not_found",
+                    "\"%.80s\" is not this session's newest execution with files_truncated", cell);
+        return;
+    }
+    scoped_free char **paths = xcalloc(2 * (size_t)PAGE_PATHS, sizeof *paths);
+    struct search search = {.changes = cut.changes,
+                            .found = page_add,
+                            .visits_left = SIZE_MAX,
+                            .paths = paths,
+                            .after = json_get_text(request, "after", "")};
+    struct journal *journal = journal_new();
+    size_t sent = 0;
+
+    search_run(&search);
+    search_keep(&search, PAGE_PATHS);
+    while (sent < search.path_count && journal_size(journal) < PAGE_BYTES)
+        journal_add_event(journal, json_pack("{s:s}", "path", paths[sent++]));
+    journal_finish(journal,
+                   json_pack("{s:b,s:b}", "more", search.has_next_page || sent < search.path_count,
+                             "truncated", search.missed));
+    search_keep(&search, 0);
+    journal_follow(journal, stream);
+    journal_release(journal);
 }

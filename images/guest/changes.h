@@ -8,5 +8,6 @@ struct changes;
 
 struct changes *changes_begin(void);
 
-/* Frees `changes`, and returns a new, sorted array of at most 1,000 absolute paths. */
-json_t *changes_finish(struct changes *changes);
+/* Takes `changes`, and returns a new {files, files_truncated}: at most 1,000 absolute paths,
+ * sorted. If that may not be all, "cell.files" gives the whole list, until another is cut. */
+json_t *changes_finish(struct changes *changes, const char *cell);

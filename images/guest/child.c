@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "images/guest/filter.h"
+#include "images/guest/freezer.h"
 
 enum {
     REPORT_FD = 4,
@@ -181,6 +182,10 @@ static void children_reap(evutil_socket_t fd, short what, void *arg)
     if (read(fd, &info, sizeof info) < 0)
         return;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+        if (WIFSTOPPED(status)) {
+            freezer_note_stop(pid);
+            continue;
+        }
         keeper_killed |= pid_set_has(&keepers, pid) && WIFSIGNALED(status);
         pid_set_remove(&keepers, pid);
     }

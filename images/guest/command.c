@@ -1,14 +1,49 @@
-#include "images/guest/command.h"
-
+/* A program that a caller started, with pipes or on a terminal.
+ *
+ * It outlives the streams that follow it. Its output goes to those that follow it at the time, at
+ * the pace of the slowest, and is dropped when none does. It ends once it has exited and all that
+ * it wrote is delivered. Jobs that it left behind live on, and it stays for as long as they hold
+ * its output: unlisted, but still to be followed or killed by its pid. */
 #include <errno.h>
 #include <fcntl.h>
 #include <pty.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 
+#include "images/guest/child.h"
+#include "images/guest/gather.h"
+#include "images/guest/inlet.h"
 #include "images/guest/lease.h"
 #include "images/guest/paths.h"
+#include "images/guest/pause.h"
 #include "images/guest/requests.h"
+#include "images/guest/script.h"
 #include "images/guest/usage.h"
+
+/* Output that trails the exit by a moment, as through `> >(tee log)`, is still the command's. */
+enum { LINGER_MS = 500, LISTED_ARGUMENT = 1024 };
+
+enum command_state {
+    COMMAND_RUNNING,
+    COMMAND_LINGERING, /* it has exited, and its output may yet close */
+    COMMAND_DRAINING,  /* a job holds that open, so only what is `unread` is waited for */
+    COMMAND_ENDED,
+};
+
+struct command {
+    json_t *request;
+    struct child *child;
+    enum command_state state;
+    struct event *outputs[2]; /* NULL once closed. A terminal has only the first */
+    int unread[2];
+    struct inlet input;
+    bool timed_out;
+    struct child_exit exit;
+    int64_t oom_kills;
+    struct alarm *alarm; /* its timeout, and then the end of its lingering */
+    TAILQ_HEAD(, listener) listeners;
+    TAILQ_ENTRY(command) link;
+};
 
 struct listener {
     struct command *command;
@@ -18,22 +53,32 @@ struct listener {
 
 static TAILQ_HEAD(, command) commands = TAILQ_HEAD_INITIALIZER(commands);
 
-static void command_end_if_done(struct command *command)
+static void command_end(struct command *command)
 {
     struct listener *listener, *next;
-
-    if (!command->exited || command->outputs[0] || command->outputs[1])
-        return;
     bool starved = command->exit.signal == SIGKILL && usage_oom_kills() > command->oom_kills;
+
+    command->state = COMMAND_ENDED;
     TAILQ_FOREACH_REMOVING(listener, next, &command->listeners, link) {
         stream_reply(listener->stream,
                      json_pack("{s:i,s:i,s:b,s:b}", "exit_code", command->exit.code, "signal",
                                command->exit.signal, "timed_out", command->timed_out,
                                "out_of_memory", starved));
     }
-    command_input_close(command);
+    inlet_close(&command->input);
+}
+
+static void command_end_if_done(struct command *command)
+{
+    bool is_closed = !command->outputs[0] && !command->outputs[1];
+
+    if (command->state == COMMAND_DRAINING && !command->unread[0] && !command->unread[1])
+        command_end(command);
+    if (command->state == COMMAND_RUNNING || !is_closed)
+        return;
+    command_end(command);
     TAILQ_REMOVE(&commands, command, link);
-    event_free(command->deadline);
+    alarm_free(command->alarm);
     child_free(command->child);
     json_decref(command->request);
     free(command);
@@ -57,10 +102,12 @@ static void output_ready(evutil_socket_t fd, short what, void *arg)
     if (count > 0) {
         TAILQ_FOREACH(listener, &command->listeners, link)
             stream_send(listener->stream, index ? FRAME_STDERR : FRAME_DATA, chunk, (size_t)count);
+        command->unread[index] -= MIN(command->unread[index], (int)count);
     } else if (count == 0 || errno != EAGAIN) { /* a terminal ends with EIO */
         watch_close(&command->outputs[index]);
-        command_end_if_done(command);
+        command->unread[index] = 0;
     }
+    command_end_if_done(command);
 }
 
 static void outputs_resume(struct stream *stream)
@@ -81,7 +128,7 @@ static void listener_closed(struct stream *stream)
     outputs_resume(stream);
     TAILQ_REMOVE(&command->listeners, listener, link);
     free(listener);
-    if (!command->exited && json_get_flag(command->request, "ends_with_stream"))
+    if (command->state == COMMAND_RUNNING && json_get_flag(command->request, "ends_with_stream"))
         child_kill(command->child, NULL);
 }
 
@@ -103,17 +150,27 @@ static void command_exited(const struct child_exit *exit, void *arg)
 {
     struct command *command = arg;
 
-    command->exited = true;
+    command->state = COMMAND_LINGERING;
     command->exit = *exit;
+    alarm_start(command->alarm, LINGER_MS);
     command_end_if_done(command);
 }
 
-static void deadline_passed(evutil_socket_t fd, short what, void *arg)
+static void alarm_rang(void *arg)
 {
     struct command *command = arg;
 
-    command->timed_out = true;
-    child_kill(command->child, NULL);
+    if (command->state == COMMAND_RUNNING) {
+        command->timed_out = true;
+        child_kill(command->child, NULL);
+        return;
+    }
+    command->state = COMMAND_DRAINING;
+    for (int index = 0; index < 2; index++) {
+        if (command->outputs[index])
+            ioctl(event_get_fd(command->outputs[index]), FIONREAD, &command->unread[index]);
+    }
+    command_end_if_done(command);
 }
 
 static struct winsize terminal_size(const json_t *request)
@@ -161,6 +218,8 @@ static bool command_spawn(struct command *command, const char *folder)
     argv[0] = "";
     for (size_t i = 0; i < json_array_size(arguments); i++)
         argv[i] = json_string_value(json_array_get(arguments, i));
+    scoped_fd script = script_move_to_descriptor(argv);
+    spec.fds[3] = script;
     if (descriptors_open(request, ours, spec.fds))
         command->child = child_spawn(&spec, command_exited, command);
 
@@ -172,8 +231,7 @@ static bool command_spawn(struct command *command, const char *folder)
         else if (fd > 0 && ours[fd] >= 0)
             command->outputs[fd - 1] = watch_open(ours[fd], output_ready, command);
     }
-    if ((command->input_fd = ours[0]) >= 0)
-        evutil_make_socket_nonblocking(ours[0]);
+    inlet_open(&command->input, ours[0]);
     errno = cause;
     return command->child != NULL;
 }
@@ -184,6 +242,10 @@ void request_command_start(struct stream *stream, json_t *request)
     int64_t timeout_ms = json_get_integer(request, "timeout_ms", 0);
     struct stat status;
 
+    if (is_paused()) {
+        stream_fail(stream, "conflict", "the sandbox is paused; resume it first");
+        return;
+    }
     if (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode)) {
         stream_fail(stream, "invalid_request", "the folder %.512s does not exist", folder);
         return;
@@ -201,24 +263,42 @@ void request_command_start(struct stream *stream, json_t *request)
     }
     json_incref(request);
     TAILQ_INIT(&command->listeners);
-    TAILQ_INIT(&command->feeds);
     TAILQ_INSERT_TAIL(&commands, command, link);
-    command->deadline = evtimer_new(loop, deadline_passed, command);
+    command->alarm = alarm_new(alarm_rang, command);
     if (timeout_ms > 0)
-        timer_start(command->deadline, timeout_ms);
+        alarm_start(command->alarm, timeout_ms);
     listener_add(command, stream);
 }
 
-struct command *command_for(struct stream *stream, const json_t *request)
+static void large_request_received(struct stream *stream, json_t *request, const char *bytes,
+                                   size_t size)
+{
+    scoped_json *whole = json_loadb(bytes, size, 0, NULL);
+
+    request_command_start(stream, whole);
+}
+
+void request_command_start_large(struct stream *stream, json_t *request)
+{
+    stream_gather(stream, request, large_request_received);
+}
+
+/* The command with the request's "pid" or "tag". If none, fails the stream and returns NULL. */
+static struct command *command_for(struct stream *stream, const json_t *request)
 {
     int64_t pid = json_get_integer(request, "pid", 0);
     const char *tag = json_get_text(request, "tag", NULL);
-    struct command *command;
+    struct command *command, *ended = NULL;
 
     TAILQ_FOREACH(command, &commands, link) {
-        if (command->child->pid == pid || equal(tag, json_get_text(command->request, "tag", NULL)))
+        if (command->child->pid != pid && !equal(tag, json_get_text(command->request, "tag", NULL)))
+            continue;
+        if (command->state != COMMAND_ENDED)
             return command;
+        ended = command;
     }
+    if (ended)
+        return ended;
     if (tag)
         stream_fail(stream, "not_found", "no running command has the tag \"%.80s\"", tag);
     else
@@ -234,14 +314,36 @@ void request_command_follow(struct stream *stream, json_t *request)
         listener_add(command, stream);
 }
 
+/* A list must fit one reply, so it shows only the start of a script that is no real argument. */
+static json_t *arguments_describe(const json_t *arguments)
+{
+    json_t *described = json_array(), *argument;
+    size_t index;
+
+    json_array_foreach(arguments, index, argument) {
+        const char *text = json_string_value(argument);
+        if (argument_is_too_long(text)) {
+            int shown = LISTED_ARGUMENT - (int)utf8_unfinished_suffix(text, LISTED_ARGUMENT);
+            json_array_append_new(described, json_sprintf("%.*s [and %zu more bytes]", shown, text,
+                                                          strlen(text) - (size_t)shown));
+        } else {
+            json_array_append(described, argument);
+        }
+    }
+    return described;
+}
+
 void request_command_list(struct stream *stream, json_t *request)
 {
     json_t *list = json_array();
     const struct command *command;
 
     TAILQ_FOREACH(command, &commands, link) {
+        if (command->state == COMMAND_ENDED)
+            continue;
         json_t *entry = json_copy(command->request);
         json_object_set_new(entry, "pid", json_integer(command->child->pid));
+        json_object_set_new(entry, "argv", arguments_describe(json_object_get(entry, "argv")));
         json_array_append_new(list, entry);
     }
     stream_reply(stream, json_pack("{s:o}", "commands", list));
@@ -261,6 +363,17 @@ void request_command_signal(struct stream *stream, json_t *request)
     stream_reply(stream, NULL);
 }
 
+void request_command_input(struct stream *stream, json_t *request)
+{
+    struct command *command = command_for(stream, request);
+
+    if (command && command->input.fd >= 0)
+        inlet_feed(&command->input, stream, request);
+    else if (command)
+        stream_fail(stream, "conflict",
+                    "the command's standard input is closed; start it with stdin enabled");
+}
+
 void request_command_resize(struct stream *stream, json_t *request)
 {
     struct command *command = command_for(stream, request);
@@ -268,7 +381,7 @@ void request_command_resize(struct stream *stream, json_t *request)
 
     if (!command)
         return;
-    if (ioctl(command->input_fd, TIOCSWINSZ, &size) == 0)
+    if (ioctl(command->input.fd, TIOCSWINSZ, &size) == 0)
         stream_reply(stream, NULL);
     else
         stream_fail(stream, "invalid_request", "that command has no terminal to resize");

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "images/guest/paths.h"
+#include "images/guest/pause.h"
 #include "images/guest/requests.h"
 #include "images/guest/usage.h"
 
@@ -65,8 +66,10 @@ static void kernel_output(enum frame_type type, const char *bytes, size_t size, 
     struct context *context = arg;
 
     if (context->greeting) {
-        if (context->cell) /* between cells, output has no owner */
+        if (context->cell)
             cell_output(context->cell, type, bytes, size);
+        else if (context->has_state)
+            backlog_add(&context->backlog, bytes, size);
     } else if (type == FRAME_STDERR) {
         char *text = context->last_errors;
         size_t room = sizeof context->last_errors - 1, added = MIN(size, room);
@@ -112,26 +115,30 @@ static void kernel_exited(const struct child_exit *exit, void *arg)
         context->state_lost = starved ? "out_of_memory" : "crashed";
     kernel_forget(context);
     if (was_ready || (!starved && kernels_give_up_snapshot()))
-        timer_start(context->respawn, 0);
+        alarm_start(context->respawn, 0);
     else
         start_failed(context, starved ? "the memory limit is too low for what it preloads"
                                       : context->last_errors);
 }
 
-static void kernel_ensure(evutil_socket_t fd, short what, void *arg)
+static void kernel_ensure(void *arg)
 {
     static const struct kernel_handler handler = {kernel_output, kernel_message, kernel_exited};
     struct context *context = arg;
 
     if (context->kernel)
         return;
+    if (is_paused()) {
+        alarm_start(context->respawn, 0);
+        return;
+    }
     context->last_errors[0] = '\0';
     context->oom_kills = usage_oom_kills();
     context->kernel = kernel_spawn(context->language, context->folder, &handler, context);
     if (context->kernel)
         context->spawn_attempts = 0;
     else if (++context->spawn_attempts < MOST_SPAWN_ATTEMPTS)
-        timer_start(context->respawn, SPAWN_RETRY_MS);
+        alarm_start(context->respawn, SPAWN_RETRY_MS);
     else
         start_failed(context, errno == EAGAIN ? "the sandbox is at its limit of processes"
                                               : strerror(errno));
@@ -148,7 +155,7 @@ static void reply_when_ready(struct context *context, struct stream *stream)
     if (context->greeting)
         waiters_answer(context, NULL);
     else
-        kernel_ensure(-1, 0, context);
+        kernel_ensure(context);
 }
 
 void context_assign(struct context *context, struct cell *cell)
@@ -157,7 +164,7 @@ void context_assign(struct context *context, struct cell *cell)
     if (context->greeting)
         cell_begin(cell);
     else
-        kernel_ensure(-1, 0, context);
+        kernel_ensure(context);
 }
 
 /* The caller asked for this, so no later reply reports lost variables. */
@@ -177,7 +184,7 @@ static struct context *context_new(const char *id, const char *language, const c
 
     *context = (struct context){
         .id = xstrdup(id), .language = xstrdup(language), .folder = xstrdup(folder)};
-    context->respawn = evtimer_new(loop, kernel_ensure, context);
+    context->respawn = alarm_new(kernel_ensure, context);
     TAILQ_INIT(&context->waiters);
     TAILQ_INSERT_TAIL(&contexts, context, link);
     return context;
@@ -209,7 +216,7 @@ struct context *context_for(struct stream *stream, const json_t *request)
 
 void contexts_start(void)
 {
-    kernel_ensure(-1, 0, context_new("default", "python", WORKSPACE));
+    kernel_ensure(context_new("default", "python", WORKSPACE));
 }
 
 bool contexts_busy(void)
@@ -223,13 +230,13 @@ bool contexts_busy(void)
     return false;
 }
 
-void contexts_set_paused(bool paused)
+void contexts_adopt_environment(void)
 {
-    struct context *context;
+    struct context *context = context_find("default");
 
-    TAILQ_FOREACH(context, &contexts, link) {
-        if (context->cell)
-            cell_set_paused(context->cell, paused);
+    if (kernels_need_session_environment()) {
+        context_clear(context, "the kernel was restarted");
+        kernel_ensure(context);
     }
 }
 
@@ -294,7 +301,8 @@ void request_context_remove(struct stream *stream, json_t *request)
     waiters_answer(context, "the context was removed");
     if (!equal(context->id, "default")) { /* that one starts afresh at its next cell */
         TAILQ_REMOVE(&contexts, context, link);
-        event_free(context->respawn);
+        alarm_free(context->respawn);
+        backlog_clear(&context->backlog);
         free(context->id);
         free(context->language);
         free(context->folder);

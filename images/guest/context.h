@@ -2,6 +2,7 @@
  * one that dies, and remembers a loss of variables until a reply has admitted it. */
 #pragma once
 
+#include "images/guest/backlog.h"
 #include "images/guest/cell.h"
 #include "images/guest/channel.h"
 #include "images/guest/kernel.h"
@@ -15,7 +16,8 @@ struct context {
     const char *state_lost; /* how an idle kernel with variables died; or NULL */
     int64_t oom_kills;      /* the container's count when this kernel was last seen alive */
     int spawn_attempts;
-    struct event *respawn;
+    struct alarm *respawn;
+    struct backlog backlog;
     char last_errors[1024]; /* the end of a starting kernel's stderr, in case it fails */
     TAILQ_HEAD(, waiter) waiters;
     TAILQ_ENTRY(context) link;
@@ -25,7 +27,9 @@ struct context {
 void contexts_start(void);
 
 bool contexts_busy(void);
-void contexts_set_paused(bool paused);
+
+/* At the lease: replaces the waiting kernel if it cannot take on the session's environment. */
+void contexts_adopt_environment(void);
 
 /* A new array of {id, language, folder, cell}. */
 json_t *contexts_describe(void);

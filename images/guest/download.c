@@ -42,22 +42,35 @@ static void download_closed(struct stream *stream)
     free(download);
 }
 
-/* A file in /proc has no size until it is read, so this swaps `*fd` for a copy of its start. It
- * refuses a process's own files: through /proc/self, a link could make us read our own memory. */
+enum { LARGEST_PROC_FILE = 4 * 1024 * 1024 };
+
+/* Each read of such a file gives at most a page or so. False if it has no end in sight. */
+static bool contents_copy(int from, int to, off_t *size)
+{
+    static char chunk[64 * 1024];
+
+    for (*size = 0; *size <= LARGEST_PROC_FILE;) {
+        ssize_t count = read(from, chunk, sizeof chunk);
+        if (count <= 0 || pwrite(to, chunk, (size_t)count, *size) != count)
+            return count == 0;
+        *size += count;
+    }
+    return false;
+}
+
+/* A file in /proc has no size until it is read, so this swaps `*fd` for a copy. It refuses a
+ * process's own files: through /proc/self, a link could make us read our own memory. */
 static bool proc_file_copy(int *fd, struct stat *status)
 {
-    static char contents[64 * 1024];
     char real[PATH_MAX] = "";
     scoped_free char *link = xasprintf("/proc/self/fd/%d", *fd);
 
     if (readlink(link, real, sizeof real - 1) < 0 || !starts_with(real, "/proc/") ||
         isdigit((unsigned char)real[strlen("/proc/")]))
         return false;
-    ssize_t size = read(*fd, contents, sizeof contents);
-    close(*fd);
+    scoped_fd original = *fd;
     *fd = memfd_create("copy", MFD_CLOEXEC);
-    status->st_size = size;
-    return size >= 0 && *fd >= 0 && pwrite(*fd, contents, (size_t)size, 0) == size;
+    return *fd >= 0 && contents_copy(original, *fd, &status->st_size);
 }
 
 void request_file_read(struct stream *stream, json_t *request)
@@ -78,8 +91,8 @@ void request_file_read(struct stream *stream, json_t *request)
     }
     if (!(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) ||
         (mount.f_type == PROC_SUPER_MAGIC && !proc_file_copy(&fd, &status))) {
-        stream_fail(stream, "invalid_request", "cannot read %.512s: it is not a regular file",
-                    path);
+        stream_fail(stream, "invalid_request",
+                    "cannot read %.512s: it is not a regular file; use `cat`", path);
         return;
     }
     struct download *download = xcalloc(1, sizeof *download);

@@ -31,17 +31,14 @@ struct listing {
     struct journal *journal;
     int64_t depth;
     size_t count;
-    bool truncated;
 };
 
 static enum walk_step listing_add(const char *path, const struct stat *status, int depth, void *arg)
 {
     struct listing *listing = arg;
 
-    if (++listing->count > MOST_ENTRIES || journal_size(listing->journal) > MOST_LISTING_BYTES) {
-        listing->truncated = true;
+    if (++listing->count > MOST_ENTRIES || journal_size(listing->journal) > MOST_LISTING_BYTES)
         return WALK_STOP;
-    }
     journal_add_event(listing->journal, path_describe(path, status));
     return depth < listing->depth ? WALK_ON : WALK_SKIP;
 }
@@ -60,10 +57,9 @@ void request_file_list(struct stream *stream, json_t *request)
     } else {
         struct listing listing = {.journal = journal_new(),
                                   .depth = json_get_integer(request, "depth", 1)};
-        path_walk(path, listing_add, &listing);
+        bool is_whole = path_walk(path, listing_add, &listing);
         journal_finish(listing.journal,
-                       json_pack("{s:o,s:b}", "path", json_text(path, strlen(path)), "truncated",
-                                 listing.truncated));
+                       json_pack("{s:o,s:b}", "path", path_text(path), "truncated", !is_whole));
         journal_follow(listing.journal, stream);
         journal_release(listing.journal);
     }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <seccomp.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -75,5 +76,8 @@ bool filter_apply(void)
     /* The guest is process 1, group 1, and one of the user's processes. */
     failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(setpriority), 1, INT_IS(1, 1));
     failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(setpriority), 1, INT_IS(0, PRIO_USER));
+    /* A pause could not hold a process that is not dumpable. */
+    failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(prctl), 2, INT_IS(0, PR_SET_DUMPABLE),
+                               SCMP_CMP(1, SCMP_CMP_EQ, 0));
     return !failed && seccomp_load(filter) == 0;
 }

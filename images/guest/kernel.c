@@ -51,8 +51,7 @@ static void outputs_resume(evutil_socket_t fd, short what, void *arg)
     }
 }
 
-/* Takes only what is in the pipes now: a background writer may never stop. */
-static void outputs_drain(struct kernel *kernel)
+void kernel_drain_outputs(struct kernel *kernel)
 {
     for (int index = 0; index < 2; index++) {
         int pending = 0;
@@ -78,7 +77,7 @@ static bool messages_deliver(struct kernel *kernel)
             break;
 
         const uint8_t *message = evbuffer_pullup(kernel->received, (ssize_t)sizeof header + size);
-        outputs_drain(kernel);
+        kernel_drain_outputs(kernel);
         if (!kernel->handler->message(header[0], (const char *)message + sizeof header,
                                       (size_t)size, kernel->arg))
             return false;
@@ -142,14 +141,45 @@ static void kernel_exited(const struct child_exit *exit, void *arg)
     child_kill(kernel->child, NULL);
     while (kernel->control && control_read(kernel) > 0)
         continue;
-    outputs_drain(kernel);
+    kernel_drain_outputs(kernel);
     kernel->handler->exited(exit, kernel->arg);
+}
+
+static bool is_read_at_start(const char *name)
+{
+    static const char *const prefixes[] = {
+        "PYTHON",  "LD_",    "MALLOC_",   "GLIBC_",    "LOCPATH", "HOME",       "XDG_",
+        "OMP_",    "GOMP_",  "OPENBLAS_", "MKL_",      "NPY_",    "NUMPY_",     "NUMEXPR_",
+        "PANDAS_", "SCIPY_", "ARROW_",    "JE_ARROW_", "MPL",     "MATPLOTLIB", "OPENSSL_",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (starts_with(name, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+bool kernels_need_session_environment(void)
+{
+    const char *name;
+    const json_t *value;
+
+    json_object_foreach(json_object_get(lease_terms(), "env"), name, value) {
+        if (is_read_at_start(name) && !equal(json_string_value(value), getenv(name)))
+            return true;
+    }
+    return false;
 }
 
 struct kernel *kernel_spawn(const char *language, const char *folder,
                             const struct kernel_handler *handler, void *arg)
 {
-    const char *snapshot = equal(language, "python") ? getenv(SNAPSHOT_VARIABLE) : NULL;
+    bool is_python = equal(language, "python");
+    json_t *env = is_python && kernels_need_session_environment()
+                      ? json_object_get(lease_terms(), "env")
+                      : NULL;
+    const char *snapshot = is_python && !env ? getenv(SNAPSHOT_VARIABLE) : NULL;
     const char *restore[] = {"/opt/paddock/bin/guest",
                              RESTORE_FLAG,
                              snapshot,
@@ -166,6 +196,7 @@ struct kernel *kernel_spawn(const char *language, const char *folder,
     if (pipe2(out, O_CLOEXEC) == 0 && pipe2(err, O_CLOEXEC) == 0 &&
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) == 0) {
         struct child_spec spec = {.argv = snapshot ? restore : restore + 3,
+                                  .env = {env},
                                   .folder = access(folder, X_OK) == 0 ? folder : WORKSPACE,
                                   .fds = {nothing, out[1], err[1], control[1]}};
         kernel->child = child_spawn(&spec, kernel_exited, kernel);
@@ -195,7 +226,7 @@ struct kernel *kernel_spawn(const char *language, const char *folder,
 
 bool kernels_give_up_snapshot(void)
 {
-    if (!getenv(SNAPSHOT_VARIABLE))
+    if (!getenv(SNAPSHOT_VARIABLE) || kernels_need_session_environment())
         return false;
     unsetenv(SNAPSHOT_VARIABLE);
     setenv("PADDOCK_SNAPSHOT_PROBLEM", "a restored kernel died as it started", 1);

@@ -10,7 +10,7 @@ enum kernel_message {
     KERNEL_CELL = 'C',
     KERNEL_STARTED = 'S',
     KERNEL_RESULT = 'D',
-    KERNEL_RESULT_TAKEN = 'A',
+    KERNEL_ACKNOWLEDGED = 'A',
     KERNEL_FINISHED = 'F',
 };
 
@@ -38,8 +38,15 @@ struct kernel {
 struct kernel *kernel_spawn(const char *language, const char *folder,
                             const struct kernel_handler *handler, void *arg);
 
+/* Delivers what is in the pipes now, and no more: a background writer may never stop. */
+void kernel_drain_outputs(struct kernel *kernel);
+
 /* `body` may be NULL. */
 void kernel_send(struct kernel *kernel, enum kernel_message kind, const json_t *body);
+
+/* Whether the session sets a variable that Python or its libraries read only as they start. Such a
+ * session's kernels start with its environment, and from no snapshot. */
+bool kernels_need_session_environment(void);
 
 /* Later kernels import as usual. False if they already did. */
 bool kernels_give_up_snapshot(void);

@@ -1,7 +1,5 @@
 #include "images/guest/lease.h"
 
-#include <signal.h>
-
 #include "images/guest/context.h"
 #include "images/guest/requests.h"
 
@@ -44,10 +42,13 @@ json_t *lease_terms(void)
 void request_lease(struct stream *stream, json_t *request)
 {
     int64_t idle_ms = json_get_integer(request, "idle_ms", 0);
+    bool is_first = !lease.terms;
 
-    if (!lease.terms)
+    if (is_first)
         lease.terms = json_object();
     json_object_update(lease.terms, request);
+    if (is_first)
+        contexts_adopt_environment();
     lease.expires_ms = monotonic_ms() + json_get_integer(request, "expires_in_ms", 0) + GRACE_MS;
     lease.idle_limit_ms = idle_ms ? idle_ms + GRACE_MS : 0;
     timer_start(lease.timer, 0);
@@ -65,20 +66,5 @@ void request_status(struct stream *stream, json_t *request)
 
 void request_ping(struct stream *stream, json_t *request)
 {
-    stream_reply(stream, NULL);
-}
-
-/* The engine's own pause would freeze us too, and a frozen container cannot expire. */
-void request_pause(struct stream *stream, json_t *request)
-{
-    kill(-1, SIGSTOP);
-    contexts_set_paused(true);
-    stream_reply(stream, NULL);
-}
-
-void request_resume(struct stream *stream, json_t *request)
-{
-    kill(-1, SIGCONT);
-    contexts_set_paused(false);
     stream_reply(stream, NULL);
 }

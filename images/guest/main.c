@@ -34,6 +34,7 @@ int main(int argc, char **argv)
         perror("the guest cannot start");
         return 1;
     }
+    mkdir("data", 0755); /* where uploads go, and code expects to write; a dataset may be there */
     bool is_sealed = host_mounts_seal();
 
     channel_start(is_sealed ? request_dispatch : host_mounts_refuse);

@@ -7,7 +7,8 @@
 #include <stdio.h>
 #include <sys/xattr.h>
 
-enum { DEEPEST_WALK = 64, LARGEST_ATTRIBUTES = 8 * 1024 };
+/* A walk holds a descriptor and a buffer for each level. */
+enum { DEEPEST_WALK = 128, LARGEST_ATTRIBUTES = 8 * 1024 };
 
 char *path_absolute(const char *path)
 {
@@ -29,7 +30,16 @@ char *path_absolute(const char *path)
     }
     if (end == clean)
         clean[0] = '/', clean[1] = '\0';
+    if (strstr(clean, UTF8_REPLACEMENT) && faccessat(AT_FDCWD, clean, F_OK, AT_SYMLINK_NOFOLLOW))
+        utf8_unescape(clean);
     return clean;
+}
+
+json_t *path_text(const char *path)
+{
+    scoped_free char *escaped = utf8_escape(path);
+
+    return json_string_nocheck(escaped);
 }
 
 static char *parent_of(const char *path)
@@ -135,17 +145,16 @@ json_t *path_describe(const char *path, const struct stat *status)
     const char *name = strrchr(path, '/') + 1;
     json_int_t modified_ms = (json_int_t)MIN(MAX(status->st_mtim.tv_sec, 0), UINT32_MAX) * 1000 +
                              status->st_mtim.tv_nsec / 1000000;
-    json_t *entry =
-        json_pack("{s:o,s:o,s:s,s:I,s:i,s:I,s:I}", "name", json_text(name, strlen(name)), "path",
-                  json_text(path, strlen(path)), "type", type_name(status->st_mode), "size",
-                  (json_int_t)status->st_size, "mode", (int)(status->st_mode & 07777), "uid",
-                  (json_int_t)status->st_uid, "modified_ms", modified_ms);
+    json_t *entry = json_pack("{s:o,s:o,s:s,s:I,s:i,s:I,s:I}", "name", path_text(name), "path",
+                              path_text(path), "type", type_name(status->st_mode), "size",
+                              (json_int_t)status->st_size, "mode", (int)(status->st_mode & 07777),
+                              "uid", (json_int_t)status->st_uid, "modified_ms", modified_ms);
     struct stat target_status;
 
     json_object_set_new(entry, "attributes", attributes_describe(path));
     if (S_ISLNK(status->st_mode)) {
         scoped_free char *target = path_resolve(path);
-        json_object_set_new(entry, "target", json_text(target, strlen(target)));
+        json_object_set_new(entry, "target", path_text(target));
         if (stat(path, &target_status) == 0)
             json_object_set_new(entry, "target_type",
                                 json_string(type_name(target_status.st_mode)));
@@ -163,33 +172,42 @@ static const char *shortest_way_to(const char *path)
     return *path ? path : "/";
 }
 
-/* `path` is a buffer of PATH_MAX bytes that grows and shrinks with the walk. False on WALK_STOP. */
-static bool walk_folder(char *path, int depth, walk_fn *visit, void *arg)
+struct walk {
+    char path[PATH_MAX]; /* grows and shrinks with the walk */
+    walk_fn *visit;
+    void *arg;
+    bool stopped, too_deep;
+};
+
+static void walk_folder(struct walk *walk, int depth)
 {
-    size_t length = strlen(path);
-    DIR *folder = depth <= DEEPEST_WALK ? opendir(shortest_way_to(path)) : NULL;
-    enum walk_step step = WALK_ON;
+    size_t length = strlen(walk->path), room = sizeof walk->path - length;
+    DIR *folder = opendir(shortest_way_to(walk->path));
     struct stat status;
 
-    for (const struct dirent *entry; folder && step != WALK_STOP && (entry = readdir(folder));) {
+    for (const struct dirent *entry; folder && !walk->stopped && (entry = readdir(folder));) {
         const char *name = entry->d_name;
         if (equal(name, ".") || equal(name, "..") || starts_with(name, UPLOAD_PREFIX) ||
-            snprintf(path + length, PATH_MAX - length, "/%s", name) >= (int)(PATH_MAX - length) ||
             fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
-        step = visit(path, &status, depth, arg);
-        if (step == WALK_ON && S_ISDIR(status.st_mode) && !walk_folder(path, depth + 1, visit, arg))
-            step = WALK_STOP;
+        if (depth > DEEPEST_WALK || snprintf(walk->path + length, room, "/%s", name) >= (int)room) {
+            walk->too_deep = true;
+            continue;
+        }
+        enum walk_step step = walk->visit(walk->path, &status, depth, walk->arg);
+        walk->stopped = step == WALK_STOP;
+        if (step == WALK_ON && S_ISDIR(status.st_mode))
+            walk_folder(walk, depth + 1);
     }
     if (folder)
         closedir(folder);
-    return step != WALK_STOP;
 }
 
-void path_walk(const char *folder, walk_fn *visit, void *arg)
+bool path_walk(const char *folder, walk_fn *visit, void *arg)
 {
-    char path[PATH_MAX];
+    struct walk walk = {.visit = visit, .arg = arg};
 
-    copy_text(path, sizeof path, equal(folder, "/") ? "" : folder);
-    walk_folder(path, 1, visit, arg);
+    copy_text(walk.path, sizeof walk.path, equal(folder, "/") ? "" : folder);
+    walk_folder(&walk, 1);
+    return !walk.stopped && !walk.too_deep;
 }

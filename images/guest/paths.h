@@ -12,7 +12,7 @@
 #define ATTRIBUTE_PREFIX "user."
 
 /* Anchors a relative path, or one that starts with "~", at the workspace, and takes out "." and
- * "..". It reads nothing from the disk. */
+ * "..". It undoes path_text()'s escapes, unless a file has that very name. */
 char *path_absolute(const char *path);
 
 /* The absolute path in one of the request's fields. If the request is "confined" and the path,
@@ -30,6 +30,9 @@ char *path_existing_parent(const char *path);
 bool path_make_folder(const char *path);
 bool path_make_parent(const char *path);
 
+/* A name or a path as a new string, which path_absolute() takes back even if it is not UTF-8. */
+json_t *path_text(const char *path);
+
 /* A new {name, path, type, size, mode, uid, modified_ms, target?, target_type?, attributes?}. */
 json_t *path_describe(const char *path, const struct stat *status);
 
@@ -38,5 +41,6 @@ enum walk_step { WALK_ON, WALK_SKIP, WALK_STOP };
 /* `depth` is 1 for the folder's own entries. WALK_SKIP stays out of a folder. */
 typedef enum walk_step walk_fn(const char *path, const struct stat *status, int depth, void *arg);
 
-/* Visits what is below `folder`, in no order, following no link below it. */
-void path_walk(const char *folder, walk_fn *visit, void *arg);
+/* Visits what is below `folder`, in no order, following no link below it. False if it was stopped,
+ * or had to leave out what lies too deep to be named. */
+bool path_walk(const char *folder, walk_fn *visit, void *arg);

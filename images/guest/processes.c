@@ -45,6 +45,15 @@ void pid_set_clear(struct pid_set *set)
     *set = (struct pid_set){0};
 }
 
+static void pid_set_add_listed(struct pid_set *set, DIR *folder)
+{
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        long pid = strtol(entry->d_name, NULL, 10);
+        if (pid > 1)
+            pid_set_add(set, (pid_t)pid);
+    }
+}
+
 struct pid_set processes_list(void)
 {
     static DIR *proc;
@@ -54,14 +63,28 @@ struct pid_set processes_list(void)
         proc = opendir("/proc");
     else
         rewinddir(proc);
-    for (const struct dirent *entry; proc && (entry = readdir(proc));) {
-        long pid = strtol(entry->d_name, NULL, 10);
-        if (pid > 1)
-            pid_set_add(&all, (pid_t)pid);
-    }
+    pid_set_add_listed(&all, proc);
     return all;
 }
 
+struct pid_set threads_list(const struct pid_set *spared)
+{
+    struct pid_set processes = processes_list(), threads = {0};
+
+    for (size_t i = 0; i < processes.count; i++) {
+        if (pid_set_has(spared, processes.pids[i]))
+            continue;
+        scoped_free char *path = xasprintf("/proc/%d/task", processes.pids[i]);
+        DIR *tasks = opendir(path);
+        pid_set_add_listed(&threads, tasks);
+        if (tasks)
+            closedir(tasks);
+    }
+    pid_set_clear(&processes);
+    return threads;
+}
+
+/* -1 if the process has gone. */
 static pid_t parent_of(pid_t pid)
 {
     char path[40], text[256];
@@ -69,7 +92,7 @@ static pid_t parent_of(pid_t pid)
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
     /* "PID (NAME) STATE PARENT ...", where the name can hold anything. */
     const char *name_end = small_file_read(path, text, sizeof text) ? strrchr(text, ')') : NULL;
-    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
+    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : -1;
 }
 
 struct selection {
@@ -100,6 +123,24 @@ static struct pid_set processes_select(const struct selection *selection)
     pid_set_clear(&all);
     pid_set_clear(&parents);
     return chosen;
+}
+
+struct pid_set processes_list_visitors(void)
+{
+    struct pid_set all = processes_list(), roots = {0};
+
+    for (size_t i = 0; i < all.count; i++) {
+        if (parent_of(all.pids[i]) == 0) /* it lies outside our namespace */
+            pid_set_add(&roots, all.pids[i]);
+    }
+    pid_set_clear(&all);
+    if (roots.count == 0)
+        return roots;
+    struct pid_set visitors = processes_select(&(struct selection){.roots = &roots, .below = true});
+    for (size_t i = 0; i < roots.count; i++)
+        pid_set_add(&visitors, roots.pids[i]);
+    pid_set_clear(&roots);
+    return visitors;
 }
 
 /* Stops them all before killing any: each death would give a fork bomb a free pid. */

@@ -20,6 +20,12 @@ void pid_set_clear(struct pid_set *set);
 /* Every process but the guest. The caller clears the set. */
 struct pid_set processes_list(void);
 
+/* Every thread of those, except of the processes in `spared`, which may be NULL. */
+struct pid_set threads_list(const struct pid_set *spared);
+
+/* Those that came from outside, as an operator's `docker exec` does, and all below them. */
+struct pid_set processes_list_visitors(void);
+
 /* Kills the descendants of `root`, except those in `spared`, which may be NULL. */
 void processes_kill(pid_t root, const struct pid_set *spared);
 

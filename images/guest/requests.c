@@ -6,6 +6,9 @@ static const struct {
 } requests[] = {
     {"cell.run", request_cell_run},
     {"cell.follow", request_cell_follow},
+    {"cell.files", request_cell_files},
+    {"cell.await_read", request_cell_await_read},
+    {"cell.input", request_cell_input},
     {"status", request_status},
     {"ping", request_ping},
     {"lease", request_lease},
@@ -30,6 +33,7 @@ static const struct {
     {"watch.read", request_watch_read},
     {"watch.remove", request_watch_remove},
     {"command.start", request_command_start},
+    {"command.start_large", request_command_start_large},
     {"command.follow", request_command_follow},
     {"command.list", request_command_list},
     {"command.signal", request_command_signal},

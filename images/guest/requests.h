@@ -9,10 +9,11 @@ request_fn request_status, request_ping, request_lease, request_pause, request_r
 request_fn request_usage;
 request_fn request_context_ready, request_context_create, request_context_restart,
     request_context_remove, request_context_list, request_context_interrupt;
-request_fn request_cell_run, request_cell_follow;
+request_fn request_cell_run, request_cell_follow, request_cell_files, request_cell_await_read,
+    request_cell_input;
 request_fn request_file_read, request_file_write;
 request_fn request_file_stat, request_file_list, request_file_mkdir, request_file_move,
     request_file_remove;
 request_fn request_watch_follow, request_watch_create, request_watch_read, request_watch_remove;
-request_fn request_command_start, request_command_follow, request_command_list,
-    request_command_signal, request_command_input, request_command_resize;
+request_fn request_command_start, request_command_start_large, request_command_follow,
+    request_command_list, request_command_signal, request_command_input, request_command_resize;

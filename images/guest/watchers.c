@@ -82,9 +82,8 @@ static void change_report(const char *path, const char *type)
         const char *name = path + strlen(watcher->root);
         bool has_entry = watcher->with_entries && lstat(path, &status) == 0;
         json_array_append_new(watcher->unread,
-                              json_pack("{s:o,s:s,s:o*}", "name", json_text(name, strlen(name)),
-                                        "type", type, "entry",
-                                        has_entry ? path_describe(path, &status) : NULL));
+                              json_pack("{s:o,s:s,s:o*}", "name", path_text(name), "type", type,
+                                        "entry", has_entry ? path_describe(path, &status) : NULL));
     }
 }
 
@@ -151,8 +150,10 @@ static enum walk_step tree_visit(const char *path, const struct stat *status, in
 /* A new folder may have been filled before we could watch it, so its contents are reported. */
 static void tree_add(const char *path, bool is_new)
 {
-    if (folder_add(path))
-        path_walk(path, tree_visit, &is_new);
+    scoped_free char *closed = xasprintf("%s/", path);
+
+    if (folder_add(path) && !path_walk(path, tree_visit, &is_new))
+        watchers_spoil(closed, "its folders are nested too deeply");
 }
 
 static void notification_handle(const struct inotify_event *event)

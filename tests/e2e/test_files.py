@@ -8,8 +8,9 @@ import pytest
 from harness import eventually, policy, refusal
 
 
-def names_in(session, folder=""):
-    return session.printed(f"import os; print(sorted(os.listdir('/home/user/{folder}')))")
+def names_in(session):
+    """Besides the folder that every workspace starts with."""
+    return session.printed("import os; print(sorted(set(os.listdir('/home/user')) - {'data'}))")
 
 
 @pytest.mark.parametrize("name", ["Café – Q1 (v2).csv", "東京.csv", "50% a+b?#.csv", "~", "-rf"])
@@ -84,7 +85,8 @@ def test_an_upload_that_is_cut_off_leaves_nothing(daemon, small):
         head = f"PUT {small.file_url('cut.bin')} HTTP/1.1\r\nHost: x\r\nContent-Length: 9000000\r\n"
         client.sendall(f"{head}Authorization: Bearer {daemon.key}\r\n\r\n".encode() + bytes(10**6))
         eventually(lambda: names_in(small) != "[]", "the upload to begin")
-        assert small.http.get(small.file_url("")).json()["entries"] == []
+        entries = small.http.get(small.file_url("")).json()["entries"]
+        assert [entry["name"] for entry in entries] == ["data"]
     eventually(lambda: names_in(small) == "[]", "the partial file to go")
 
 
