@@ -40,7 +40,8 @@ def test_output_over_the_cap_keeps_its_head_and_tail(tight):
 
     shown = tight.run("for n in range(3000): display('r' * 100)")
     assert shown["status"] == "ok"
-    assert "dropped" in shown["stderr"] or shown["truncated"]
+    assert shown["stderr"].endswith("[100 results became files. Later ones are dropped.]\n")
+    assert shown["truncated"] and len(shown["files"]) == 100
 
 
 def test_full_memory_disk_and_process_table_each_name_their_limit(tight):

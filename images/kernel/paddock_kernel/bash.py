@@ -90,6 +90,9 @@ class Bash:
     def rehearse(self) -> None:
         pass
 
+    def dropped_results(self) -> bool:
+        return False
+
     def idle(self) -> None:
         pass
 

@@ -1,6 +1,6 @@
 """What the server and a language agree on."""
 
-from typing import TYPE_CHECKING, Protocol, TypedDict
+from typing import TYPE_CHECKING, NotRequired, Protocol, TypedDict
 
 if TYPE_CHECKING:
     from .channel import Channel
@@ -13,6 +13,7 @@ class Cell(TypedDict):
     allowed_imports: list[str] | None
     results_limit: int
     chart_data: bool
+    has_input: NotRequired[bool]
 
 
 class CellError(TypedDict):
@@ -30,6 +31,9 @@ class Language(Protocol):
 
     def rehearse(self) -> None:
         """Runs the common paths, unseen, so that a snapshot's copy has its pages ready."""
+
+    def dropped_results(self) -> bool:
+        """Whether the last cell had results that were neither sent nor saved."""
 
     def idle(self) -> None:
         """May do background work, until the channel has a message."""

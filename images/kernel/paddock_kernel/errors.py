@@ -12,6 +12,7 @@ from pathlib import Path
 
 from paddock_site import packages
 
+from . import replacements
 from .cell import CellError
 
 # In characters. Even if JSON needs six bytes for each, an error fits the guest's 96 KiB.
@@ -20,6 +21,15 @@ MAX_NAME, MAX_VALUE, MAX_TRACEBACK = 200, 4000, 11_000
 LIBRARY_FOLDERS = ("/opt/paddock/", "/usr/lib/", "/home/user/.local/")
 COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 NO_NETWORK = "The sandbox has no network. Upload the data as a file instead."
+OWN_LOCALHOST = (
+    "In the sandbox, localhost is the sandbox's own, not your machine, and nothing there listens "
+    "on that port. Start the server in the sandbox, or upload the data as a file."
+)
+MISSING_EXTENSION = re.compile(r'Failed to download extension "(\w+)"')
+EXTENSION_STAND_INS = {
+    "sqlite_scanner": "df = pd.read_sql('SELECT * FROM name', sqlite3.connect(path))",
+    "excel": "df = pd.read_excel(path)",
+}
 
 
 def is_user_file(name: str) -> bool:
@@ -36,8 +46,11 @@ def describe(error: BaseException) -> CellError:
     if isinstance(error, SyntaxError) and error.lineno:
         value += f" ({error.filename}, line {error.lineno})"
     text = format_traceback(error)
-    if advice := next(filter(None, map(_advice, _chain(error))), None):
-        value = f"{value.rstrip('.')}. {advice}" if value else advice
+    if advice := next(filter(None, map(_advice, _chain(error))), None) or _for_library(
+        error, value
+    ):
+        stop = "" if value.endswith("?") else "."
+        value = f"{value.rstrip('.')}{stop} {advice}" if value else advice
         text += f"\n{advice}"
     return {
         "name": type(error).__name__[:MAX_NAME],
@@ -92,6 +105,8 @@ def _advice(error: BaseException) -> str | None:
     number = error.errno if isinstance(error, OSError) else None
     if isinstance(error, socket.gaierror) or number == errno.ENETUNREACH:
         return NO_NETWORK
+    if number == errno.ECONNREFUSED:
+        return OWN_LOCALHOST
     if number == errno.EROFS:
         return "Only /home/user and /tmp can be written, and datasets are read-only."
     if number == errno.ENOSPC:
@@ -100,6 +115,26 @@ def _advice(error: BaseException) -> str | None:
         limit = _cgroup_limit("pids.max", "pids/pids.max")
         return f"The sandbox allows {limit} processes and threads in all." if limit else None
     return None
+
+
+def _for_library(error: BaseException, message: str) -> str | None:
+    if missing := MISSING_EXTENSION.search(message):
+        return _extension_advice(missing[1])
+    if isinstance(error, OSError) and f"[Errno {errno.ECONNREFUSED}]" in message:
+        return OWN_LOCALHOST  # asyncio joins the errors of several addresses in one text
+    if type(error).__module__ == "locale" and "unsupported locale" in message:
+        return "`locale -a` lists the sandbox's locales. All are UTF-8."
+    try:
+        return replacements.advice(error, message)
+    except Exception:  # it looks at the user's objects
+        return None
+
+
+def _extension_advice(name: str) -> str:
+    text = "The sandbox has no network, so DuckDB has only its built-in extensions. "
+    if stand_in := EXTENSION_STAND_INS.get(name):
+        return f"{text}Use pandas, {stand_in}, and then duckdb.sql('SELECT * FROM df')."
+    return f"{text}It reads local CSV, JSON and Parquet files, and any DataFrame by its name."
 
 
 def _space_advice() -> str:

@@ -1,6 +1,5 @@
 """Matplotlib and Plotly figures: each comes back once, whether or not the cell calls show()."""
 
-import contextlib
 import functools
 import importlib.util
 import io
@@ -11,7 +10,7 @@ from typing import Any, NoReturn
 
 from paddock_site import after_import
 
-from . import font_memory
+from . import chart_data, font_memory
 from .results import Bundle, Results
 
 PLOTLY = "application/vnd.plotly.v1+json"
@@ -27,6 +26,7 @@ class Figures:
         self._shown: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         self._shown_plotly: set[int] = set()
         after_import("matplotlib.pyplot", self._adjust_pyplot)
+        after_import("matplotlib.pyplot", chart_data.remember_boxes)
         after_import("plotly.io._renderers", self._adjust_plotly)
         after_import("plotly.io._kaleido", _explain_plotly_export)
 
@@ -79,14 +79,9 @@ class Figures:
         if self._shown.get(figure) == hash(picture):
             return {}
         self._shown[figure] = hash(picture)
-        bundle = {"text/plain": repr(figure), "image/png": picture}
-        if self._results.for_e2b:
-            # e2b_charts fails on many kinds of chart, whose picture is still wanted.
-            with contextlib.suppress(Exception):
-                from e2b_charts import chart_figure_to_dict
-
-                if chart := chart_figure_to_dict(figure):
-                    bundle[E2B_CHART] = chart
+        bundle: Bundle = {"text/plain": repr(figure), "image/png": picture}
+        if self._results.for_e2b and (chart := chart_data.of_figure(figure)):
+            bundle[E2B_CHART] = chart
         return bundle
 
     def _show(self, figure: Any) -> None:

@@ -71,7 +71,9 @@ class _LastLook:
     ) -> ModuleSpec | None:
         if path is not None:
             return None
-        for entry in (os.getcwd() if os.path.exists(".") else "", site.getusersitepackages()):
+        here = os.getcwd() if os.path.exists(".") else ""
+        given = [os.path.normpath(entry) for entry in os.getenv("PYTHONPATH", "").split(":")]
+        for entry in (here, site.getusersitepackages(), *given):
             sys.path_importer_cache.pop(entry, None)
         return PathFinder.find_spec(name)
 

@@ -8,7 +8,7 @@ import os
 import random
 import sys
 
-from . import concurrency, errors, figures, imports, interrupts, streams
+from . import concurrency, errors, figures, imports, interrupts, origins, streams
 from .cell import Cell, CellError
 from .channel import Channel
 from .results import Results
@@ -44,6 +44,7 @@ class Python:
         self._shell.display_formatter.connect(self._results, self._figures)
         streams.install()
         concurrency.install()
+        origins.install()
         vars(builtins).update(exit=sys.exit, quit=sys.exit)  # site's would close stdin
         try:
             for name in preload:
@@ -79,6 +80,9 @@ class Python:
         names = {"__file__": os.path.abspath("cell.py"), "exit": sys.exit, "quit": sys.exit}
         self._shell.push(names, interactive=False)
 
+    def dropped_results(self) -> bool:
+        return self._results.dropped_any
+
     def idle(self) -> None:
         if self._channel:
             concurrency.run_tasks_until_readable(self._channel.descriptor)
@@ -91,10 +95,12 @@ class Python:
         if history := self._shell.history_manager:
             history.input_hist_parsed.append(cell["code"])
             history.input_hist_raw.append(cell["code"])
+        origins.begin_cell(number)
         error = self._run_and_draw(cell["code"])
         self._figures.end_cell()
         self._results.end()
         streams.flush()
+        origins.end_cell()
         return error
 
     def _run_and_draw(self, code: str) -> CellError | None:

@@ -2,12 +2,15 @@
 
 import base64
 import contextlib
+import io
 import itertools
 import threading
 from pathlib import Path
 from typing import Any
 
-from . import interrupts, streams
+from paddock_site import thumbnails
+
+from . import interrupts, origins, streams
 from .cell import Cell
 from .channel import Channel, Kind, encode, plain
 
@@ -15,6 +18,8 @@ Bundle = dict[str, Any]
 
 MAX_FILES = 100
 NOTE_ROOM = 1024
+# In base64. A cell's pictures should fit one MCP result, so each may take a share of what is left.
+PICTURE_ROOM, PICTURE_SHARE, LEAST_PICTURE_ROOM = 880_000, 3, 24_000
 BINARY = {"image/png": "png", "image/jpeg": "jpg", "image/gif": "gif", "image/webp": "webp"}
 BINARY["application/pdf"] = "pdf"
 TEXT = {"text/html": "html", "text/markdown": "md", "text/latex": "tex", "image/svg+xml": "svg"}
@@ -26,32 +31,61 @@ class Results:
         self.for_e2b = False
         self._lock = threading.RLock()
         self._open = False
-        self._number = self._limit = self._room = self._files = 0
+        self._number = self._limit = self._room = self._files = self._picture_room = 0
 
     def begin(self, cell: Cell, number: int) -> None:
         self.for_e2b = cell["chart_data"]
         self._limit = self._room = cell["results_limit"]
         self._number, self._files = number, 0
+        self._picture_room = PICTURE_ROOM
         self._open = True
+
+    @property
+    def dropped_any(self) -> bool:
+        return self._files > MAX_FILES
 
     def end(self) -> None:
         with self._lock:
             self._open = False
 
     def publish(self, bundle: Bundle, main: bool = False) -> None:
-        """Any thread may call this. In a forked child or between cells, it prints the text."""
+        """Any thread may call this. In a forked child or between cells, it prints the text and
+        saves any picture."""
         if self.channel is None or not bundle:
             return
         bundle = {str(mime): _for_json(str(mime), value) for mime, value in bundle.items()}
         if not self.channel.forked:
             with interrupts.deferred(), self._lock:
                 if self._open:
+                    if origins.earlier_cell():
+                        print("displayed a result, which is among this cell's")
                     self._send(self.channel, bundle, main)
                     return
-        print(bundle.get("text/plain", ""))
+        lines = [bundle.get("text/plain", "")]
+        for mime in bundle.keys() & BINARY.keys():
+            self._files += 1
+            fate = self._save(mime, bundle[mime]) if self._files <= MAX_FILES else "was dropped"
+            lines.append(f"[Its {mime} {fate}.]")
+        print("\n".join(lines))
+
+    def _thumbnail(self, bundle: Bundle) -> Bundle:
+        """The extra form that a large picture needs. E2B's clients have no use for one."""
+        picture = bundle.get("image/png") or bundle.get("image/jpeg")
+        if not picture or self.for_e2b:
+            return {}
+        room = max(self._picture_room // PICTURE_SHARE, LEAST_PICTURE_ROOM)
+        try:
+            file = io.BytesIO(base64.b64decode(picture))
+            thumbnail = thumbnails.make(file, room) if thumbnails.is_needed(file, room) else None
+        except Exception:  # a cell can call anything a picture; whoever shows it checks it again
+            thumbnail = None
+        self._picture_room -= len(thumbnail["base64"] if thumbnail else picture)
+        return {thumbnails.MIME: thumbnail} if thumbnail else {}
 
     def _send(self, channel: Channel, bundle: Bundle, main: bool) -> None:
-        body = encode({"main": main, "bundle": bundle})
+        body = encode({"main": main, "bundle": bundle | self._thumbnail(bundle)})
+        if len(body) > self._room:
+            body = encode({"main": main, "bundle": bundle})
         if len(body) > self._room:
             note = self._move_to_files(bundle)
             body = encode({"main": main, "bundle": bundle})

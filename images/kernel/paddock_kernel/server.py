@@ -3,11 +3,9 @@
 import os
 import resource
 import select
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NoReturn
 
-from . import children, interrupts
+from . import children, environment, interrupts, streams
 from .cell import Cell, Language
 from .channel import Channel, Kind, encode
 
@@ -52,32 +50,29 @@ def serve(language: Language, start: str) -> NoReturn:
         if interrupts.arrived() and children.any_unreaped():
             children.reap()
         # Only what the session changed, so that a cell's own changes last.
-        os.environ.update(cell["env"].items() - session_env.items())
+        if cell["env"] != session_env:
+            environment.update(dict(cell["env"].items() - session_env.items()))
         session_env = cell["env"]
         peak_before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        has_input = cell.get("has_input", False)
         interrupts.reset()
+        if has_input:
+            streams.open_input()
         channel.send(Kind.STARTED, b"{}")
-        with _environment(cell["cell_env"]):
+        if has_input:
+            channel.receive(Kind.ACKNOWLEDGED)  # the guest now holds the pipe's other end
+        with environment.overlaid(cell["cell_env"]):
             error = language.run(cell, number)
+        if has_input:
+            streams.close_input()
         interrupts.reset()
         finished = {
             "error": error,
             "execution_count": number,
+            "truncated": language.dropped_results(),
             "children_peak_kb": _children_peak_kb(peak_before),
         }
         channel.send(Kind.FINISHED, encode(finished))
-
-
-@contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    yield
-    for name, value in before.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
 
 
 def _children_peak_kb(before: int) -> int:

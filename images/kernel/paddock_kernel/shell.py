@@ -65,6 +65,7 @@ class Shell(InteractiveShell):
         shell.results = results
         shell.db = {}
         shell.push(dict.fromkeys(["_", "__", "___"], ""), interactive=False)
+        shell.user_ns.pop("open", None)  # IPython's own refuses descriptor 0
         shell.builtin_trap.activate()
         shell.register_magic_function(shell.pip, "line", "pip")
         sys.displayhook = shell.displayhook

@@ -1,6 +1,7 @@
 """Standard input and output, as a cell sees them.
 
 Nothing is buffered, in Python or in C, so all writers stay in order and a crash loses no output.
+What an earlier cell's thread or task prints goes to stderr, with a mark on each line.
 """
 
 import builtins
@@ -14,12 +15,15 @@ from typing import Any, NoReturn
 
 from paddock_site import after_import
 
+from . import origins
 from .channel import set_aside
 
 _libc = ctypes.CDLL(None)
 _print = builtins.print
 _input = builtins.input
 _originals: dict[int, int] = {}
+_has_input = False
+_in_mid_line: set[int] = set()  # earlier cells whose last line is unfinished
 
 
 @functools.wraps(_print)
@@ -41,7 +45,7 @@ def _refuse_input(prompt: object = "", stream: object = None) -> NoReturn:
 
 @functools.wraps(_input)
 def _input_if_supplied(prompt: object = "") -> str:
-    if sys.stdin is sys.__stdin__:
+    if sys.stdin is sys.__stdin__ and not _has_input:
         _refuse_input(prompt)
     return _input(prompt)
 
@@ -57,6 +61,30 @@ def attach() -> None:
         _open(descriptor, name)
 
 
+def open_input() -> None:
+    """Makes descriptor 0 a pipe, which the guest opens through /proc."""
+    reading, writing = os.pipe()
+    os.close(writing)
+    _replace_input(reading, has_input=True)
+
+
+def close_input() -> None:
+    _replace_input(os.open(os.devnull, os.O_RDONLY), has_input=False)
+
+
+def _replace_input(descriptor: int, has_input: bool) -> None:
+    global _has_input
+    _has_input = has_input
+    if descriptor == 0:  # a cell had closed it
+        os.set_inheritable(0, True)
+    else:
+        os.dup2(descriptor, 0)
+        os.close(descriptor)
+    # A new stream, since the old one knows whether its file could seek, and may hold a buffer.
+    stream = open(0, encoding="utf-8", errors="surrogateescape", closefd=False)  # noqa: SIM115
+    vars(sys).update(stdin=stream, __stdin__=stream)
+
+
 def _open(descriptor: int, name: str) -> None:
     raw = _WholeWrites(descriptor, "w", closefd=False)
     raw.name = f"<{name}>"
@@ -69,11 +97,29 @@ class _WholeWrites(io.FileIO):
     """A signal can cut a write to a pipe short, and a text stream would lose the rest."""
 
     def write(self, data: Any, /) -> int:
-        rest = memoryview(data).cast("B")
-        size = len(rest)
-        while rest:
-            rest = rest[os.write(self.fileno(), rest) :]
-        return size
+        view = memoryview(data).cast("B")
+        if cell := origins.earlier_cell():
+            _write_all(2, memoryview(_marked(bytes(view), cell)))
+        else:
+            _write_all(self.fileno(), view)
+        return len(view)
+
+
+def _write_all(descriptor: int, rest: memoryview) -> None:
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
+
+
+def _marked(text: bytes, cell: int) -> bytes:
+    mark = b"[earlier work, cell %d] " % cell
+    marked = bytearray()
+    for line in text.splitlines(keepends=True):
+        marked += line if cell in _in_mid_line else mark + line
+        if line.endswith((b"\n", b"\r")):
+            _in_mid_line.discard(cell)
+        else:
+            _in_mid_line.add(cell)
+    return bytes(marked)
 
 
 def repair() -> None:
