@@ -321,9 +321,10 @@ static struct execution *execution_submit(struct session *session, const struct 
     if (cell->timeout_ms)
         execution->timeout_ms = cell->timeout_ms;
     json_object_update_new(execution->request,
-                           json_pack("{s:s,s:I,s:O*,s:b}", "context", execution->context,
+                           json_pack("{s:s,s:I,s:O*,s:b,s:b}", "context", execution->context,
                                      "timeout_ms", (json_int_t)execution->timeout_ms, "env",
-                                     cell->env, "chart_data", cell->chart_data));
+                                     cell->env, "chart_data", cell->chart_data, "accepts_input",
+                                     cell->accepts_input));
     execution->code = memcpy(xcalloc(cell->code_size, 1), cell->code, cell->code_size);
     execution->code_size = cell->code_size;
     execution->may_be_retried = cell->idempotency_key != NULL;

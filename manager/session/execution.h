@@ -18,6 +18,7 @@ struct cell {
     const char *context;         /* from contexts.h; "bash" is always there too */
     json_t *env;                 /* for this cell only */
     bool chart_data;             /* figures also carry their data, in E2B's form */
+    bool accepts_input;          /* see cell_io.h; otherwise its standard input is empty */
     const char *idempotency_key; /* the same key never runs twice in one session */
 };
 

@@ -138,18 +138,39 @@ static char *notice_of(const char *status, const json_t *report, const struct li
     return xasprintf("[A process was killed at the sandbox's memory limit of %s.]\n", limit);
 }
 
+bool outcome_path_is_valid(const json_t *path)
+{
+    const char *text = json_string_value(path);
+
+    return starts_with(text, "/home/user/") && !strstr(text, "/../") && !ends_with(text, "/..") &&
+           strlen(text) == json_string_length(path);
+}
+
 static json_t *paths_of(const json_t *report)
 {
     json_t *paths = json_array(), *path;
     size_t index;
 
     json_array_foreach(json_object_get(report, "files"), index, path) {
-        const char *text = json_string_value(path);
-        if (starts_with(text, "/home/user/") && !strstr(text, "/../") && !ends_with(text, "/..") &&
-            strlen(text) == json_string_length(path))
+        if (outcome_path_is_valid(path))
             json_array_append(paths, path);
     }
     return paths;
+}
+
+/* The first guests cut the list at these bounds, and did not say so. */
+static bool paths_are_cut(const json_t *report)
+{
+    enum { MOST_PATHS = 1000, MOST_BYTES = 96 * 1024, LONGEST_PATH = 4096 };
+    const json_t *flag = json_object_get(report, "files_truncated");
+    const json_t *paths = json_object_get(report, "files");
+    size_t bytes = 0;
+
+    if (flag)
+        return json_is_true(flag);
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        bytes += json_string_length(json_array_get(paths, i));
+    return json_array_size(paths) >= MOST_PATHS || bytes > MOST_BYTES - LONGEST_PATH;
 }
 
 static json_int_t count_of(const json_t *report, const char *key)
@@ -170,21 +191,21 @@ json_t *outcome_from_report(const json_t *report, const struct limits *limits, c
         error = error_explained(status, explanation, exception);
     }
     *notice = notice_of(status, report, limits);
-    return json_pack("{s:s,s:o?,s:o,s:b,s:b,s:I,s:I,s:I}", "status", status, "error", error,
-                     "files", paths_of(report), "state_kept",
-                     json_get_flag(report, "kernel_lives") &&
-                         !json_get_text(report, "state_lost", NULL),
-                     "truncated", json_get_flag(report, "truncated"), "duration_ms",
-                     count_of(report, "duration_ms"), "peak_memory_mb",
-                     (count_of(report, "peak_kb") + 1023) / 1024, "execution_count",
-                     count_of(report, "execution_count"));
+    return json_pack(
+        "{s:s,s:o?,s:o,s:b,s:b,s:b,s:I,s:I,s:I}", "status", status, "error", error, "files",
+        paths_of(report), "files_truncated", paths_are_cut(report), "state_kept",
+        json_get_flag(report, "kernel_lives") && !json_get_text(report, "state_lost", NULL),
+        "truncated", json_get_flag(report, "truncated"), "duration_ms",
+        count_of(report, "duration_ms"), "peak_memory_mb",
+        (count_of(report, "peak_kb") + 1023) / 1024, "execution_count",
+        count_of(report, "execution_count"));
 }
 
 json_t *outcome_imposed(const char *status, const char *explanation, bool state_kept,
                         int64_t duration_ms)
 {
-    return json_pack("{s:s,s:o,s:[],s:b,s:b,s:I,s:i,s:i}", "status", status, "error",
-                     error_explained(status, explanation, NULL), "files", "state_kept", state_kept,
-                     "truncated", false, "duration_ms", (json_int_t)duration_ms, "peak_memory_mb",
-                     0, "execution_count", 0);
+    return json_pack("{s:s,s:o,s:[],s:b,s:b,s:b,s:I,s:i,s:i}", "status", status, "error",
+                     error_explained(status, explanation, NULL), "files", "files_truncated", false,
+                     "state_kept", state_kept, "truncated", false, "duration_ms",
+                     (json_int_t)duration_ms, "peak_memory_mb", 0, "execution_count", 0);
 }

@@ -1,5 +1,6 @@
 #include "manager/session/processes.h"
 
+#include "common/wire/frame.h"
 #include "manager/session/internal.h"
 
 static json_t *terminal_describe(struct terminal_size size)
@@ -21,6 +22,27 @@ static bool argv_check(const json_t *argv, struct error *err)
                      "a command needs a program and arguments that are strings with no NUL");
 }
 
+/* A request that does not fit one frame, as with a long here-document, follows as data. */
+static struct operation *start_at_any_size(struct session *session, const struct caller *caller,
+                                           struct operation_spec spec,
+                                           const struct call_handler *handler, void *arg,
+                                           struct error *err)
+{
+    scoped_free char *whole = json_dumps(spec.request, JSON_COMPACT);
+
+    if (!whole || strlen(whole) <= WIRE_MAX_PAYLOAD)
+        return operation_start(session, caller, &spec, handler, arg, err);
+    json_decref(spec.request);
+    spec.request = json_pack("{s:s}", "op", "command.start_large");
+    struct operation *operation = operation_start(session, caller, &spec, handler, arg, err);
+
+    if (operation) {
+        operation_write(operation, whole, strlen(whole));
+        operation_end(operation);
+    }
+    return operation;
+}
+
 struct operation *command_start(struct session *session, const struct caller *caller,
                                 const struct command *command, const struct call_handler *handler,
                                 void *arg, struct error *err)
@@ -37,7 +59,7 @@ struct operation *command_start(struct session *session, const struct caller *ca
                              terminal_describe(command->terminal), "timeout_ms",
                              (json_int_t)command->timeout_ms),
         .quiet_ms = -1};
-    struct operation *operation = operation_start(session, caller, &spec, handler, arg, err);
+    struct operation *operation = start_at_any_size(session, caller, spec, handler, arg, err);
 
     /* Now, not at its end: nobody may be following it by then. */
     if (operation)

@@ -49,17 +49,31 @@ static struct operation *describer_run(struct session *session, const struct cal
     return operation_start(session, caller, &spec, handler, arg, err);
 }
 
+/* `option` goes before the path, in the same argument. */
+static struct operation *describer_open(const struct file_request *file, const char *option,
+                                        const struct call_handler *handler, void *arg,
+                                        struct error *err)
+{
+    /* Absolute, so that it cannot be read as an option. */
+    scoped_free char *argument =
+        xasprintf("%s%s%s", option, file->path[0] == '/' ? "" : WORKSPACE "/", file->path);
+
+    return file_path_check(file->path, file->anywhere, err)
+               ? describer_run(file->session, file->caller, argument, "file.describe", handler, arg,
+                               err)
+               : NULL;
+}
+
 struct operation *survey_file(const struct file_request *file, const struct call_handler *handler,
                               void *arg, struct error *err)
 {
-    /* Absolute, so that it cannot be read as an option. */
-    scoped_free char *path =
-        xasprintf("%s%s", file->path[0] == '/' ? "" : WORKSPACE "/", file->path);
+    return describer_open(file, "", handler, arg, err);
+}
 
-    return file_path_check(file->path, file->anywhere, err)
-               ? describer_run(file->session, file->caller, path, "file.describe", handler, arg,
-                               err)
-               : NULL;
+struct operation *survey_picture(const struct file_request *file,
+                                 const struct call_handler *handler, void *arg, struct error *err)
+{
+    return describer_open(file, "--thumbnail=", handler, arg, err);
 }
 
 struct operation *survey_packages(struct session *session, const struct caller *caller,

@@ -7,6 +7,11 @@
 struct operation *survey_file(const struct file_request *file, const struct call_handler *handler,
                               void *arg, struct error *err);
 
+/* A PNG or a JPEG, made small enough for a model if it is not. The reply is {mime, base64, note}.
+ */
+struct operation *survey_picture(const struct file_request *file,
+                                 const struct call_handler *handler, void *arg, struct error *err);
+
 /* The reply is {python, packages}. */
 struct operation *survey_packages(struct session *session, const struct caller *caller,
                                   const struct call_handler *handler, void *arg, struct error *err);

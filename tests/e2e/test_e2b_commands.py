@@ -42,6 +42,32 @@ def test_a_timeout_kills_the_command(sandbox):
     eventually(lambda: command.pid not in [process.pid for process in sandbox.commands.list()])
 
 
+def test_a_command_returns_and_its_background_job_lives(sandbox):
+    job = "(until [ -e /tmp/go ]; do sleep 0.01; done; seq 100000; touch /tmp/lived; sleep 600) &"
+    command = sandbox.commands.run(f"{job} seq 100000", timeout=5, background=True)
+    done = command.wait()
+    assert (done.exit_code, done.stdout.split()) == (0, [str(n + 1) for n in range(100000)])
+    assert command.pid not in [process.pid for process in sandbox.commands.list()]
+    sandbox.files.write("/tmp/go", "")
+    eventually(lambda: sandbox.files.exists("/tmp/lived"))
+    assert command.kill()
+    eventually(lambda: not command.kill())
+
+
+@pytest.mark.parametrize("size", [200_000, 3_000_000])
+def test_a_long_here_document(sandbox, size):
+    text = 'it\'s $HOME `é` \\ "q"\n' * (size // 20)
+    line = f"sha256sum <<'END'\n{text}END\nread -r reply; echo $reply $0; exit 3"
+    command = sandbox.commands.run(line, background=True, stdin=True)
+    (listed,) = [process for process in sandbox.commands.list() if process.pid == command.pid]
+    assert listed.args[-1].startswith("sha256sum") and listed.args[-1].endswith("more bytes]")
+    command.send_stdin("typed\n")
+    with pytest.raises(CommandExitException) as done:
+        command.wait()
+    digest = hashlib.sha256(text.encode()).hexdigest()
+    assert (done.value.exit_code, done.value.stdout) == (3, f"{digest}  -\ntyped /bin/bash\n")
+
+
 def test_list_connect_and_kill(sandbox):
     command = sandbox.commands.run("sleep 600", background=True, envs={"A": "1"}, cwd="/tmp")
     command.disconnect()

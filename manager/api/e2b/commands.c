@@ -7,10 +7,14 @@
 
 #define KEEP_ALIVE "\0\0\0\0\032{\"event\":{\"keepalive\":{}}}"
 
+enum { PAUSED_CHECK_MS = 1000 };
+
 struct follower {
     struct http_request *request;
     struct operation *operation;
+    const struct session *session; /* lasts as long as the operation */
     struct event *deadline;
+    int64_t due_ms; /* by unpaused_ms() */
     bool is_terminal;
     size_t owed; /* output that has not yet earned the sandbox new credit */
 };
@@ -80,12 +84,30 @@ static void follower_free(void *arg)
     free(follower);
 }
 
-/* The sandbox kills a command at the same deadline, but older SDKs must hear of it before that
- * news could arrive. */
-static void deadline_passed(evutil_socket_t fd, short what, void *arg)
+static void follower_time_out(struct follower *follower)
 {
-    rpc_end_as(((struct follower *)arg)->request, "deadline_exceeded", "the command timed out");
-    follower_free(arg);
+    rpc_end_as(follower->request, "deadline_exceeded", "the command timed out");
+    follower_free(follower);
+}
+
+static int64_t unpaused_ms(const struct session *session)
+{
+    return monotonic_ms() - session_paused_ms(session);
+}
+
+/* The sandbox kills a command at the same deadline, but older SDKs must hear of it before that
+ * news could arrive. Its clock stops during a pause, and so does this one. */
+static void deadline_check(evutil_socket_t fd, short what, void *arg)
+{
+    struct follower *follower = arg;
+    int64_t left_ms = follower->due_ms - unpaused_ms(follower->session);
+
+    if (session_is_paused(follower->session))
+        timer_start(follower->deadline, MAX(left_ms, PAUSED_CHECK_MS));
+    else if (left_ms > 0)
+        timer_start(follower->deadline, left_ms);
+    else
+        follower_time_out(follower);
 }
 
 static void command_ended(json_t *exit, const struct error *err, void *arg)
@@ -94,7 +116,7 @@ static void command_ended(json_t *exit, const struct error *err, void *arg)
 
     follower->operation = NULL;
     if (json_get_flag(exit, "timed_out")) {
-        deadline_passed(-1, 0, follower);
+        follower_time_out(follower);
         return;
     }
     if (exit)
@@ -117,12 +139,14 @@ static int64_t timeout_of(const struct http_request *request)
     return text && integer_parse(text, 1, LONGEST_TIMEOUT_S * INT64_C(1000), &ms) ? ms : 0;
 }
 
-static struct follower *follower_new(struct http_request *request)
+static struct follower *follower_new(struct http_request *request, const struct session *session)
 {
     struct follower *follower = xcalloc(1, sizeof *follower);
 
     follower->request = request;
-    follower->deadline = evtimer_new(http_loop(request), deadline_passed, follower);
+    follower->session = session;
+    follower->due_ms = unpaused_ms(session) + timeout_of(request);
+    follower->deadline = evtimer_new(http_loop(request), deadline_check, follower);
     if (timeout_of(request))
         timer_start(follower->deadline, timeout_of(request));
     return follower;
@@ -177,7 +201,7 @@ void e2b_command_start(struct http_request *request)
 
     if (!session)
         return;
-    struct follower *follower = follower_new(request);
+    struct follower *follower = follower_new(request, session);
     if (command_read(message, &command, &err))
         follower->operation =
             command_start(session, api_caller(request), &command, &follow, follower, &err);
@@ -206,7 +230,7 @@ void e2b_command_connect(struct http_request *request)
 
     if (!message || !e2b_command_of(request, message, &which))
         return;
-    struct follower *follower = follower_new(request);
+    struct follower *follower = follower_new(request, which.session);
     follower->operation = command_follow(&which, &follow, follower, &err);
     follower_await(follower, &err);
 }

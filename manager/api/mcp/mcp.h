@@ -25,7 +25,8 @@ struct mcp_call {
     struct http_request *request;
     const struct mcp_tool *tool;
     const json_t *arguments;
-    char *news; /* what the model must know about its sandbox; or NULL */
+    char session_id[64]; /* for a tool that takes a second step */
+    char *news;          /* what the model must know about its sandbox; or NULL */
     LIST_ENTRY(mcp_call) link;
     struct session_opening *opening;
     struct operation *operation;
@@ -92,7 +93,14 @@ json_t *mcp_tools_describe(bool with_sandbox_argument);
 
 json_t *mcp_text(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 
-/* Lists of blocks. The first is NULL, with `err` set, for a file that is too long to show. */
-json_t *mcp_file_content(const char *path, const json_t *base64, struct error *err);
+/* Whether the file is a picture that is too large to show as it is. */
+bool mcp_file_needs_thumbnail(const json_t *base64);
+
+/* Lists of blocks, within 1 MB unless `full_size`. NULL, with `err` set, if that cannot be. */
+json_t *mcp_file_content(const char *path, const json_t *base64, bool full_size, struct error *err);
+json_t *mcp_thumbnail_content(const json_t *thumbnail, struct error *err);
+
+/* Lists of blocks, within 1 MB. */
+json_t *mcp_description_content(const json_t *description);
 json_t *mcp_listing_content(const json_t *listing);
 json_t *mcp_execution_content(const json_t *execution);

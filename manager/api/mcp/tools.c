@@ -1,4 +1,6 @@
 /* What a model can do. Each callback's argument is the call. */
+#include <fnmatch.h>
+
 #include "common/units.h"
 #include "manager/api/mcp/mcp.h"
 #include "manager/session/contexts.h"
@@ -86,15 +88,51 @@ static bool write_file(struct mcp_call *call, struct session *session, struct er
     return true;
 }
 
+static void thumbnail_made(json_t *thumbnail, const struct error *err, void *arg)
+{
+    struct error failure;
+    json_t *content = err ? NULL : mcp_thumbnail_content(thumbnail, &failure);
+
+    answer(arg, content, err || content ? err : &failure);
+}
+
+static void thumbnail_ask(struct mcp_call *call)
+{
+    static const struct call_handler handler = {.done = thumbnail_made};
+    struct file_request file;
+    struct error err;
+    struct session *session = session_find(api_of(call->request)->sessions,
+                                           api_caller(call->request), call->session_id, &err);
+
+    call->operation = session && file_of(call, session, &file, &err)
+                          ? survey_picture(&file, &handler, call, &err)
+                          : NULL;
+    if (!call->operation)
+        mcp_call_fail(call, &err);
+}
+
+static bool is_named_as_picture(const char *path)
+{
+    return fnmatch("*.png", path, FNM_CASEFOLD) == 0 || fnmatch("*.jp*g", path, FNM_CASEFOLD) == 0;
+}
+
 static void file_was_read(json_t *reply, const struct error *err, void *arg)
 {
     struct mcp_call *call = arg;
     const char *path = json_get_text(call->arguments, "path", "");
+    const json_t *base64 = json_object_get(reply, "base64");
+    bool full_size = json_get_flag(call->arguments, "full_size");
+    bool is_too_large = err && err->kind == ERR_TOO_LARGE;
     struct error failure;
-    json_t *content =
-        err ? NULL : mcp_file_content(path, json_object_get(reply, "base64"), &failure);
 
-    if (err && err->kind == ERR_TOO_LARGE)
+    if (!full_size &&
+        (is_too_large ? is_named_as_picture(path) : !err && mcp_file_needs_thumbnail(base64))) {
+        thumbnail_ask(call);
+        return;
+    }
+    json_t *content = err ? NULL : mcp_file_content(path, base64, full_size, &failure);
+
+    if (is_too_large)
         error_set(&failure, ERR_TOO_LARGE, "%.300s is larger than %s; read it with run_python_code",
                   path, size_text(LARGEST_READ).text);
     else if (err)
@@ -106,9 +144,14 @@ static bool read_file(struct mcp_call *call, struct session *session, struct err
 {
     static const struct call_handler handler = {.done = file_was_read};
     struct file_request file;
+    bool full_size = false;
 
-    return file_of(call, session, &file, err) &&
-           (call->operation = file_read_whole(&file, LARGEST_READ, &handler, call, err));
+    if (!file_of(call, session, &file, err) ||
+        !field_boolean(call->arguments, "full_size", &full_size, err))
+        return false;
+    copy_text(call->session_id, sizeof call->session_id, session_id(session));
+    call->operation = file_read_whole(&file, LARGEST_READ, &handler, call, err);
+    return call->operation != NULL;
 }
 
 static void files_listed(json_t *listing, const struct error *err, void *arg)
@@ -127,7 +170,7 @@ static bool list_files(struct mcp_call *call, struct session *session, struct er
 
 static void file_described(json_t *description, const struct error *err, void *arg)
 {
-    answer_with(arg, mcp_text("%s", json_get_text(description, "text", "")), err);
+    answer(arg, mcp_description_content(description), err);
 }
 
 static bool describe_file(struct mcp_call *call, struct session *session, struct error *err)
@@ -182,7 +225,9 @@ static const struct mcp_tool tools[] = {
      .run = write_file},
     {.name = "read_file",
      .description = "Read a small file in the sandbox: as text, an image or a binary resource.",
-     .parameters = {PATH_PARAMETER},
+     .parameters = {PATH_PARAMETER,
+                    {"full_size", "boolean", "Allow a result of over 1 MB, and scale no image",
+                     false}},
      .is_read_only = true,
      .run = read_file},
     {.name = "list_files",

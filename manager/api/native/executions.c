@@ -94,7 +94,7 @@ static void watch_await(struct http_request *request, struct execution_watch *wa
 
 void native_execution_start(struct http_request *request)
 {
-    static const char *const names[] = {"code", "timeout_ms", NULL};
+    static const char *const names[] = {"code", "timeout_ms", "accepts_input", NULL};
     struct session *session = native_session(request);
     struct execution_watch *watch = NULL;
     struct cell cell = {0};
@@ -104,6 +104,7 @@ void native_execution_start(struct http_request *request)
         return;
     if (fields_known(http_json(request), names, &err) &&
         cell_read(http_json(request), &cell, &err) &&
+        field_boolean(http_json(request), "accepts_input", &cell.accepts_input, &err) &&
         native_idempotency_key(request, &cell.idempotency_key, &err))
         watch = execution_start(session, api_caller(request), &cell,
                                 &handler_for(request)->execution, request, &err);

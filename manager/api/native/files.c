@@ -170,3 +170,12 @@ void native_file_describe(struct http_request *request)
     if (file_of(request, &file))
         api_await(request, survey_file(&file, &api_reply_relayed, request, &err), &err);
 }
+
+void native_file_thumbnail(struct http_request *request)
+{
+    struct file_request file;
+    struct error err;
+
+    if (file_of(request, &file))
+        api_await(request, survey_picture(&file, &api_reply_relayed, request, &err), &err);
+}

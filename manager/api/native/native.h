@@ -13,8 +13,10 @@ handler_fn native_health, native_ready, native_openapi, native_whoami, native_po
 handler_fn native_session_create, native_session_list, native_session_get, native_session_extend,
     native_session_delete, native_session_interrupt, native_session_restart,
     native_session_packages;
-handler_fn native_run, native_execution_start, native_execution_get;
-handler_fn native_file_put, native_file_get, native_file_delete, native_file_describe;
+handler_fn native_run, native_execution_start, native_execution_get, native_execution_files;
+handler_fn native_input_await, native_input_put;
+handler_fn native_file_put, native_file_get, native_file_delete, native_file_describe,
+    native_file_thumbnail;
 handler_fn native_pools, native_pool_drain, native_reload, native_key_create, native_key_list,
     native_key_revoke, native_audit, native_usage, native_metrics;
 

@@ -1,0 +1,73 @@
+/* The routes below an execution. Each callback's argument is the request. */
+#include "manager/session/cell_io.h"
+
+#include "manager/api/native/native.h"
+
+/* False if the request was refused. */
+static bool cell_of(struct http_request *request, struct cell_selector *which)
+{
+    *which = (struct cell_selector){.session = native_session(request)};
+    if (!which->session)
+        return false;
+    which->caller = api_caller(request);
+    which->execution = http_parameter(request, "execution");
+    return true;
+}
+
+void native_execution_files(struct http_request *request)
+{
+    struct cell_selector which;
+    struct error err;
+
+    if (cell_of(request, &which))
+        api_await(request,
+                  cell_list_files(&which, http_query(request, "after"), &api_reply_relayed, request,
+                                  &err),
+                  &err);
+}
+
+void native_input_await(struct http_request *request)
+{
+    struct cell_selector which;
+    struct error err;
+
+    if (cell_of(request, &which))
+        api_await(request, cell_await_read(&which, &api_reply_relayed, request, &err), &err);
+}
+
+static struct operation *input_start(struct http_request *request,
+                                     const struct cell_selector *which, struct error *err)
+{
+    static const char *const names[] = {"offset", "base64", "close", NULL};
+    json_t *body = http_json(request), *base64 = NULL;
+    int64_t offset = 0;
+    bool close_after = false;
+    size_t size = 0;
+
+    if (!fields_known(body, names, err) || !field_required(body, "offset", err) ||
+        !field_number(body, "offset", 0, INT64_MAX / 2, &offset, err) ||
+        !field_json(body, "base64", JSON_STRING, &base64, err) ||
+        !field_boolean(body, "close", &close_after, err))
+        return NULL;
+    scoped_free char *bytes = base64 ? json_base64_decode(base64, &size) : xstrdup("");
+    if (!bytes) {
+        error_set(err, ERR_INVALID, "base64 must be the input's bytes in base64, with padding");
+        return NULL;
+    }
+    struct operation *operation =
+        cell_give_input(which, offset, close_after, &api_reply_no_content, request, err);
+    if (operation) {
+        operation_write(operation, bytes, size);
+        operation_end(operation);
+    }
+    return operation;
+}
+
+void native_input_put(struct http_request *request)
+{
+    struct cell_selector which;
+    struct error err;
+
+    if (cell_of(request, &which))
+        api_await(request, input_start(request, &which, &err), &err);
+}
