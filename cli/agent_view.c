@@ -4,6 +4,9 @@
 
 enum { CODE_LINES = 40, OUTPUT_LINES = 16, LONGEST_LINE = 4096 };
 
+/* More than fits, so that a line that is cut is shown to be. */
+enum { KEPT_LINE_BYTES = 4 * (LONGEST_LINE + 1) };
+
 #define GUTTER "  │ "
 
 static void view_notice(const char *text, void *arg)
@@ -114,7 +117,7 @@ static void view_output(bool is_stderr, const char *text, size_t length, void *a
             view_flush_output(view);
         else if (text[i] == '\r' && i + 1 < length && text[i + 1] != '\n')
             text_cut(&view->line, 0); /* a progress bar redraws its line */
-        else if (view->line.length < LONGEST_LINE && text[i] != '\r')
+        else if (view->line.length < KEPT_LINE_BYTES && text[i] != '\r')
             text_add_bytes(&view->line, &text[i], 1);
     }
     if (!view->is_quiet) {

@@ -1,11 +1,12 @@
 #include "cli/prose.h"
 
+#include <cmark-gfm-core-extensions.h>
 #include <ctype.h>
 
 #include "agent/core/markdown.h"
 #include "cli/terminal.h"
 
-enum { WIDEST_PROSE = 100, MAX_TABLE_COLUMNS = 64, MAX_NESTING = 24 };
+enum { WIDEST_PROSE = 100, MAX_NESTING = 24 };
 
 void prose_wrap(struct text *out, const char *text, const char *first, const char *rest,
                 int columns)
@@ -94,51 +95,51 @@ static bool looks_numeric(const char *cell)
     return digit || !*cell;
 }
 
-struct table_layout {
-    int widths[MAX_TABLE_COLUMNS];
-    bool has_words[MAX_TABLE_COLUMNS];
-    size_t count;
+struct column_layout {
+    int width;
+    bool has_words;
 };
 
 /* With no `out`, it only measures. */
-static void table_row(struct text *out, cmark_node *row, struct table_layout *layout)
+static void table_row(struct text *out, cmark_node *row, struct column_layout *columns,
+                      size_t count)
 {
     bool is_header = !cmark_node_previous(row);
     size_t i = 0;
 
-    for (cmark_node *node = cmark_node_first_child(row); node && i < MAX_TABLE_COLUMNS;
+    for (cmark_node *node = cmark_node_first_child(row); node && i < count;
          node = cmark_node_next(node), i++) {
         scoped_text cell = {0};
         add_inlines(&cell, node, 0);
-        int width = terminal_width(cell.bytes, cell.length), padding = layout->widths[i] - width;
+        int width = terminal_width(cell.bytes, cell.length), padding = columns[i].width - width;
         if (out) {
-            text_format(out, "%s%*s%s%s%s%*s", i ? "  " : "", layout->has_words[i] ? 0 : padding,
+            text_format(out, "%s%*s%s%s%s%*s", i ? "  " : "", columns[i].has_words ? 0 : padding,
                         "", is_header ? style(STYLE_BOLD) : "", text_string(&cell),
-                        style(STYLE_PLAIN), layout->has_words[i] ? padding : 0, "");
+                        style(STYLE_PLAIN), columns[i].has_words ? padding : 0, "");
         } else {
-            layout->widths[i] = MAX(layout->widths[i], width);
-            layout->has_words[i] |= !is_header && !looks_numeric(text_string(&cell));
-            layout->count = MAX(layout->count, i + 1);
+            columns[i].width = MAX(columns[i].width, width);
+            columns[i].has_words |= !is_header && !looks_numeric(text_string(&cell));
         }
     }
 }
 
 static void add_table(struct text *out, cmark_node *table, const char *indent)
 {
-    struct table_layout layout = {0};
+    size_t count = cmark_gfm_extensions_get_table_columns(table);
+    scoped_free struct column_layout *columns = xcalloc(count, sizeof *columns);
 
     for (cmark_node *row = cmark_node_first_child(table); row; row = cmark_node_next(row))
-        table_row(NULL, row, &layout);
+        table_row(NULL, row, columns, count);
     for (cmark_node *row = cmark_node_first_child(table); row; row = cmark_node_next(row)) {
         text_add(out, indent);
-        table_row(out, row, &layout);
+        table_row(out, row, columns, count);
         text_add(out, "\n");
         if (cmark_node_previous(row))
             continue;
         text_format(out, "%s%s", indent, style(STYLE_DIM));
-        for (size_t i = 0; i < layout.count; i++) {
+        for (size_t i = 0; i < count; i++) {
             text_add(out, i ? "  " : "");
-            for (int column = 0; column < layout.widths[i]; column++)
+            for (int column = 0; column < columns[i].width; column++)
                 text_add(out, "─");
         }
         text_format(out, "%s\n", style(STYLE_PLAIN));

@@ -6,6 +6,12 @@
 #include "agent/tools/data_folder.h"
 #include "cli/terminal.h"
 
+/* The plan is JSON, so it has a name that is not UTF-8 in escaped form. The caller frees it. */
+static char *source_path(const json_t *source)
+{
+    return path_unescaped(xstrdup(json_string_value(source)));
+}
+
 static bool is_same_file(const char *path, const char *other)
 {
     struct stat a, b;
@@ -30,10 +36,13 @@ static bool plan_add(json_t *plan, const char *name, const char *source, struct 
 static bool plan_add_folder(json_t *plan, const char *folder, struct error *err)
 {
     scoped_free char *root = realpath(folder, NULL);
-    scoped_json *files = data_glob(root ? root : folder, "/", "**", err);
+    scoped_text omissions = {0};
+    scoped_json *files = data_glob(root ? root : folder, "/", "**", &omissions, err);
     const json_t *file;
     size_t i;
 
+    if (omissions.length > 0)
+        terminal_print(stderr, STYLE_WARN, "In %s:%s\n", folder, omissions.bytes);
     json_array_foreach(files, i, file) {
         scoped_free char *source = xasprintf("%s/%s", folder, json_get_text(file, "name", ""));
         scoped_free char *name = xasprintf("%s/%s", path_last_name(root ? root : folder),
@@ -84,13 +93,15 @@ bool uploads_send(struct lease *lease, json_t *plan, struct error *err)
     int64_t total = 0;
     struct stat status;
 
-    json_object_foreach(plan, path, source)
-        total += stat(json_string_value(source), &status) == 0 ? status.st_size : 0;
+    json_object_foreach(plan, path, source) {
+        scoped_free char *file = source_path(source);
+        total += stat(file, &status) == 0 ? status.st_size : 0;
+    }
     if (!lease_check_room(lease, "the upload", total, err))
         return false;
     json_object_foreach(plan, path, source) {
-        if (!lease_upload(lease, json_string_value(source), path, upload_show,
-                          (void *)path_last_name(path), err))
+        scoped_free char *file = source_path(source);
+        if (!lease_upload(lease, file, path, upload_show, (void *)path_last_name(path), err))
             return false;
     }
     status_clear();
@@ -103,7 +114,8 @@ bool uploads_include(json_t *plan, const char *path)
     const char *sandbox_path;
 
     json_object_foreach(plan, sandbox_path, source) {
-        if (is_same_file(json_string_value(source), path))
+        scoped_free char *file = source_path(source);
+        if (is_same_file(file, path))
             return true;
     }
     return false;

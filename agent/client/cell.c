@@ -1,5 +1,6 @@
 /* Running a cell. A retry makes the daemon replay the event stream from its start, so we count what
  * the listener has had and pass on only what lies beyond. */
+#include "agent/client/input_relay.h"
 #include "agent/client/interrupt.h"
 #include "agent/client/json_file.h"
 #include "agent/client/lease.h"
@@ -10,9 +11,11 @@ struct position {
 };
 
 struct cell {
+    const struct lease *lease;
     const struct cell_listener *listener;
     struct position read, delivered;
-    bool started;
+    bool started, offers_stdin;
+    struct input_relay *input;   /* or NULL */
     json_t *execution, *failure; /* the stream's last event is one of the two */
 };
 
@@ -71,7 +74,9 @@ static void cell_take_event(const char *name, const char *data, size_t length, v
     if (cell_is_complete(cell))
         return;
     cell->started = true;
-    if (equal(name, "stdout") || equal(name, "stderr")) {
+    if (equal(name, "started") && cell->offers_stdin && !cell->input) {
+        cell->input = input_relay_start(cell->lease, json_get_text(event, "id", ""), STDIN_FILENO);
+    } else if (equal(name, "stdout") || equal(name, "stderr")) {
         cell_take_output(cell, equal(name, "stderr"), json_object_get(event, "text"));
     } else if (equal(name, "result")) {
         cell_take_result(cell, event);
@@ -104,7 +109,10 @@ static void cell_stop(struct cell *cell, struct lease *lease, const struct clien
 json_t *lease_execute(struct lease *lease, const char *code, int64_t timeout_ms,
                       const struct cell_listener *listener, struct error *err)
 {
-    struct cell cell = {.listener = listener};
+    struct cell cell = {.lease = lease,
+                        .listener = listener,
+                        .offers_stdin = listener && listener->offers_stdin &&
+                                        input_is_worth_offering(STDIN_FILENO)};
     struct idempotency_key key = client_new_idempotency_key();
     scoped_free char *route = lease_route(lease, "executions", NULL);
     scoped_json *body = json_object();
@@ -120,11 +128,21 @@ json_t *lease_execute(struct lease *lease, const char *code, int64_t timeout_ms,
     json_set_text(body, "code", code);
     if (timeout_ms > 0)
         json_object_set_new(body, "timeout_ms", json_integer(timeout_ms));
+    if (cell.offers_stdin)
+        json_object_set_new(body, "accepts_input", json_true());
     json_decref(client_send(lease->client, &call, err));
+    if (cell.offers_stdin && !cell.started && err->kind == ERR_INVALID) { /* an older daemon */
+        cell.offers_stdin = false;
+        json_object_del(body, "accepts_input");
+        json_decref(client_send(lease->client, &call, err));
+    }
     if (!cell_is_complete(&cell) && interrupt_pending())
         cell_stop(&cell, lease, &call, err);
     if (cell.failure)
         client_take_error(cell.failure, err);
     json_decref(cell.failure);
-    return cell.execution;
+    if (input_relay_stop(cell.input, err))
+        return cell.execution;
+    json_decref(cell.execution);
+    return NULL;
 }

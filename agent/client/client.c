@@ -43,6 +43,21 @@ struct client *client_open(struct error *err)
     return credentials_find(&credentials, err) ? client_new(&credentials) : NULL;
 }
 
+static char *copy_or_null(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
+
+struct client *client_copy(const struct client *client)
+{
+    const struct credentials *theirs = &client->credentials;
+
+    return client_new(&(struct credentials){.url = xstrdup(theirs->url),
+                                            .key = copy_or_null(theirs->key),
+                                            .key_source = copy_or_null(theirs->key_source),
+                                            .ca_file = copy_or_null(theirs->ca_file)});
+}
+
 void client_release(struct client **client)
 {
     if (!*client)
@@ -124,6 +139,7 @@ static enum http_outcome client_attempt(struct client *client, const struct clie
         .upload = call->upload,
         .upload_size = call->upload_size,
         .download = call->download,
+        .download_room = call->download_room,
         .on_event = call->on_event,
         .on_progress = call->on_progress,
         .arg = call->arg,

@@ -26,6 +26,7 @@ struct client_call {
     bool takes_refusals;         /* the JSON of a 400 or a 404 is a reply like any other */
     FILE *upload, *download;     /* rewound for each attempt */
     int64_t upload_size;
+    int64_t download_room; /* a longer download is ERR_TOO_LARGE */
     http_progress_fn *on_progress;
     sse_event_fn *on_event;
     /* Optional: runs before each attempt, and after it to ask whether the stream was whole. */
@@ -44,6 +45,9 @@ struct client *client_open(struct error *err);
 
 /* Takes over the credentials' strings. */
 struct client *client_new(struct credentials *credentials);
+
+/* With connections of its own, for another thread. */
+struct client *client_copy(const struct client *client);
 
 void client_release(struct client **client);
 #define scoped_client __attribute__((cleanup(client_release))) struct client

@@ -23,6 +23,7 @@ struct exchange {
     struct sse_parser events;
     int64_t last_byte_ms;
     const char *local_problem; /* why one of our callbacks stopped the transfer */
+    bool lacks_room;
     char curl_problem[CURL_ERROR_SIZE];
 };
 
@@ -103,6 +104,23 @@ static size_t exchange_take_header(char *bytes, size_t one, size_t size, void *a
     return size;
 }
 
+/* Zeros become a hole, so that a sparse file stays sparse. The file's owner sets its last size. */
+static void exchange_store(struct exchange *exchange, const char *bytes, size_t size)
+{
+    FILE *file = exchange->request->download;
+    bool is_zeros = size > 0 && bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
+    curl_off_t promised = -1;
+
+    curl_easy_getinfo(exchange->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &promised);
+    exchange->lacks_room =
+        MAX(promised, ftello(file) + (off_t)size) > exchange->request->download_room;
+    if (exchange->lacks_room)
+        exchange->local_problem = "the file is too large";
+    else if (is_zeros ? fseeko(file, (off_t)size, SEEK_CUR) != 0
+                      : fwrite(bytes, 1, size, file) != size)
+        exchange->local_problem = strerror(errno);
+}
+
 static size_t exchange_take_body(char *bytes, size_t one, size_t size, void *arg)
 {
     struct exchange *exchange = arg;
@@ -113,8 +131,7 @@ static size_t exchange_take_body(char *bytes, size_t one, size_t size, void *arg
         if (!sse_feed(&exchange->events, bytes, size))
             exchange->local_problem = "an event in the reply is too large";
     } else if (http_succeeded(reply) && request->download && !reply->is_json) {
-        if (fwrite(bytes, 1, size, request->download) != size)
-            exchange->local_problem = strerror(errno);
+        exchange_store(exchange, bytes, size);
     } else if (reply->body.length + size > SSE_MAX_EVENT) {
         exchange->local_problem = "the reply is too large";
     } else {
@@ -215,7 +232,8 @@ static enum http_outcome exchange_judge(const struct exchange *exchange, CURLcod
     if (code == CURLE_OK)
         return HTTP_ANSWERED;
     if (exchange->local_problem) {
-        error_set(err, ERR_INVALID, "%s", exchange->local_problem);
+        error_set(err, exchange->lacks_room ? ERR_TOO_LARGE : ERR_INVALID, "%s",
+                  exchange->local_problem);
         return HTTP_FAILED;
     }
     error_set(err, ERR_UNAVAILABLE, "%s", curl_easy_strerror(code));

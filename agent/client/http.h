@@ -20,11 +20,19 @@ struct http_request {
     FILE *upload;
     int64_t upload_size;
     FILE *download;         /* takes a successful reply, unless that is JSON */
+    int64_t download_room;  /* a longer one is ERR_TOO_LARGE */
     sse_event_fn *on_event; /* takes a successful reply, if that is an event stream */
     http_progress_fn *on_progress;
     void *arg;
     int silence_limit_s; /* the exchange counts as broken after so long without a byte */
 };
+
+static inline void file_release(FILE **file)
+{
+    if (*file)
+        fclose(*file);
+}
+#define scoped_file __attribute__((cleanup(file_release))) FILE
 
 struct http_reply {
     long status;

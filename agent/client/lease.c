@@ -46,6 +46,13 @@ char *lease_route(const struct lease *lease, const char *route, const char *path
     return session_route(lease_id(lease), route, path);
 }
 
+char *lease_execution_route(const struct lease *lease, const char *execution, const char *route)
+{
+    scoped_free char *below = xasprintf("%s/%s", execution, route);
+
+    return lease_route(lease, "executions", below);
+}
+
 bool lease_begin(struct lease *lease, const json_t *request, struct error *err)
 {
     struct idempotency_key key = client_new_idempotency_key();
@@ -127,13 +134,6 @@ bool lease_check_room(struct lease *lease, const char *what, int64_t size, struc
                      size_text(room).text, advice);
 }
 
-static void file_release(FILE **file)
-{
-    if (*file)
-        fclose(*file);
-}
-#define scoped_file __attribute__((cleanup(file_release))) FILE
-
 bool lease_upload(struct lease *lease, const char *source, const char *path,
                   http_progress_fn *on_progress, void *arg, struct error *err)
 {
@@ -152,34 +152,4 @@ bool lease_upload(struct lease *lease, const char *source, const char *path,
                                .arg = arg};
     scoped_json *reply = client_send(lease->client, &call, err);
     return reply || error_prefix(err, "cannot upload %s", source);
-}
-
-static bool lease_fetch(struct lease *lease, const char *path, FILE *file, struct error *err)
-{
-    scoped_free char *route = lease_route(lease, "files", path);
-    struct client_call call = {.method = "GET", .path = route, .download = file};
-    scoped_json *reply = client_send(lease->client, &call, err);
-
-    if (json_is_object(reply))
-        return error_set(err, ERR_INVALID, "it is a folder; name a file in it, or zip it first");
-    return reply != NULL;
-}
-
-bool lease_download(struct lease *lease, const char *path, const char *destination,
-                    struct error *err)
-{
-    const char *slash = strrchr(destination, '/');
-    scoped_free char *partial =
-        xasprintf("%.*s.%s.part", slash ? (int)(slash + 1 - destination) : 0, destination,
-                  client_new_idempotency_key().text);
-    scoped_file *file = fopen(partial, "wbxe");
-
-    if (file && !lease_fetch(lease, path, file, err))
-        error_prefix(err, "cannot download %s", path);
-    else if (!file || fflush(file) != 0 || rename(partial, destination) != 0)
-        error_set(err, ERR_INVALID, "cannot write %s: %s", destination, strerror(errno));
-    else
-        return true;
-    unlink(partial);
-    return false;
 }

@@ -39,9 +39,14 @@ bool lease_check_room(struct lease *lease, const char *what, int64_t size, struc
 bool lease_upload(struct lease *lease, const char *source, const char *path,
                   http_progress_fn *on_progress, void *arg, struct error *err);
 
-/* Replaces `destination` at once, and leaves it alone on failure. */
-bool lease_download(struct lease *lease, const char *path, const char *destination,
+/* Replaces `destination` at once, and leaves it alone on failure. The file's size is taken from
+ * `*room`, or else refused as ERR_TOO_LARGE. Start that at the workspace's size: real files cannot
+ * pass it, while sparse ones and hard links could fill any disk. */
+bool lease_download(struct lease *lease, const char *path, const char *destination, int64_t *room,
                     struct error *err);
+
+/* Makes an execution's "files" whole, if the daemon cut the list. False if it still is not. */
+bool lease_complete_files(struct lease *lease, json_t *execution, struct error *err);
 
 /* The part of a path below SANDBOX_HOME. It points into `path`. */
 const char *lease_relative_path(const char *path);
@@ -51,6 +56,7 @@ struct cell_listener {
     void (*on_output)(bool is_stderr, const char *text, size_t length, void *arg);
     void (*on_result)(const json_t *bundle, void *arg);
     void *arg;
+    bool offers_stdin; /* the cell gets our standard input, if it reads its own */
 };
 
 /* Runs a cell and returns its execution. `listener` may be NULL, and a `timeout_ms` of 0 means the
@@ -59,5 +65,7 @@ struct cell_listener {
 json_t *lease_execute(struct lease *lease, const char *code, int64_t timeout_ms,
                       const struct cell_listener *listener, struct error *err);
 
-/* For the files of this folder: the URL path of a route under the session. The caller frees it. */
+/* For the files of this folder: the URL path of a route under the session, or under one of its
+ * executions. The caller frees it. */
 char *lease_route(const struct lease *lease, const char *route, const char *path);
+char *lease_execution_route(const struct lease *lease, const char *execution, const char *route);

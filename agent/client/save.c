@@ -102,6 +102,13 @@ bool path_is_plain(const char *relative)
     return relative[0] != '/' && relative[0] != '.' && !strstr(relative, "/.");
 }
 
+char *path_unescaped(char *path)
+{
+    if (strstr(path, UTF8_REPLACEMENT) && access(path, F_OK) != 0)
+        utf8_unescape(path);
+    return path;
+}
+
 const char *path_last_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

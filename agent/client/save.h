@@ -37,5 +37,9 @@ bool save_make_parents(const char *path, struct error *err);
 /* Whether a relative path stays below its folder and has no hidden part, such as .git or .env. */
 bool path_is_plain(const char *relative);
 
+/* Turns a name that utf8_escape() made back into that of the file, in place, unless a file has the
+ * very name. Returns `path`. */
+char *path_unescaped(char *path);
+
 /* What follows the last slash. It points into `path`. */
 const char *path_last_name(const char *path);

@@ -2,39 +2,33 @@
 
 #include "agent/client/text.h"
 #include "agent/models/model.h"
+#include "agent/tools/tool.h"
+#include "common/picture.h"
 
 enum {
     SHORTENED_BYTES = 600,
-    /* What every provider accepts. A picture past these would be refused on every later request. */
+    /* For a chart with no thumbnail, as in an older thread or from an older image. A picture past
+     * these would be refused on every later request. */
     MAX_IMAGE_BYTES = 3 * 1024 * 1024,
     MAX_IMAGE_SIDE = 7900,
-    MAX_IMAGES_OF_A_CELL = 6,
 };
-
-static uint32_t big_endian(const char *bytes)
-{
-    const unsigned char *b = (const unsigned char *)bytes;
-
-    return (uint32_t)b[0] << 24 | (uint32_t)b[1] << 16 | (uint32_t)b[2] << 8 | b[3];
-}
 
 static bool image_is_acceptable(const char *mime, const char *bytes, size_t size)
 {
-    if (size < 24 || size > MAX_IMAGE_BYTES)
-        return false;
-    if (equal(mime, "image/jpeg"))
-        return starts_with(bytes, "\xFF\xD8\xFF");
-    return equal(mime, "image/png") && starts_with(bytes, "\x89PNG") &&
-           MAX(big_endian(bytes + 16), big_endian(bytes + 20)) <= MAX_IMAGE_SIDE;
+    return size <= MAX_IMAGE_BYTES && equal(mime, picture_mime(bytes, size)) &&
+           picture_longest_side(bytes, size) <= MAX_IMAGE_SIDE;
 }
 
 static json_t *context_images(const struct thread *thread, const json_t *charts)
 {
     json_t *images = json_array();
 
-    for (size_t i = 0, size; i < MIN(json_array_size(charts), MAX_IMAGES_OF_A_CELL); i++) {
-        const char *mime = json_get_text(json_array_get(charts, i), "mime", "");
-        scoped_free char *bytes = thread_read_chart(thread, json_array_get(charts, i), &size);
+    for (size_t i = 0, size; i < MIN(json_array_size(charts), MAX_CHARTS_SHOWN); i++) {
+        const json_t *chart = json_array_get(charts, i);
+        const json_t *thumbnail = json_object_get(chart, "thumbnail");
+        const json_t *shown = thumbnail ? thumbnail : chart;
+        const char *mime = json_get_text(shown, "mime", "");
+        scoped_free char *bytes = thread_read_chart(thread, shown, &size);
         if (bytes && image_is_acceptable(mime, bytes, size))
             json_array_append_new(
                 images, json_pack("{ss so}", "mime", mime, "base64", json_base64(bytes, size)));

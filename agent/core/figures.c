@@ -5,7 +5,7 @@
 #include "agent/models/model.h"
 
 #define DIGITS "0123456789"
-enum { FEWEST_DIGITS = 3, MOST_DIGITS = 24, MOST_REPORTED = 8 };
+enum { FEWEST_DIGITS = 3, MOST_DIGITS = 24 };
 
 struct digits {
     char text[MOST_DIGITS + 1]; /* without leading or trailing zeros */
@@ -84,8 +84,7 @@ json_t *figures_unsupported(const char *answer, const json_t *messages)
     for (size_t length; (answer = strpbrk(answer, DIGITS)); answer += length) {
         length = number_length(answer, false);
         struct digits stated = digits_of(answer, length);
-        if (json_array_size(figures) < MOST_REPORTED && strlen(stated.text) >= FEWEST_DIGITS &&
-            !messages_support(messages, &stated))
+        if (strlen(stated.text) >= FEWEST_DIGITS && !messages_support(messages, &stated))
             json_array_append_new(figures, json_stringn(answer, length));
     }
     return figures;

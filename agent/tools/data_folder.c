@@ -1,6 +1,7 @@
 #include "agent/tools/data_folder.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 
@@ -12,7 +13,10 @@
 #define st_mtim st_mtimespec
 #endif
 
-enum { MAX_ENTRIES = 500000, MAX_DEPTH = 32, MAX_PATTERN = 512, MAX_SPELLINGS = 64 };
+enum { MAX_ENTRIES = 500000, MAX_DEPTH = 128, MAX_PATTERN = 512, MAX_SPELLINGS = 64 };
+enum { LONGEST_OMISSIONS = 1024 };
+
+#define MORE_OMISSIONS "\n[So were more folders]"
 
 void data_place_release(struct data_place *place)
 {
@@ -47,7 +51,7 @@ bool data_resolve(const char *root, const char *path, struct data_place *place, 
     struct stat status;
 
     *place = (struct data_place){.name = tidy_path(path)};
-    scoped_free char *joined = xasprintf("%s/%s", root, place->name);
+    scoped_free char *joined = path_unescaped(xasprintf("%s/%s", root, place->name));
     if (path_is_plain(place->name) && !(place->real = realpath(joined, NULL)))
         return error_set(err, ERR_NOT_FOUND,
                          "the data folder has no /%s; find files with glob_search", place->name);
@@ -61,7 +65,7 @@ bool data_resolve(const char *root, const char *path, struct data_place *place, 
     return true;
 }
 
-/* Adds every spelling of the pattern's {a,b} groups, up to MAX_SPELLINGS. */
+/* Adds every spelling of the pattern's {a,b} groups, or one more than MAX_SPELLINGS. */
 static void expand_braces(const char *pattern, json_t *spellings)
 {
     const char *close = strchr(pattern, '}'), *open = close;
@@ -72,7 +76,7 @@ static void expand_braces(const char *pattern, json_t *spellings)
         json_array_append_new(spellings, json_text(pattern, strlen(pattern)));
         return;
     }
-    for (const char *at = open + 1; at <= close && json_array_size(spellings) < MAX_SPELLINGS;) {
+    for (const char *at = open + 1; at <= close && json_array_size(spellings) <= MAX_SPELLINGS;) {
         int length = (int)strcspn(at, ",}");
         scoped_free char *spelling =
             xasprintf("%.*s%.*s%s", (int)(open - pattern), pattern, length, at, close + 1);
@@ -109,6 +113,7 @@ struct walk {
     size_t prefix_length; /* of a name, before the part that the pattern must match */
     json_t *spellings, *found;
     int max_depth, entries;
+    struct text *omissions;
 };
 
 static void walk_consider(struct walk *walk, const char *name)
@@ -132,19 +137,26 @@ static void walk_consider(struct walk *walk, const char *name)
 /* Links to folders are not followed: what they may reach is listed under its own name. */
 static void walk_folder(struct walk *walk, const char *folder, int depth)
 {
-    scoped_free char *path = xasprintf("%s/%s", walk->root, folder);
-    DIR *listing = opendir(path);
+    scoped_free char *path = path_unescaped(xasprintf("%s/%s", walk->root, folder));
+    DIR *listing = depth < MAX_DEPTH ? opendir(path) : NULL;
     struct stat status;
 
-    if (!listing)
+    if (!listing) {
+        if (walk->omissions->length < LONGEST_OMISSIONS)
+            text_format(walk->omissions, "\n[The folder /%.200s was left out: %s]", folder,
+                        depth < MAX_DEPTH ? strerror(errno) : "it lies too deep");
+        else if (!ends_with(walk->omissions->bytes, MORE_OMISSIONS))
+            text_add(walk->omissions, MORE_OMISSIONS);
         return;
+    }
     for (const struct dirent *entry; !interrupt_pending() && (entry = readdir(listing));) {
-        if (entry->d_name[0] == '.' || !utf8_is_valid(entry->d_name, strlen(entry->d_name)))
+        if (entry->d_name[0] == '.')
             continue;
         if (++walk->entries > MAX_ENTRIES)
             break;
-        scoped_free char *name = xasprintf("%s%s%s", folder, *folder ? "/" : "", entry->d_name);
-        scoped_free char *on_disk = xasprintf("%s/%s", walk->root, name);
+        scoped_free char *own_name = utf8_escape(entry->d_name);
+        scoped_free char *name = xasprintf("%s%s%s", folder, *folder ? "/" : "", own_name);
+        scoped_free char *on_disk = xasprintf("%s/%s", path, entry->d_name);
         if (lstat(on_disk, &status) != 0 || !S_ISDIR(status.st_mode))
             walk_consider(walk, name);
         else if (depth < walk->max_depth)
@@ -185,7 +197,8 @@ static int pattern_depth(const char *pattern)
     return strstr(pattern, "**") ? MAX_DEPTH : depth;
 }
 
-json_t *data_glob(const char *root, const char *folder, const char *pattern, struct error *err)
+json_t *data_glob(const char *root, const char *folder, const char *pattern, struct text *omissions,
+                  struct error *err)
 {
     scoped_data_place start = {0};
     scoped_json *spellings = json_array(), *found = json_array();
@@ -202,8 +215,14 @@ json_t *data_glob(const char *root, const char *folder, const char *pattern, str
                         .prefix_length = *start.name ? strlen(start.name) + 1 : 0,
                         .spellings = spellings,
                         .found = found,
+                        .omissions = omissions,
                         .max_depth = pattern_depth(tidy)};
     expand_braces(tidy, spellings);
+    if (json_array_size(spellings) > MAX_SPELLINGS) {
+        error_set(err, ERR_INVALID, "the pattern's {a,b} groups make over %d patterns; use fewer",
+                  MAX_SPELLINGS);
+        return NULL;
+    }
     walk_folder(&walk, start.name, 0);
     if (walk.entries <= MAX_ENTRIES)
         return sorted_by_age(found);

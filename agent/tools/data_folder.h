@@ -2,6 +2,7 @@
  * reachable, through ".." or a symbolic link, and neither is anything hidden, such as .env. */
 #pragma once
 
+#include "agent/client/text.h"
 #include "common/error.h"
 #include "common/json.h"
 
@@ -19,5 +20,8 @@ void data_place_release(struct data_place *place);
 #define scoped_data_place __attribute__((cleanup(data_place_release))) struct data_place
 
 /* The files below `folder` that the pattern matches, newest first: [{"name", "size",
- * "modified_ms"}]. The pattern has *, ?, [...], {a,b} and ** for any depth. */
-json_t *data_glob(const char *root, const char *folder, const char *pattern, struct error *err);
+ * "modified_ms"}]. The pattern has *, ?, [...], {a,b} and ** for any depth. A name that is not
+ * UTF-8 is escaped, as by utf8_escape(). Each folder that cannot be searched adds a line break and
+ * a note to `omissions`. */
+json_t *data_glob(const char *root, const char *folder, const char *pattern, struct text *omissions,
+                  struct error *err);

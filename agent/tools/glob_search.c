@@ -18,22 +18,27 @@ static bool glob_search(const struct toolbox *toolbox, const json_t *arguments,
 {
     const char *pattern = json_get_text(arguments, "pattern", "");
     const char *folder = json_get_text(arguments, "path", "/");
-    scoped_json *files = data_glob(toolbox->data_folder, folder, pattern, err);
+    scoped_text omissions = {0};
+    scoped_json *files = data_glob(toolbox->data_folder, folder, pattern, &omissions, err);
 
     if (!files)
         return false;
     list_files(&result->text, files);
-    if (json_array_size(files) > 0)
+    if (json_array_size(files) > 0) {
+        text_add(&result->text, text_string(&omissions));
         return true;
+    }
 
     /* The usual miss is a file in a subfolder, and saying so spares a step. */
     scoped_free char *any_depth = xasprintf("**/%s", pattern);
-    scoped_json *deeper = data_glob(toolbox->data_folder, folder, any_depth, err);
+    text_cut(&omissions, 0);
+    scoped_json *deeper = data_glob(toolbox->data_folder, folder, any_depth, &omissions, err);
     text_add(&result->text, "No files found");
     if (json_array_size(deeper) > 0) {
         text_add(&result->text, " at that level. In subfolders:");
         list_files(&result->text, deeper);
     }
+    text_add(&result->text, text_string(&omissions));
     return true;
 }
 

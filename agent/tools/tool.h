@@ -3,6 +3,9 @@
 
 #include "agent/tools/workspace.h"
 
+/* A model is shown only the first charts of a cell. */
+enum { MAX_CHARTS_SHOWN = 6 };
+
 /* Everything is borrowed. */
 struct toolbox {
     const char *data_folder; /* a real path */
@@ -43,7 +46,8 @@ json_t *toolbox_declarations(void);
 
 /* Carries out a call of an assistant message, whatever is wrong with it, and returns the tool
  * message that answers it. That may also have:
- *   "charts": [{"path", "mime", "copy": a name in the workspace's store}]
+ *   "charts": [{"path", "mime", "copy": a name in the workspace's store,
+ *               "thumbnail"?: {"mime", "copy"}, which a model is shown in its place}]
  *   "cell": {"status", "stdout", "stderr", "results", "error", "duration_ms"}
  *   "saved": the path of a download
  * If no sandbox can be had, which no model can put right, `*can_go_on` is false and `err` is set.

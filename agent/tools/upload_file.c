@@ -11,23 +11,25 @@ enum {
 };
 
 /* What the model named, as a list of data_glob()'s form. It may have put "data/" in front. */
-static json_t *files_named(const char *root, const char *name, struct error *err)
+static json_t *files_named(const char *root, const char *name, struct text *omissions,
+                           struct error *err)
 {
     scoped_data_place place = {0};
 
     if (data_resolve(root, name, &place, err))
         return place.is_folder
-                   ? data_glob(root, name, "**", err)
+                   ? data_glob(root, name, "**", omissions, err)
                    : json_pack("[{ss sI}]", "name", place.name, "size", (json_int_t)place.size);
     if (err->kind != ERR_NOT_FOUND)
         return NULL;
-    scoped_json *matches = strpbrk(name, "*?[{") ? data_glob(root, "/", name, err) : NULL;
+    scoped_json *matches =
+        strpbrk(name, "*?[{") ? data_glob(root, "/", name, omissions, err) : NULL;
     if (json_array_size(matches) > 0)
         return json_incref(matches);
 
     struct error first = *err;
     json_t *files =
-        starts_with(place.name, "data/") ? files_named(root, place.name + 5, err) : NULL;
+        starts_with(place.name, "data/") ? files_named(root, place.name + 5, omissions, err) : NULL;
     *err = first;
     return files;
 }
@@ -192,7 +194,8 @@ static bool upload_file(const struct toolbox *toolbox, const json_t *arguments,
                         struct tool_result *result, struct error *err)
 {
     const char *wanted = json_get_text(arguments, "local_file_name", "");
-    scoped_json *files = files_named(toolbox->data_folder, wanted, err);
+    scoped_text omissions = {0};
+    scoped_json *files = files_named(toolbox->data_folder, wanted, &omissions, err);
     size_t count = json_array_size(files), i;
     const json_t *file;
     int64_t bytes = 0;
@@ -217,6 +220,7 @@ static bool upload_file(const struct toolbox *toolbox, const json_t *arguments,
     }
     if (count > MAX_LISTED)
         text_format(&result->text, "\n[and %zu more]", count - MAX_LISTED);
+    text_add(&result->text, text_string(&omissions));
     text_format(&result->summary, "Uploaded %zu file%s, %s", count, count == 1 ? "" : "s",
                 size_text(bytes).text);
     describe_files(toolbox, files, result);

@@ -1,6 +1,7 @@
 #include "agent/tools/workspace.h"
 
 #include <sodium.h>
+#include <sys/stat.h>
 
 #include "agent/client/interrupt.h"
 #include "agent/client/json_file.h"
@@ -242,25 +243,76 @@ bool workspace_ready(struct workspace *workspace, struct error *err)
     return replaced;
 }
 
-void workspace_keep(struct workspace *workspace, const json_t *paths)
+static int64_t copy_size(const struct workspace *workspace, const char *path)
+{
+    scoped_free char *copy = workspace_copy_path(workspace, path);
+    struct stat status;
+
+    return copy && stat(copy, &status) == 0 ? status.st_size : 0;
+}
+
+static int64_t workspace_room_for_copies(const struct workspace *workspace)
+{
+    int64_t room = lease_limit(&workspace->lease, "workspace_bytes");
+    const char *path;
+    const json_t *name;
+
+    json_object_foreach(workspace_table(workspace, "made"), path, name)
+        room -= copy_size(workspace, path);
+    return room;
+}
+
+static bool workspace_keep_file(struct workspace *workspace, const char *path, int64_t *room,
+                                struct error *err)
+{
+    struct digest name = digest_of(path, strlen(path)); /* the sandbox never names our files */
+    scoped_free char *copy = xasprintf("%s/%s", workspace->store, name.text);
+    bool kept = lease_download(&workspace->lease, path, copy, room, err);
+
+    json_object_set_new(workspace_table(workspace, "made"), path,
+                        kept ? json_string(name.text) : json_null());
+    return kept;
+}
+
+static void workspace_report_problem(const struct workspace *workspace, const struct error *err,
+                                     struct text *problems)
+{
+    if (interrupt_pending())
+        return;
+    observe(workspace->observer, on_notice, err->text);
+    text_format(problems, "No copy was kept for a later sandbox: %s\n", err->text);
+}
+
+void workspace_keep(struct workspace *workspace, json_t *execution, struct text *problems)
 {
     const json_t *entry;
+    bool has_pruned = false;
+    struct error err;
     size_t i;
+
+    if (!lease_complete_files(&workspace->lease, execution, &err))
+        workspace_report_problem(workspace, &err, problems);
+    const json_t *paths = json_object_get(execution, "files");
+    if (json_array_size(paths) == 0)
+        return;
+    observe(workspace->observer, on_waiting, "Keeping a copy of new files");
+    json_array_foreach(paths, i, entry) {
+        if (json_is_string(entry))
+            workspace_forget_copy(workspace, json_string_value(entry));
+    }
+    int64_t room = workspace_room_for_copies(workspace);
 
     json_array_foreach(paths, i, entry) {
         const char *path = json_string_value(entry);
-        if (!path)
-            continue;
-        struct digest name = digest_of(path, strlen(path)); /* the sandbox never names our files */
-        scoped_free char *copy = xasprintf("%s/%s", workspace->store, name.text);
-        struct error err;
-
-        observe(workspace->observer, on_waiting, "Keeping a copy of new files");
-        bool kept = lease_download(&workspace->lease, path, copy, &err);
-        json_object_set_new(workspace_table(workspace, "made"), path,
-                            kept ? json_string(name.text) : json_null());
-        if (!kept && !interrupt_pending())
-            observe(workspace->observer, on_notice, err.text);
+        bool kept = !path || workspace_keep_file(workspace, path, &room, &err);
+        if (!kept && err.kind == ERR_TOO_LARGE && !has_pruned) { /* cells may have made room */
+            has_pruned = true;
+            workspace_prune(workspace);
+            room = workspace_room_for_copies(workspace);
+            kept = workspace_keep_file(workspace, path, &room, &err);
+        }
+        if (!kept)
+            workspace_report_problem(workspace, &err, problems);
     }
 }
 
@@ -282,6 +334,10 @@ void workspace_prune(struct workspace *workspace)
     const char *path;
     const json_t *name;
     struct error err;
+    /* A folder's 404 could also be about the session. */
+    scoped_json *top =
+        json_object_size(made) > 0 ? lease_get(&workspace->lease, "files", NULL, &err) : NULL;
+    bool is_live = top != NULL;
 
     json_object_foreach(made, path, name) {
         scoped_free char *folder = xstrndup(path, (size_t)(path_last_name(path) - path));
@@ -292,8 +348,7 @@ void workspace_prune(struct workspace *workspace)
             json_object_set_new(listings, folder, listing ? listing : json_null());
         }
         const json_t *listing = json_object_get(listings, folder);
-        /* A 404 could also be about the session, so only a listing counts as proof. */
-        if (listing_lacks(listing, path_last_name(path)))
+        if (json_is_null(listing) ? is_live : listing_lacks(listing, path_last_name(path)))
             workspace_forget_copy(workspace, path);
     }
 }

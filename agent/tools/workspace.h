@@ -30,8 +30,9 @@ bool workspace_refresh(struct workspace *workspace, struct error *err);
 bool workspace_upload(struct workspace *workspace, const char *root, const char *name,
                       struct error *err);
 
-/* Keeps a copy of the files that a cell made or changed. */
-void workspace_keep(struct workspace *workspace, const json_t *paths);
+/* Keeps a copy of the files that a cell made or changed. Together the copies take no more than the
+ * workspace holds. The user is told of any that is not kept, and `problems` gets a line. */
+void workspace_keep(struct workspace *workspace, json_t *execution, struct text *problems);
 
 /* The kept copy of a file, or NULL. The caller frees the path. */
 char *workspace_copy_path(const struct workspace *workspace, const char *path);

@@ -69,45 +69,88 @@ static json_t *run_request(const struct invocation *call)
     return request;
 }
 
+struct fetch {
+    struct lease *lease;
+    const char *folder;
+    json_t *uploads, *saved;
+    int64_t room;
+};
+
+static bool fetch_to(struct fetch *fetch, const char *path, const char *wanted, struct error *err)
+{
+    bool is_input = uploads_include(fetch->uploads, wanted);
+    scoped_free char *destination = is_input ? save_reserve(wanted, err) : xstrdup(wanted);
+
+    if (!destination || !save_make_parents(destination, err))
+        return false;
+    if (!lease_download(fetch->lease, path, destination, &fetch->room, err)) {
+        if (is_input)
+            unlink(destination);
+        return false;
+    }
+    scoped_free char *shown = utf8_escape(destination);
+    json_array_append_new(fetch->saved, json_string(shown));
+    terminal_print(stderr, STYLE_GOOD, "Saved %s\n", shown);
+    return true;
+}
+
 /* The sandbox chose these names, so none may leave the folder, be hidden or replace an input. */
-static bool run_fetch(struct lease *lease, const char *path, const char *folder, json_t *uploads,
-                      json_t *saved, struct error *err)
+static bool fetch_file(struct fetch *fetch, const char *path, struct error *err)
 {
     if (!path || !starts_with(path, SANDBOX_HOME "/") ||
         !path_is_plain(lease_relative_path(path))) {
         terminal_print(stderr, STYLE_WARN, "Not fetched, as it is hidden: %s\n", path ? path : "");
         return true;
     }
-    scoped_free char *wanted = xasprintf("%s/%s", folder, lease_relative_path(path));
-    scoped_free char *destination =
-        uploads_include(uploads, wanted) ? save_reserve(wanted, err) : xstrdup(wanted);
+    scoped_free char *escaped = xasprintf("%s/%s", fetch->folder, lease_relative_path(path));
+    scoped_free char *original = path_unescaped(xstrdup(escaped));
 
-    if (!destination || !save_make_parents(destination, err) ||
-        !lease_download(lease, path, destination, err))
-        return false;
-    json_array_append_new(saved, json_string(destination));
-    terminal_print(stderr, STYLE_GOOD, "Saved %s\n", destination);
-    return true;
+    /* Some file systems take only UTF-8. */
+    return fetch_to(fetch, path, original, err) ||
+           (!equal(original, escaped) && fetch_to(fetch, path, escaped, err));
 }
 
-static bool run_fetch_all(struct lease *lease, const struct invocation *call, json_t *execution,
-                          json_t *uploads, struct error *err)
+/* One file that cannot be saved does not cost the others, but a sandbox that is gone does. */
+static bool fetch_files(struct fetch *fetch, json_t *execution, struct error *err)
+{
+    struct error incomplete;
+    bool is_whole = lease_complete_files(fetch->lease, execution, &incomplete);
+    const json_t *files = json_object_get(execution, "files"), *file;
+    size_t failures = 0, i;
+
+    json_array_foreach(files, i, file) {
+        if (fetch_file(fetch, json_string_value(file), err))
+            continue;
+        if (interrupt_pending() || err->kind == ERR_ENDED || err->kind == ERR_UNAVAILABLE)
+            return error_prefix(err, "%zu files were not fetched", json_array_size(files) - i);
+        terminal_print(stderr, STYLE_WARN, "Not saved: %s\n", err->text);
+        failures++;
+    }
+    if (!is_whole)
+        return error_set(err, ERR_TOO_LARGE, "%s", incomplete.text);
+    return failures == 0 ||
+           error_set(err, ERR_TOO_LARGE, "%zu of %zu files were not saved; see above", failures,
+                     json_array_size(files));
+}
+
+static bool run_fetch(struct lease *lease, const struct invocation *call, json_t *execution,
+                      json_t *uploads, struct error *err)
 {
     const char *folder = option_text(call, "out");
-    const json_t *files = json_object_get(execution, "files"), *file;
-    json_t *saved = json_array();
-    size_t i;
+    size_t count = json_array_size(json_object_get(execution, "files"));
+    struct fetch fetch = {.lease = lease,
+                          .folder = folder && *folder ? folder : ".",
+                          .uploads = uploads,
+                          .saved = json_array(),
+                          .room = lease_limit(lease, "workspace_bytes")};
 
-    json_object_set_new(execution, "saved", saved);
-    if (!folder && json_array_size(files) > 0 && !option_flag(call, "json"))
-        terminal_print(stderr, STYLE_DIM, "The code wrote %zu file%s; --out DIR would fetch %s.\n",
-                       json_array_size(files), json_array_size(files) == 1 ? "" : "s",
-                       json_array_size(files) == 1 ? "it" : "them");
-    json_array_foreach(folder && !interrupt_pending() ? files : NULL, i, file) {
-        if (!run_fetch(lease, json_string_value(file), *folder ? folder : ".", uploads, saved, err))
-            return false;
-    }
-    return true;
+    json_object_set_new(execution, "saved", fetch.saved);
+    if (!folder && count > 0 && !option_flag(call, "json"))
+        terminal_print(stderr, STYLE_DIM,
+                       "The code wrote %s%zu file%s; --out DIR would fetch %s.\n",
+                       json_get_flag(execution, "files_truncated") ? "at least " : "", count,
+                       count == 1 ? "" : "s", count == 1 ? "it" : "them");
+    return !folder || interrupt_pending() || fetch_files(&fetch, execution, err);
 }
 
 static void run_print_error(const json_t *error)
@@ -146,7 +189,11 @@ static bool run(struct invocation *call, struct error *err)
     scoped_json *uploads = code ? uploads_plan(option_list(call, "upload"), err) : NULL;
     scoped_json *request = run_request(call), *charts = json_array();
     struct run state = {.is_json = option_flag(call, "json"), .charts = charts};
-    struct cell_listener listener = {run_take_output, run_take_result, &state};
+    struct cell_listener listener = {.on_output = run_take_output,
+                                     .on_result = run_take_result,
+                                     .arg = &state,
+                                     .offers_stdin = call->operand_count == 0 ||
+                                                     !equal(call->operands[0], "-")};
     scoped_lease lease = {.client = call->client};
 
     interrupt_catch();
@@ -160,7 +207,7 @@ static bool run(struct invocation *call, struct error *err)
     if (!state.is_json && json_is_object(json_object_get(execution, "error")) && !ferror(stdout))
         run_print_error(json_object_get(execution, "error"));
     json_object_set(execution, "charts", charts);
-    bool fetched = run_fetch_all(&lease, call, execution, uploads, err);
+    bool fetched = run_fetch(&lease, call, execution, uploads, err);
     if (state.is_json)
         terminal_json(execution);
     call->exit_code = run_exit_code(execution);
@@ -174,7 +221,8 @@ const struct command run_command = {
     .operands = "(FILE | - | -c CODE)",
     .summary = "Run Python in a fresh sandbox",
     .details =
-        "Output streams as it is printed, and charts are saved under images/. The exit "
+        "Output streams as it is printed, and charts are saved under images/. A pipe or a file on "
+        "standard input reaches the code when it reads. The exit "
         "status is 0 if the code ran, 1 if it raised an error, 124 after a timeout, 137 if it "
         "ran out of memory and 139 if it crashed. Limits can only tighten the policy's.",
     .example =

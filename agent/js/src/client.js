@@ -15,6 +15,7 @@ const MAX_WAIT_MS = 10_000;
  * @property {Record<string, any>[]} results
  * @property {string[]} files
  * @property {{path: string, base64: string | null}[]} [file_contents]
+ * @property {boolean} [files_truncated]
  * @property {boolean} state_kept
  * @property {number} duration_ms
  * @property {number} peak_memory_mb

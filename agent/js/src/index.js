@@ -84,7 +84,8 @@ function describeTool({ session, timeout, memoryLimit, allowedImports }) {
 function toResult(execution, options) {
   const { results, error } = execution;
   const texts = results.map((bundle) => bundle["text/markdown"] ?? bundle["text/plain"]);
-  const output = [execution.stdout, execution.stderr, ...texts]
+  const cut = execution.files_truncated ? "[The workspace has too many files to list all that the code wrote.]" : "";
+  const output = [execution.stdout, execution.stderr, ...texts, cut]
     .filter(Boolean)
     .reduce((all, text) => (all === "" || all.endsWith("\n") ? all + text : `${all}\n${text}`), "");
   const lost = options.session && !execution.state_kept ? "\nThe variables are gone; the files are kept." : "";

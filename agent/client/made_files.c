@@ -1,0 +1,88 @@
+/* Finding and fetching the files that a cell made. The sandbox chose their names and their sizes.
+ */
+#include <errno.h>
+
+#include "agent/client/lease.h"
+#include "agent/client/url.h"
+#include "common/units.h"
+
+static json_t *page_fetch(struct lease *lease, const char *execution, const char *after,
+                          struct error *err)
+{
+    scoped_free char *route = lease_execution_route(lease, execution, "files");
+    scoped_text url = {0};
+
+    text_add(&url, route);
+    url_add_query(&url, "after", after);
+    return client_get(lease->client, url.bytes, err);
+}
+
+bool lease_complete_files(struct lease *lease, json_t *execution, struct error *err)
+{
+    scoped_json *files = json_array();
+    const char *last = NULL;
+    bool has_more = json_get_flag(execution, "files_truncated"), is_cut = false;
+
+    if (!has_more)
+        return true;
+    while (has_more) {
+        scoped_json *page = page_fetch(lease, json_get_text(execution, "id", ""), last, err);
+        if (!page)
+            return error_prefix(err, "the code wrote more files than were listed");
+        json_t *paths = json_object_get(page, "files");
+        json_array_extend(files, paths);
+        last = json_string_value(json_array_get(files, json_array_size(files) - 1));
+        has_more = json_get_flag(page, "has_more") && json_array_size(paths) > 0;
+        is_cut |= json_get_flag(page, "truncated");
+    }
+    json_object_set(execution, "files", files);
+    json_object_set_new(execution, "files_truncated", json_boolean(is_cut));
+    return !is_cut || error_set(err, ERR_TOO_LARGE,
+                                "some folders cannot be read or are nested too deeply, so their "
+                                "files are left out; make them readable, or zip them");
+}
+
+static bool lease_fetch(struct lease *lease, const char *path, FILE *file, int64_t room,
+                        struct error *err)
+{
+    scoped_free char *route = lease_route(lease, "files", path);
+    struct client_call call = {
+        .method = "GET", .path = route, .download = file, .download_room = room};
+    scoped_json *reply = client_send(lease->client, &call, err);
+
+    if (json_is_object(reply))
+        return error_set(err, ERR_INVALID, "it is a folder; name a file in it, or zip it first");
+    if (!reply && err->kind == ERR_TOO_LARGE)
+        error_set(err, ERR_TOO_LARGE,
+                  "the files would take more than the %s that the sandbox's workspace holds, so "
+                  "some are sparse or links to one another; compress them, or use a larger policy",
+                  size_text(lease_limit(lease, "workspace_bytes")).text);
+    return reply != NULL;
+}
+
+/* Setting the size makes a hole of any zeros at the end. */
+static bool file_settle(FILE *file)
+{
+    return fflush(file) == 0 && ftruncate(fileno(file), ftello(file)) == 0;
+}
+
+bool lease_download(struct lease *lease, const char *path, const char *destination, int64_t *room,
+                    struct error *err)
+{
+    const char *slash = strrchr(destination, '/');
+    scoped_free char *partial =
+        xasprintf("%.*s.%s.part", slash ? (int)(slash + 1 - destination) : 0, destination,
+                  client_new_idempotency_key().text);
+    scoped_file *file = fopen(partial, "wbxe");
+
+    if (file && !lease_fetch(lease, path, file, *room, err)) {
+        error_prefix(err, "cannot download %s", path);
+    } else if (!file || !file_settle(file) || rename(partial, destination) != 0) {
+        error_set(err, ERR_INVALID, "cannot write %s: %s", destination, strerror(errno));
+    } else {
+        *room -= ftello(file);
+        return true;
+    }
+    unlink(partial);
+    return false;
+}
