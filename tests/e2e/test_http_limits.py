@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -133,6 +134,7 @@ def test_connections_with_no_key_cannot_lock_others_out(start_daemon, beginning)
     with ExitStack() as silent:
         for _ in range(2400):
             silent.enter_context(connect(daemon)).sendall(beginning)
+            time.sleep(0.001)  # so that each is read before the next comes
         newcomer = daemon.client(daemon.key)
         eventually(lambda: newcomer.get("/api/v1/whoami").status_code == 200, "a way in", 30)
         assert len(os.listdir(descriptors)) < 2300

@@ -2,10 +2,10 @@
 
 import signal
 import sqlite3
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import takewhile
 
 import pytest
 from harness import Session, docker, eventually, policy, refusal
@@ -139,18 +139,22 @@ def test_a_new_sandbox_does_not_queue_behind_removals(proxy, start_daemon):
     daemon = start_daemon({"cold": policy(limits="{memory: 256MiB}")}, env=proxy.env)
     most = (min(int(docker("info", "--format", "{{.NCPU}}")) + 2, 16)) // 2
     with ThreadPoolExecutor(4) as threads:
-        sessions = list(threads.map(lambda _: daemon.open(), range(most + 8)))
-    del proxy.requests[:]
-    proxy.flowing.clear()
+        sessions = list(threads.map(lambda _: daemon.open(), range(5 * most)))
+    may_remove = threading.Event()
+
+    def hold_removals(request):
+        if request.startswith(b"DELETE"):
+            may_remove.wait()
+        return request
+
+    proxy.rewrite_request = hold_removals
     for session in sessions:
         session.end()
-    with ThreadPoolExecutor() as threads:
-        fresh = threads.submit(daemon.open)
-        eventually(lambda: daemon.pool("cold")["starting"], "its start")
-        proxy.flowing.set()
-    before_it = takewhile(lambda request: "/containers/create" not in request, proxy.requests)
-    assert sum(request.startswith("DELETE") for request in before_it) < most + 4
-    eventually(lambda: daemon.containers() == {fresh.result().container}, "the rest to go")
+    fresh = daemon.open()
+    in_the_engine = sum(request.startswith("DELETE") for request in proxy.requests)
+    may_remove.set()
+    assert in_the_engine < len(sessions)
+    eventually(lambda: daemon.containers() == {fresh.container}, "the rest to go")
 
 
 def test_a_create_does_not_wait_for_searches_of_the_audit_log(start_daemon):

@@ -66,7 +66,7 @@ def test_unread_replies_make_way_for_a_client_that_reads(start_daemon, crowd):
     unread = [crowd(stalled(daemon, request)) for _ in range(20)]
     eventually(lambda: answered(unread) >= 3, "the first replies")
     assert size_of(daemon.open().run(LARGE_RESULT)) == SIZE
-    eventually(lambda: answered(unread) >= 9 or peak_mib(daemon) > 256, "more replies")
+    eventually(lambda: answered(unread) == 20 or daemon.log.count("client_cut") >= 5, "more cuts")
     assert peak_mib(daemon) < 256
 
 
