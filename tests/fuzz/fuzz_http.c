@@ -1,6 +1,4 @@
-/* Raw bytes through the real server, its doors and the core, on the fake engine.
- *
- * Any input is sent as it is, but for a few bytes that stand for what a fuzzer could not guess. */
+/* Raw bytes through the real server, its doors and the core, on the fake engine. */
 #include <errno.h>
 #include <event2/buffer.h>
 #include <signal.h>
@@ -14,16 +12,8 @@
 #include "manager/api/console/console.h"
 #include "manager/session/tokens.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/http_input.h"
 #include "tests/unit/fake_daemon.h"
-
-enum marker {
-    ROUTE = 0xF8,   /* the request line of the route that the next byte numbers */
-    KEYS,           /* headers that open every door */
-    BODY,           /* the end of the headers, with the length of what follows, up to a marker */
-    PADDING,        /* enough spaces to make a large request, in a body */
-    SERVER_S_TURN,  /* what has been written so far arrives apart from the rest */
-    ABRUPT_GOODBYE, /* the client leaves without waiting */
-};
 
 enum { QUIET_TURNS = 4, MOST_TURNS = 100000, PADDING_SIZE = SMALL_CLAIM + 1 };
 
@@ -142,7 +132,7 @@ static const struct http_route *route_numbered(size_t number)
     }
 }
 
-/* Its query is what follows, up to the end of the line. Returns how much of that it used. */
+/* A query may follow the route's number, up to a space. Returns how much of the input it used. */
 static size_t request_line_add(struct evbuffer *out, const uint8_t *data, size_t size)
 {
     const struct http_route *route = route_numbered(size ? data[0] : 0);
@@ -157,8 +147,11 @@ static size_t request_line_add(struct evbuffer *out, const uint8_t *data, size_t
             evbuffer_add(out, at, 1);
         }
     }
-    while (used < size && data[used] > ' ' && data[used] < ROUTE)
-        evbuffer_add(out, &data[used++], 1);
+    if (used < size && data[used] == '?') {
+        while (used < size && data[used] != ' ' && data[used] < ROUTE)
+            evbuffer_add(out, &data[used++], 1);
+        used += used < size && data[used] == ' ';
+    }
     evbuffer_add_printf(out, " HTTP/1.1\r\nHost: x\r\n");
     return used;
 }
