@@ -22,6 +22,8 @@ MIB = 1 << 20
 MARK = Path("/home/user/left-by-doctor")
 PR_GET_SECCOMP, PR_GET_NO_NEW_PRIVS, CLONE_NEWUSER = 21, 39, 0x10000000
 SYSLOG_ACTION_READ_ALL = 3
+SYS_LANDLOCK_CREATE_RULESET, LANDLOCK_WITH_SOCKETS = 444, 9
+MOST_SEARCHED = 100_000  # of a dataset's entries, by a guest as it starts
 
 
 def user(session: Session) -> None:
@@ -62,6 +64,34 @@ def filesystem(session: Session) -> None:
         assert is_read_only(Path(path)), f"{path} can be written"
     assert "docker.sock" not in Path("/proc/mounts").read_text(), "Docker's socket is mounted"
     print("the root and any datasets are read-only, and Docker's socket is absent")
+
+
+def dataset_doubt(path: str) -> str | None:
+    if not os.access(path, os.R_OK):
+        return f"uid {os.getuid()} cannot read {path}; check its mode, or its SELinux label"
+    unlisted: list[OSError] = []
+    entries, deadline = 0, time.monotonic() + 3
+    for _, folders, files in os.walk(path, onerror=unlisted.append):
+        entries += len(folders) + len(files)
+        if entries > MOST_SEARCHED or time.monotonic() > deadline:
+            return f"{path} is too large to be searched in full for sockets and FIFOs"
+    if unlisted and os.path.isdir(path):
+        return (
+            f"{unlisted[0].filename} cannot be listed, so it is not searched for sockets and FIFOs"
+        )
+    return None
+
+
+def datasets(session: Session) -> None:
+    if doubts := [doubt for doubt in map(dataset_doubt, session["datasets"]) if doubt]:
+        raise NotImplementedError("; ".join(doubts))
+    landlock = ctypes.CDLL(None).syscall(SYS_LANDLOCK_CREATE_RULESET, None, 0, 1)
+    if session["datasets"] and landlock < LANDLOCK_WITH_SOCKETS:
+        raise NotImplementedError(
+            "before Linux 7.1, code can reach a socket that is made in a dataset after its sandbox "
+            "has started; keep datasets apart from the folders of running services"
+        )
+    print("any datasets can be read, and are small enough to be searched for sockets and FIFOs")
 
 
 def network(session: Session) -> None:

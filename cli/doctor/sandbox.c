@@ -17,6 +17,7 @@ static const struct probe probes[] = {
     {.name = "user"},
     {.name = "privileges"},
     {.name = "filesystem"},
+    {.name = "datasets"},
     {.name = "network"},
     {.name = "supervisor"},
     {.name = "workspace"},

@@ -1,6 +1,7 @@
 """A dataset is read-only even where it holds a socket or a FIFO of a program on the host."""
 
 import ctypes
+import json
 import os
 import shutil
 import socket
@@ -121,3 +122,17 @@ subprocess.run("echo 2 >pipe & cat pipe >/dev/stdout; : >/dev/shm/x >/tmp/x >/de
 """
     done = session.run(cell)
     assert (done["stdout"].split(), done["stderr"], done["error"]) == (["['1']", "2"], "", None)
+
+
+def test_doctor_names_a_dataset_that_cannot_be_read_or_searched(folder, start_daemon, agentctl):
+    (folder.path / "run/deep").chmod(0o711)
+    (folder.path / "closed").mkdir(mode=0o700)
+    datasets = (
+        f"[{{host: {folder.path}/run, at: /data}}, {{host: {folder.path}/closed, at: /mnt/c}}]"
+    )
+    daemon = start_daemon({"db": policy(datasets=datasets, limits="{memory: 128MiB}")})
+    done = agentctl("doctor", "--deep", "--json", "--policies", daemon.policies, env=daemon.env)
+    [found] = [each for each in json.loads(done.stdout)["checks"] if each["check"] == "datasets"]
+    assert found["status"] == "note"
+    assert "/data/deep cannot be listed" in found["message"]
+    assert "cannot read /mnt/c" in found["message"]
