@@ -1,5 +1,8 @@
 """The two ways for an operator to add a package, neither of which needs a network."""
 
+import os
+import re
+import shutil
 import subprocess
 import zipfile
 
@@ -65,14 +68,18 @@ def test_markers_are_judged_for_the_images_python(wheels, tmp_path):
     new, old = 'python_version == "3.13"', 'python_full_version < "3.13.1"'
     write_wheel(wheels, "report", f"ledger; {new}", f"absent; {old}")
     requirements = tmp_path / "team.txt"
-    requirements.write_text(f"--no-index\n-f {wheels}\nreport; {new}\nabsent; {old}\n")
-    tag = "paddock/python:test-markers"
+    requirements.write_text(f"--no-index\n-f {wheels}\nreport ; {new}\nabsent ; {old}\n")
+    # The build itself is slow, and is tested above. This docker shows what it would be given.
+    (tmp_path / "docker").write_text(
+        f'#!/bin/bash\n[[ $1 == build ]] || exec {shutil.which("docker")} "$@"\n'
+        'ls "${!#}/wheels"; exit 1'
+    )
+    (tmp_path / "docker").chmod(0o755)
     guest = harness.BIN.parent / "libexec" / "paddock-guest"
-    command = [BUILD_IMAGE, "--requirements", requirements, "--tag", tag, "--guest", guest]
-    built = subprocess.run(command, capture_output=True, text=True)
-    assert built.returncode == 0, built.stderr
-    try:
-        python = ["run", "--rm", "--network", "none", "--entrypoint", "python", tag]
-        harness.docker(*python, "-c", "import ledger, report")
-    finally:
-        harness.docker("rmi", tag)
+    said = subprocess.run(
+        [BUILD_IMAGE, "--requirements", requirements, "--guest", guest],
+        env={**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"},
+        capture_output=True,
+        text=True,
+    ).stderr
+    assert re.findall(r"^(\w+)-1.0-py3", said, re.M) == ["ledger", "report"], said
