@@ -61,7 +61,8 @@ static void help_print(void)
             xasprintf("--%s %s", flags[i].name, flags[i].value ? flags[i].value : "");
         printf("  %-26s  %s\n", usage, flags[i].help);
     }
-    puts("\nDOCKER_HOST names the engine's unix socket. SIGHUP reloads policies and tenants.\n"
+    puts("\nDOCKER_HOST, or else the Docker context, names the engine's unix socket.\n"
+         "SIGHUP reloads policies and tenants.\n"
          "SIGTERM stops the daemon; sessions run on, and the next start takes them over.");
 }
 
