@@ -55,7 +55,7 @@ void relay_close(struct relay *relay)
 
 json_t *relay_error(const json_t *request, int code, const char *message)
 {
-    return json_pack("{ss sO? s{si ss}}", "jsonrpc", "2.0", "id", json_object_get(request, "id"),
+    return json_pack("{ss sO* s{si ss}}", "jsonrpc", "2.0", "id", json_object_get(request, "id"),
                      "error", "code", code, "message", message);
 }
 

@@ -4,6 +4,7 @@
 
 enum {
     LARGEST_IGNORED_BODY = 64 * 1024,
+    LARGEST_REFUSED_JSON = 8 * 1024,
     MOST_JSON_VALUES = 100000,
     DISCARD_MS = 10000, /* how long the rest of a refused body is read, so as to reply after it */
     KEEP_ALIVE_MS = 15000,
@@ -76,6 +77,18 @@ static void handler_run(struct http_request *request)
     request->route->handle(request);
 }
 
+static void turn_away(struct http_request *request, const struct error *err)
+{
+    if (request->door->refusal_reads_json && request->route->body == BODY_JSON &&
+        request->body_length > 0 && request->body_length <= LARGEST_REFUSED_JSON &&
+        !http_header(request, "Expect")) {
+        request->refusal = xcalloc(1, sizeof *err);
+        *request->refusal = *err;
+    } else {
+        http_reply_error(request, err);
+    }
+}
+
 static void headers_received(struct http_request *request)
 {
     struct error err;
@@ -90,7 +103,7 @@ static void headers_received(struct http_request *request)
         return;
     } else if ((request->door->admit && !request->door->admit(request, request->route, &err)) ||
                !head_check_for_route(request, &err)) {
-        http_reply_error(request, &err);
+        turn_away(request, &err);
     } else if (http_body_length(request) > body_limit(request->route)) {
         refuse_body_size(request);
     } else if (request->route->body == BODY_STREAM) {
@@ -176,10 +189,11 @@ static void body_ended(struct http_request *request)
     if (request->status)
         return;
     claim_set(&request->body_claim, (int64_t)evbuffer_get_length(request->body));
-    if (request->route->body == BODY_STREAM)
+    bool is_readable = request->route->body != BODY_JSON || json_read(request, &err);
+    if (request->refusal || !is_readable)
+        http_reply_error(request, request->refusal ? request->refusal : &err);
+    else if (request->route->body == BODY_STREAM)
         request->body_handler->end(request->body_arg);
-    else if (request->route->body == BODY_JSON && !json_read(request, &err))
-        http_reply_error(request, &err);
     else
         handler_run(request);
 }

@@ -55,6 +55,8 @@ struct http_door {
     bool (*admit)(struct http_request *request, const struct http_route *route, struct error *err);
     /* Finishes the request with the error. */
     void (*refuse)(struct http_request *request, int status, const struct error *err);
+    /* If a request that `admit` turns away has a tiny JSON body, `refuse` gets to see it. */
+    bool refusal_reads_json;
 };
 
 struct http_options {
@@ -94,7 +96,7 @@ int64_t http_body_length(const struct http_request *request); /* -1 if it is chu
 json_t *http_parse_json(const char *text, size_t size, struct error *err);
 
 /* For `admit`, once the caller is known: what the request holds counts against `share`. Until then
- * it holds no body, and its connection is as easily cut as a silent one. */
+ * it holds next to nothing, and its connection is as easily cut as a silent one. */
 void http_charge_to(struct http_request *request, struct share *share);
 
 /* A place for the door's own state. `release` runs when the request is freed. */

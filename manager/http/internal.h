@@ -79,7 +79,8 @@ struct http_request {
     bool body_paused;
     int64_t body_received;
 
-    int status; /* 0 until there is a reply */
+    struct error *refusal; /* one that waits for the body; or NULL */
+    int status;            /* 0 until there is a reply */
     json_t *reply_headers;
     struct MHD_Response *response; /* until it is queued */
     struct http_stream stream;

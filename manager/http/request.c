@@ -47,6 +47,7 @@ static void request_free(struct http_request *request)
     json_decref(request->query_lists);
     json_decref(request->json);
     json_decref(request->reply_headers);
+    free(request->refusal);
     free(request->method);
     free(request->path);
     free(request);

@@ -163,7 +163,7 @@ def test_stalled_clients_are_dropped(start_daemon):
 
         (event,) = eventually(download, "the download to be dropped")
     assert event["result"] == "cancelled" and event["detail"]["bytes"] < 20 << 20
-    assert session.printed("import os; print(os.listdir())") == "['big']"
+    assert session.printed("import os; print(sorted(os.listdir()))") == "['big', 'data']"
 
 
 def test_schemathesis_finds_no_fault_and_no_reply_outside_the_schema(start_daemon, tmp_path):

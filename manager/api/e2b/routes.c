@@ -140,6 +140,9 @@ static void sandbox_refuse(struct http_request *request, int status, const struc
     }
 }
 
-const struct http_door e2b_api_door = {api_routes, e2b_admit, api_refuse};
-const struct http_door e2b_sandbox_door = {sandbox_routes, e2b_admit, sandbox_refuse};
-const struct http_door e2b_rpc_door = {rpc_routes, e2b_admit, rpc_refuse};
+const struct http_door e2b_api_door = {
+    .routes = api_routes, .admit = e2b_admit, .refuse = api_refuse};
+const struct http_door e2b_sandbox_door = {
+    .routes = sandbox_routes, .admit = e2b_admit, .refuse = sandbox_refuse};
+const struct http_door e2b_rpc_door = {
+    .routes = rpc_routes, .admit = e2b_admit, .refuse = rpc_refuse};

@@ -246,4 +246,7 @@ static const struct http_route routes[] = {
     {0},
 };
 
-const struct http_door mcp_door = {routes, admit, refuse};
+/* An error has its request's id or none, since some clients reject a null one. But the Python
+ * client shows only an error that has one, so it is worth reading a refused message for its id. */
+const struct http_door mcp_door = {
+    .routes = routes, .admit = admit, .refuse = refuse, .refusal_reads_json = true};

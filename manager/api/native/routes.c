@@ -53,4 +53,5 @@ static void native_refuse(struct http_request *request, int status, const struct
     http_reply_json(request, status, native_error(err));
 }
 
-const struct http_door native_door = {routes, api_admit_bearer, native_refuse};
+const struct http_door native_door = {
+    .routes = routes, .admit = api_admit_bearer, .refuse = native_refuse};

@@ -1,4 +1,4 @@
-"""Closing an MCP session, with raw requests, so that the moment is ours to choose."""
+"""MCP over raw HTTP, where the moment of each request is ours to choose."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -28,3 +28,9 @@ def test_a_goodbye_during_the_first_call_leaves_no_sandbox(start_daemon):
 
 def test_an_error_with_no_request_to_name_has_no_id(daemon):
     assert set(daemon.http.post("/mcp", content="{").json()) == {"jsonrpc", "error"}
+
+
+def test_a_refusal_has_its_request_s_id(daemon):
+    message = {"jsonrpc": "2.0", "id": 7, "method": "ping"}
+    reply = daemon.client(None).post("/mcp", json=message)
+    assert (reply.status_code, reply.json()["id"]) == (401, 7)
