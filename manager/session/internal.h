@@ -52,6 +52,7 @@ struct session {
     int64_t paused_at_ms;                     /* monotonic too */
     int64_t paused_before_ms;                 /* the length of its earlier pauses */
     int64_t stray_cpu_us;                     /* used while it should have used none */
+    int64_t judged_ms;                        /* when that was last brought up to date; monotonic */
     bool last_reading_was_paused;
     int holds;         /* executions and operations under way */
     bool synchronised; /* we know which cells its guest is running */

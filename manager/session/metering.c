@@ -8,6 +8,8 @@ enum {
     QUOTA_READING_MS = 5000,
     PLAIN_READING_MS = 60000,
     STRAY_ALLOWANCE_US = 1000000,
+    RESTING_US_PER_MS =
+        20, /* what a sandbox may use at rest; a runtime such as gVisor is never quite still */
     BYTES_MOVED_PER_US = 100, /* by a slow guest */
     REQUEST_COST_US = 1000,
 };
@@ -61,6 +63,8 @@ static void stray_cpu_judge(struct session *session, int64_t used_us)
         TAILQ_EMPTY(&session->executions) &&
         !tenants_allow_cpu(session->sessions->tenants, session->owner.tenant, &refusal);
 
+    used_us -= (monotonic_ms() - session->judged_ms) * RESTING_US_PER_MS;
+    session->judged_ms = monotonic_ms();
     session->last_reading_was_paused = session->paused;
     session->stray_cpu_us =
         stayed_paused || is_over_quota ? MAX(session->stray_cpu_us + used_us, 0) : 0;

@@ -24,7 +24,7 @@ struct run {
 
     json_t *execution, *contents;
     size_t file_room;
-    struct claim claim; /* for the code and the files, which the request has made us hold */
+    struct claim claim; /* for the code, the files and a stored reply */
 };
 
 static void run_free(struct run *run)
@@ -100,6 +100,15 @@ static void reply_found(json_t *rows, const struct error *err, void *arg)
 
 static void reply_look_up(struct run *run)
 {
+    struct error err;
+
+    if (claim_is_overdrawn(&run->claim, LARGEST_STORED_REPLY)) {
+        error_set(&err, ERR_LIMIT,
+                  "too many runs are being asked for again at once; retry shortly");
+        run_finish(run, NULL, &err);
+        return;
+    }
+    claim_set(&run->claim, run->claim.bytes + LARGEST_STORED_REPLY);
     run->consulting_store = true;
     store_submit(run->sessions->store, REPLY_GET, json_pack("{s:s}", "session", run->session->id),
                  reply_found, run);

@@ -15,7 +15,7 @@ struct session *session_new(struct sessions *sessions, const char *id)
     copy_text(session->id, sizeof session->id, id);
     session->timer = evtimer_new(sessions->base, session_timer_fired, session);
     session->asked_ms = session->active_ms = session->measured_ms = monotonic_ms();
-    session->paused_at_ms = session->asked_ms;
+    session->paused_at_ms = session->judged_ms = session->asked_ms;
     TAILQ_INIT(&session->openings);
     TAILQ_INIT(&session->executions);
     HASH_ADD_STR(sessions->table, id, session);

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 
-enum { BUSY_TIMEOUT_MS = 2000 };
+enum { BUSY_TIMEOUT_MS = 2000, LARGEST_SCAN_MIB = 128 };
 
 struct database {
     sqlite3 *sqlite;
@@ -190,6 +190,7 @@ json_t *database_run(struct database *database, enum statement statement, const 
 {
     sqlite3_stmt *prepared = database->prepared[statement];
     json_t *rows = json_array();
+    int64_t room = statements[statement].scans ? LARGEST_SCAN_MIB * MIB : INT64_MAX;
     int status;
 
     for (int index = 1; index <= sqlite3_bind_parameter_count(prepared); index++)
@@ -202,9 +203,16 @@ json_t *database_run(struct database *database, enum statement statement, const 
             json_object_set_new(row, sqlite3_column_name(prepared, column),
                                 column_read(prepared, column));
         json_array_append_new(rows, row);
+        room -= json_weight(row);
+        if (room < 0)
+            break;
     }
     if (status != SQLITE_DONE) {
-        database_fail(database, err);
+        if (room < 0)
+            error_set(err, ERR_TOO_LARGE, "those records total over %d MiB; ask with a lower limit",
+                      LARGEST_SCAN_MIB);
+        else
+            database_fail(database, err);
         json_decref(rows);
         rows = NULL;
     }

@@ -3,10 +3,12 @@
 import contextlib
 import json
 import select
+import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import events_of, eventually, policy
+from harness import events_of, eventually, policy, refusal
 from raw_http import allow_many_sockets, connect, head, stalled
 
 ROOMY = policy(limits="{memory: 1GiB}")
@@ -109,3 +111,26 @@ def test_more_large_results_than_fit_at_once_all_arrive_whole(start_daemon):
     with ThreadPoolExecutor(8) as threads:
         assert set(threads.map(lambda one: size_of(one.run(LARGE_RESULT)), sessions)) == {SIZE}
         assert set(threads.map(streamed, sessions)) == {2 * SIZE}
+
+
+def test_a_crowd_of_retries_does_not_load_a_stored_reply_for_each(start_daemon, crowd):
+    daemon = start_daemon(ONE_TENANT, env=NO_QUARANTINE)
+    body = json.dumps({"code": "display({'text/html': 'x' * 2_000_000}, raw=True)"}).encode()
+    daemon.http.post(
+        "/api/v1/run", content=body, headers={"Idempotency-Key": "k"}
+    ).raise_for_status()
+    request = head(daemon, "POST", "/api/v1/run", Content_Length=len(body), Idempotency_Key="k")
+    retries = [crowd(stalled(daemon, request + body)) for _ in range(300)]
+    eventually(lambda: answered(retries) == 300, "every answer")
+    assert {retry.recv(12)[9:] for retry in retries} == {b"200", b"429"} and peak_mib(daemon) < 400
+
+
+def test_a_page_of_the_audit_log_has_a_limit_in_bytes(start_daemon):
+    daemon = start_daemon(ONE_TENANT)
+    with contextlib.closing(sqlite3.connect(daemon.state / "paddock.db")) as database, database:
+        row = (int(time.time() * 1000), "execution.start", json.dumps({"code": "#" * (4 << 20)}))
+        database.executemany(
+            "INSERT INTO audit (at_ms, action, record) VALUES (?, ?, ?)", [row] * 33
+        )
+    assert "lower limit" in refusal(daemon.http.get("/api/v1/admin/audit"), 413)
+    assert len(daemon.http.get("/api/v1/admin/audit?limit=2").json()["events"]) == 2
