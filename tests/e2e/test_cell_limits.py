@@ -1,12 +1,11 @@
 """Whatever a cell does with time, memory or output, one truthful reply comes back."""
 
 import pytest
+from harness import policy
 
-TIGHT = """
-image: paddock/python:3.13
-pool: {warm: 1}
-limits: {memory: 1GiB, workspace: 16MiB, pids: 64, output: 10000B, results: 64KiB}
-"""
+TIGHT = policy(
+    "{warm: 1}", limits="{memory: 1GiB, workspace: 16MiB, pids: 64, output: 10000B, results: 64KiB}"
+)
 
 
 def value(execution):
@@ -38,9 +37,9 @@ def test_output_over_the_cap_keeps_its_head_and_tail(tight):
     assert len(endless["stdout"].encode()) < 11_000
     assert "\ufffd" not in endless["stdout"]
 
-    shown = tight.run("for n in range(3000): display('r' * 100)")
+    shown = tight.run("for n in range(102): display('r' * 70_000)")
     assert shown["status"] == "ok"
-    assert shown["stderr"].endswith("[100 results became files. Later ones are dropped.]\n")
+    assert shown["stderr"] == "[100 results became files. Later ones are dropped.]\n"
     assert shown["truncated"] and len(shown["files"]) == 100
 
 

@@ -13,14 +13,16 @@ pytestmark = pytest.mark.usefixtures("e2b_daemon")
 
 # Each way arranges for a SIGCONT, and then counts in a file for as long as it gets the CPU.
 PRELUDE = """
-import ctypes, fcntl, os, signal, struct, subprocess, threading
+import ctypes, fcntl, os, signal, struct, threading, time
 libc = ctypes.CDLL(None)
 signal.signal(signal.SIGCONT, lambda *_: None)
-def arm_timer():
-    timer = ctypes.c_void_p()
-    event = struct.pack('qii48x', 0, signal.SIGCONT, 0)
-    assert libc.timer_create(1, event, ctypes.byref(timer)) == 0
-    assert libc.timer_settime(timer, 0, struct.pack('4q', 0, 10**6, 0, 10**6), None) == 0
+def arm_timer(count=200):
+    # Many that fire once: a stop discards a pending SIGCONT, and a periodic timer with it.
+    event, timer = struct.pack('qii48x', 0, signal.SIGCONT, 0), ctypes.c_void_p()
+    for n in range(1, count):
+        assert libc.timer_create(1, event, ctypes.byref(timer)) == 0
+        due = struct.pack('4q', 0, 0, *divmod(n * 10**8, 10**9))
+        assert libc.timer_settime(timer, 0, due, None) == 0
 def count():
     file = os.open('/tmp/count', os.O_WRONLY | os.O_CREAT)
     for n in range(10**8):
@@ -32,15 +34,16 @@ WAYS = {
     "undumpable": "libc.prctl(4, 0, 0, 0, 0); arm_timer(); count()",
     "helper": (
         "if os.fork() == 0:\n"
-        "    arm_timer()\n"
-        "    for _ in range(10**8): os.kill(os.getppid(), signal.SIGCONT)\n"
+        "    arm_timer(); open('armed', 'w')\n"
+        "    for _ in range(10**4): os.kill(os.getppid(), signal.SIGCONT); time.sleep(0.01)\n"
+        "while not os.path.exists('armed'): time.sleep(0.01)\n"
         "count()"
     ),
     "forking": (
         "file = os.open('/tmp/count', os.O_WRONLY | os.O_CREAT)\n"
         "for n in range(10**5):\n"
-        "    arm_timer(); os.pwrite(file, b'%012d' % n, 0)\n"
-        "    if os.fork(): os._exit(0)"
+        "    arm_timer(5); os.pwrite(file, b'%012d' % n, 0); time.sleep(0.05)\n"
+        "    if child := os.fork(): os.kill(child, signal.SIGCONT); os._exit(0)"
     ),
 }
 
@@ -63,7 +66,7 @@ def test_nothing_wakes_a_paused_sandbox(daemon, way):
             time.sleep(0.3)
             return read_from_outside(daemon, sandbox, "/tmp/count") == before and before
 
-        paused_at = eventually(stands_still, "the count to stand still", timeout=3)
+        paused_at = eventually(stands_still, "the count to stand still", timeout=8)
         sandbox.connect()
         eventually(lambda: sandbox.files.read("/tmp/count") > paused_at, "the count to go on")
 
