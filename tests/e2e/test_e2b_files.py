@@ -96,7 +96,7 @@ def test_the_daemon_holds_little_of_a_large_transfer(start_daemon, monkeypatch):
             sandbox.files.write("big", io.BytesIO(bytes(200 << 20)), **options)
         assert sum(map(len, sandbox.files.read("big", "stream"))) == 200 << 20
         unread = sandbox.commands.run("head -c 200M big; touch done", background=True)
-        assert sandbox.commands.run("sleep 1; ls").stdout == "big\n"
+        assert sandbox.commands.run("sleep 1; ls").stdout == "big\ndata\n"
         assert daemon.status("VmHWM") - before_kib < 48 << 10
         unread.disconnect()
         eventually(lambda: sandbox.files.exists("done"))

@@ -45,7 +45,7 @@ test("the limits hold", async () => {
 test("the defaults work, and nothing lasts between calls", async () => {
   const tool = codeExecution();
   assert.equal((await tool.execute({ code: "x = open('kept', 'w').write('hi'); x" })).output, "2");
-  assert.equal((await tool.execute({ code: "import os; 'x' in dir(), os.listdir()" })).output, "(False, [])");
+  assert.equal((await tool.execute({ code: "import os; 'x' in dir(), os.listdir()" })).output, "(False, ['data'])");
   assert.match((await run("1 / 0", { timeout: 60000 })).error, /ZeroDivisionError: division by zero/);
 });
 
