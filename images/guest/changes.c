@@ -1,5 +1,7 @@
 #include "images/guest/changes.h"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <time.h>
 
 #include "images/guest/journal.h"
@@ -64,6 +66,17 @@ static bool was_noted(const struct changes *changes, const struct stamp *stamp)
     return false;
 }
 
+/* tmpfs tells by the size, which spares every cell two readings of the empty data folder. */
+static bool folder_is_known_empty(const struct stat *status)
+{
+    enum { EMPTY_TMPFS_FOLDER = 40 };
+    static struct statfs workspace;
+
+    if (!workspace.f_type)
+        statfs(".", &workspace);
+    return workspace.f_type == TMPFS_MAGIC && status->st_size == EMPTY_TMPFS_FOLDER;
+}
+
 static enum walk_step folder_visit(struct search *search, const char *path,
                                    const struct stat *status)
 {
@@ -73,6 +86,8 @@ static enum walk_step folder_visit(struct search *search, const char *path,
     }
     if (status->st_dev != search->changes->device)
         return WALK_SKIP; /* a dataset */
+    if (folder_is_known_empty(status))
+        return WALK_SKIP;
     search->missed |= (status->st_mode & (S_IRUSR | S_IXUSR)) != (S_IRUSR | S_IXUSR);
     return WALK_ON;
 }
