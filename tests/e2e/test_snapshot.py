@@ -98,7 +98,7 @@ def test_it_is_renewed_with_its_key_and_falls_back_when_damaged(start_daemon):
     daemon.kill()
     docker("run", "--rm", *mount, "--entrypoint", "sh", image, "-c", damage)
     daemon.start()
-    assert "damaged" in daemon.pool("p")["snapshot"]["reason"]
+    eventually(lambda: "damaged" in daemon.pool("p")["snapshot"]["reason"], "the damage to show")
     with daemon.open() as session:
         assert not is_restored(session)
     eventually(lambda: daemon.pool("p")["snapshot"]["in_use"], "it to be made again")
