@@ -1,6 +1,6 @@
 #include "manager/budget/budget.h"
 
-enum { STALL_GRACE_MS = 5000, OVERDRAFT_FACTOR = 2 };
+enum { OVERDRAFT_FACTOR = 2 };
 
 void claim_set(struct claim *claim, int64_t bytes)
 {

@@ -16,7 +16,7 @@
 #define TENANT_STAGE_LIMIT (48 * MIB)
 #define TOTAL_STAGE_LIMIT (4 * TENANT_STAGE_LIMIT)
 
-enum { ROOM_POLL_MS = 10 };
+enum { ROOM_POLL_MS = 10, STALL_GRACE_MS = 5000 };
 
 enum stage { STAGE_REQUEST, STAGE_RESULT, STAGE_REPLY, STAGE_COUNT };
 
@@ -37,8 +37,9 @@ struct share {
 struct claim {
     struct share *share;
     enum stage stage;
-    /* Only for bytes that wait for a client. When it has stalled for some seconds and another claim
-     * needs the room, `evict` runs, inside that other's call. It must only free and give up. */
+    /* Only for bytes that wait for a client. When it has stalled for STALL_GRACE_MS and another
+     * claim needs the room, `evict` runs, inside that other's call. It must only free and give up,
+     * or else find that the stall began within that time after all. */
     int64_t stalled_since_ms; /* or 0 */
     void (*evict)(void *arg);
     void *arg;

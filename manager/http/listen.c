@@ -50,13 +50,16 @@ static char *socket_name(int fd)
 int http_listen(const char *address, char **bound, bool *is_loopback, struct error *err)
 {
     struct addrinfo *found = address_resolve(address, err);
-    int on = 1;
+    /* Left alone, the kernel queues megabytes for each client, and a slow one's progress would not
+     * show for minutes. */
+    int on = 1, most_unsent = 128 * 1024;
 
     if (!found)
         return -1;
     int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 &&
+        setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent, sizeof most_unsent) == 0 &&
         bind(fd, found->ai_addr, found->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0) {
         *bound = socket_name(fd);
         *is_loopback = address_is_loopback(found->ai_addr);

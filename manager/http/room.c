@@ -1,4 +1,7 @@
 /* What a request holds of its tenant's share of the budget, and its wait for more. */
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include "common/log.h"
 #include "common/units.h"
 #include "manager/http/internal.h"
@@ -14,12 +17,27 @@ static void request_evict(void *arg)
     request_drop(request);
 }
 
+/* The kernel asks us for more only when much of its queue has gone. So a slow reader can look
+ * stalled to us, and only the kernel knows better. */
+static void reader_evict(void *arg)
+{
+    struct http_request *request = arg;
+    struct tcp_info tcp;
+    socklen_t size = sizeof tcp;
+
+    if (getsockopt(request->connection->fd, IPPROTO_TCP, TCP_INFO, &tcp, &size) == 0 &&
+        tcp.tcpi_last_data_sent < STALL_GRACE_MS)
+        request->reply_claim.stalled_since_ms = monotonic_ms() - tcp.tcpi_last_data_sent;
+    else
+        request_evict(request);
+}
+
 void http_charge_to(struct http_request *request, struct share *share)
 {
     request->body_claim = (struct claim){
         .share = share, .stage = STAGE_REQUEST, .evict = request_evict, .arg = request};
-    request->reply_claim = request->body_claim;
-    request->reply_claim.stage = STAGE_REPLY;
+    request->reply_claim =
+        (struct claim){.share = share, .stage = STAGE_REPLY, .evict = reader_evict, .arg = request};
     connection_set_idle(request->connection, false);
 }
 

@@ -1,5 +1,6 @@
 """Oversized, malformed, slow and vanishing clients."""
 
+import http.client
 import os
 import re
 import signal
@@ -141,7 +142,7 @@ def test_connections_with_no_key_cannot_lock_others_out(start_daemon, beginning)
     eventually(lambda: len(os.listdir(descriptors)) <= before + 2, "the descriptors to close")
 
 
-def test_stalled_clients_are_dropped(start_daemon):
+def test_stalled_clients_are_dropped_and_slow_ones_are_not(start_daemon):
     daemon = start_daemon({"cold": policy()})
     session = daemon.open()
     session.printed("open('big', 'wb').write(bytes(200 << 20))")
@@ -156,12 +157,21 @@ def test_stalled_clients_are_dropped(start_daemon):
         clients = [stack.enter_context(connect(daemon)) for _ in beginnings]
         for client, beginning in zip(clients, beginnings, strict=True):
             client.sendall(beginning)
+        slow = stack.enter_context(connect(daemon, receive_buffer=16 << 10))
+        slow.sendall(head(daemon, "GET", session.file_url("big")))
+        reply = http.client.HTTPResponse(slow)
+        reply.begin()
+        size = 0
+        for _ in range(650):  # for longer than a stall may last
+            size += len(reply.read(1000))
+            time.sleep(0.1)
         assert [client.recv(1) for client in clients] == [b""] * 3
 
         def download():
             return daemon.http.get("/api/v1/admin/audit?action=file.read").json()["events"]
 
         (event,) = eventually(download, "the download to be dropped")
+        assert size + len(reply.read()) == 200 << 20
     assert event["result"] == "cancelled" and event["detail"]["bytes"] < 20 << 20
     assert session.printed("import os; print(sorted(os.listdir()))") == "['big', 'data']"
 

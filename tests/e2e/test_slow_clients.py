@@ -1,6 +1,7 @@
 """Clients that stall cannot make the daemon hold more than its budget, or keep others waiting."""
 
 import contextlib
+import http.client
 import json
 import select
 import sqlite3
@@ -70,6 +71,23 @@ def test_unread_replies_make_way_for_a_client_that_reads(start_daemon, crowd):
     assert size_of(daemon.open().run(LARGE_RESULT)) == SIZE
     eventually(lambda: answered(unread) == 20 or daemon.log.count("client_cut") >= 5, "more cuts")
     assert peak_mib(daemon) < 256
+
+
+def test_a_slow_but_steady_reader_is_not_taken_for_a_stalled_one(start_daemon, crowd):
+    daemon = start_daemon(ONE_TENANT)
+    session = daemon.open()
+    request = head(daemon, "GET", f"{session.url}/executions/{session.run(LARGE_RESULT)['id']}")
+    steady = crowd(connect(daemon, receive_buffer=64 << 10))
+    steady.sendall(request)
+    reply = http.client.HTTPResponse(steady)
+    reply.begin()
+    for _ in range(8):
+        crowd(stalled(daemon, request))
+    beginning = b""
+    while daemon.log.count("client_cut") < 3:
+        beginning += reply.read(8 << 10)
+        time.sleep(0.1)
+    assert size_of(json.loads(beginning + reply.read())) == SIZE
 
 
 def test_half_sent_bodies_make_way_for_a_whole_one(start_daemon, crowd):
