@@ -22,6 +22,10 @@ def chart_of(sandbox, code):
         ("plt.barh(['x', 'y'], [4, 5], height=[.2, .6])", [("x", 4), ("y", 5)]),
         ("plt.bar([2020, 2021, 2024], [1, 2, 3])", [("2020", 1), ("2021", 2), ("2024", 3)]),
         ("plt.bar(['x', 'y'], [1, 2]); plt.bar(['z'], [3])", [("x", 1), ("y", 2), ("z", 3)]),
+        (
+            "plt.bar(pd.date_range('2024-03-01', periods=1, tz='Asia/Tokyo'), [2])",
+            [("2024-03-01T00:00:00+09:00", 2)],
+        ),
         ("plt.hist([0, 0, 4], bins=2)", [("1", 2), ("3", 1)]),
         ("pd.Series([5, 5], index=['x', 'y']).plot.barh()", [("x", 5), ("y", 5)]),
         ("plt.bar(pd.to_datetime(['2024-03-01']), [2])", [("2024-03-01T00:00:00+00:00", 2)]),
@@ -72,6 +76,8 @@ def test_lines_dots_and_wedges(sandbox):
 @pytest.mark.parametrize(
     "code",
     [
+        "plt.bar([0, .3, 1], [1, 2, 3], width=.1); plt.xticks([0, 1])",
+        LONG + "sns.boxplot(t, x='k', y='v', hue='g')",
         "plt.polar([0, 1], [1, 2])",
         "plt.bar(['x', 'y'], [1, 2]); plt.barh([5], [3])",
         "plt.bar(range(9), range(9)); plt.xticks([0, 8], ['first', 'last'])",
@@ -80,3 +86,12 @@ def test_lines_dots_and_wedges(sandbox):
 def test_what_the_format_cannot_say_is_absent(sandbox, code):
     chart = chart_of(sandbox, code)
     assert (chart.type, chart.elements) == ("unknown", [])
+
+
+@pytest.mark.parametrize(
+    "draw", ["pd.Series([1, 2], index=days).plot()", "plt.scatter(days, [1, 2])"]
+)
+def test_dates_are_not_matplotlib_s_numbers_for_them(sandbox, draw):
+    chart = chart_of(sandbox, f"days = pd.date_range('2024-01-01', periods=2, freq='MS')\n{draw}")
+    points = [(x[:10], y) for x, y in chart.elements[0].points]
+    assert (chart.x_scale, points) == ("datetime", [("2024-01-01", 1), ("2024-02-01", 2)])

@@ -7,6 +7,7 @@ direction from its size, and at a label from its place in a list. So those are r
 import functools
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 Chart = dict[str, Any]
@@ -94,10 +95,43 @@ def _points(pairs: Any) -> list[Any]:
     return list(PointData(label="", points=list(pairs)).model_dump()["points"])
 
 
+def _dates_of(axis: Any) -> Callable[[float], str] | None:
+    """What turns a place on the axis into the time that it stands for, if it is an axis of time."""
+    from matplotlib.dates import num2date
+
+    if axis is axis.axes.xaxis and (frequency := getattr(axis.axes, "freq", None)):
+        import pandas  # which counts periods along this axis
+
+        return lambda place: str(
+            pandas.Period(ordinal=round(place), freq=frequency).start_time.isoformat()
+        )
+    if type(axis.get_converter()).__name__.endswith(("DateConverter", "DatetimeConverter")):
+        return lambda place: str(num2date(place, tz=axis.get_units()).isoformat())
+    return None
+
+
+def _placed_points(axes: Any, places: Any) -> list[Any]:
+    x_of, y_of = (_dates_of(axis) or float for axis in (axes.xaxis, axes.yaxis))
+    return _points((x_of(x), y_of(y)) for x, y in places)
+
+
+def _periods(axes: Any, lines: list[Any]) -> Chart:
+    """pandas draws a regular time series against the numbers of its periods."""
+    elements = [
+        {"label": _name(line, "Line"), "points": _placed_points(axes, line.get_xydata())}
+        for line in lines
+    ]
+    ticks = [x for x, _ in _placed_points(axes, ((tick, 0) for tick in axes.get_xticks()))]
+    timed = {"x_scale": "datetime", "x_ticks": ticks, "elements": elements}
+    return _point_frame(axes, "line") | timed
+
+
 def _lines(axes: Any) -> Chart:
     lines = _series(axes)
     if not lines:
         raise Unclear
+    if getattr(axes, "freq", None):
+        return _periods(axes, lines)
     elements = [
         {"label": _name(line, "Line"), "points": _points(zip(*line.get_data(), strict=True))}
         for line in lines
@@ -113,7 +147,7 @@ def _scatter(axes: Any) -> Chart:
         if dots.get_offset_transform() is not axes.transData:
             raise Unclear
         drawn = [pair for pair in dots.get_offsets().tolist() if None not in pair]
-        elements.append({"label": dots.get_label(), "points": _points(drawn)})
+        elements.append({"label": dots.get_label(), "points": _placed_points(axes, drawn)})
     return _point_frame(axes, "scatter") | {"elements": elements}
 
 
@@ -135,7 +169,6 @@ def _pie(axes: Any) -> Chart:
 def _category(axis: Any, middle: float, width: float) -> str:
     """The label that a reader gives to a bar or a box."""
     from matplotlib.category import StrCategoryFormatter
-    from matplotlib.dates import num2date
     from matplotlib.ticker import FixedLocator
 
     formatter = axis.get_major_formatter()
@@ -149,12 +182,23 @@ def _category(axis: Any, middle: float, width: float) -> str:
         if abs(places[nearest] - middle) >= min([*gaps, max(1, width)]) / 2:
             raise Unclear
         return str(formatter.format_ticks(places)[nearest])
-    converter = axis.get_converter()
-    if type(converter).__name__.endswith(("DateConverter", "DatetimeConverter")):
-        return str(num2date(middle).isoformat())
-    if converter is not None:
+    if date_of := _dates_of(axis):
+        return date_of(middle)
+    if axis.get_converter() is not None:
         raise Unclear
     return f"{middle:.10g}"
+
+
+def _must_have_a_tick_each(axis: Any, bars: Any, across: int) -> None:
+    """Two bars of one group that stand apart by one fixed tick would both get its label."""
+    from matplotlib.ticker import FixedLocator
+
+    if not isinstance(axis.get_major_locator(), FixedLocator):
+        return
+    ticks = axis.get_majorticklocs()
+    middles = {bar.get_center()[across] for bar in bars if math.isfinite(sum(bar.get_center()))}
+    if len({abs(ticks - middle).argmin() for middle in middles}) < len(middles):
+        raise Unclear
 
 
 def _group_names(axes: Any) -> list[str]:
@@ -181,6 +225,7 @@ def _bars(axes: Any) -> Chart:
             raise Unclear
     elements = []
     for bars, group in zip(axes.containers, _group_names(axes), strict=True):
+        _must_have_a_tick_each(axes.yaxis if is_horizontal else axes.xaxis, bars, across)
         for bar in bars:
             size = bar.get_width(), bar.get_height()
             if not math.isfinite(size[1 - across]):
@@ -210,6 +255,8 @@ def _boxes(axes: Any) -> Chart:
         for line in medians
         if math.isfinite(line._box["med"])
     ]
+    if len({element["label"] for element in elements}) < len(elements):
+        raise Unclear  # they differ by a group, which the format lacks
     if axes.get_xscale() != "linear" or axes.get_yscale() != "linear":
         # There seaborn hands matplotlib figures of its own, and moves the strokes afterwards.
         drawn = [line.get_xydata()[0, int(not is_horizontal)] for line in medians]
