@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <sodium.h>
 
 #include "agent/client/interrupt.h"
@@ -77,10 +78,21 @@ static bool dispatch(struct invocation *call, int argc, char **argv, struct erro
     return call->command->run(call, err);
 }
 
+/* Or the first file that we open would pass for a closed standard stream. */
+static void standard_streams_ensure(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != fd)
+            abort();
+    }
+}
+
 int main(int argc, char **argv)
 {
     struct invocation call = {.options = json_object()};
     struct error err = {.kind = ERR_INTERNAL, .text = "cannot start libsodium"};
+
+    standard_streams_ensure();
     bool succeeded = sodium_init() >= 0 && dispatch(&call, argc, argv, &err);
 
     status_clear();

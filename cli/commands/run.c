@@ -1,9 +1,12 @@
+#include <errno.h>
+
 #include "agent/client/interrupt.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "cli/uploads.h"
 
 struct run {
+    int output_errno; /* why standard output failed; or 0 */
     bool is_json;
     json_t *charts; /* the paths they were saved at */
     bool lost_chart;
@@ -12,12 +15,14 @@ struct run {
 
 static void run_take_output(bool is_stderr, const char *text, size_t length, void *arg)
 {
-    const struct run *run = arg;
+    struct run *run = arg;
 
     if (!run->is_json)
         terminal_relay(is_stderr ? stderr : stdout, text, length);
-    if (ferror(stdout)) /* as after `| head`: nobody is reading */
+    if (ferror(stdout) && !run->output_errno) { /* as after `| head`: nobody is reading */
+        run->output_errno = errno;
         interrupt_raise();
+    }
 }
 
 static void run_take_result(const json_t *bundle, void *arg)
@@ -119,7 +124,10 @@ static bool fetch_files(struct fetch *fetch, json_t *execution, struct error *er
     size_t failures = 0, i;
 
     json_array_foreach(files, i, file) {
-        if (fetch_file(fetch, json_string_value(file), err))
+        if (i > 0 && json_equal(file, json_array_get(files, i - 1)))
+            error_set(err, ERR_INVALID, "a name that is not UTF-8 is spelt like %s; rename it",
+                      json_string_value(file));
+        else if (fetch_file(fetch, json_string_value(file), err))
             continue;
         if (interrupt_pending() || err->kind == ERR_ENDED || err->kind == ERR_UNAVAILABLE)
             return error_prefix(err, "%zu files were not fetched", json_array_size(files) - i);
@@ -201,11 +209,18 @@ static bool run(struct invocation *call, struct error *err)
         return false;
     scoped_json *execution =
         lease_execute(&lease, code, option_count(call, "timeout-ms", 0), &listener, err);
+    if (state.output_errno && state.output_errno != EPIPE)
+        terminal_print(stderr, STYLE_BAD, "Stopped, since the output cannot be written: %s\n",
+                       strerror(state.output_errno));
     if (!execution)
         return false;
 
     if (!state.is_json && json_is_object(json_object_get(execution, "error")) && !ferror(stdout))
         run_print_error(json_object_get(execution, "error"));
+    if (!state.is_json && json_get_flag(execution, "truncated") && !isatty(STDOUT_FILENO))
+        terminal_print(stderr, STYLE_WARN,
+                       "Some output was left out, at the policy's limit; write large data to a "
+                       "file, and fetch it with --out.\n");
     json_object_set(execution, "charts", charts);
     bool fetched = run_fetch(&lease, call, execution, uploads, err);
     if (state.is_json)

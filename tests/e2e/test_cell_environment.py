@@ -124,3 +124,9 @@ def test_localhost_is_the_sandbox_s_own(analyst, code):
 def test_the_user_s_own_mistakes_get_no_advice(analyst):
     for code in ["def boxplot(): pass\nboxplot(labels=1)", "[].applymap", "{}[0]"]:
         assert "use " not in analyst.run(code)["error"]["value"]
+
+
+def test_the_c_locale_still_writes_utf_8(daemon):
+    with daemon.open(policy="small", env={"LC_ALL": "C"}) as session:
+        session.printed("with open('a', 'w') as file: file.write('é')")
+        assert session.get("a") == "é".encode()

@@ -120,3 +120,19 @@ def test_a_search_of_the_data_folder_says_what_it_left_out(user):
     user.ask([Reply(calls=calls), Reply("Done.")])
     deep, braces = user.last_request.results
     assert "found.csv" in deep and "too deep" in deep and "over 64 patterns" in braces
+
+
+def test_what_was_written_to_a_file_that_is_still_open_can_be_fetched(small):
+    for word in ("first", "again"):
+        small.printed(
+            f"import csv; w = None; w = csv.writer(open('a', 'w')); w.writerow([{word!r}])"
+        )
+        assert small.get("a") == f"{word}\r\n".encode()
+    small.printed("w.writerow([1])")
+    assert small.get("a") == b"again\r\n1\r\n"
+
+
+def test_out_says_when_two_names_are_spelt_alike(user):
+    code = "for name in b'caf\\xe9', 'caf\\ufffdE9': open(name, 'w').close()"
+    done = user.run("run", "--policy", "small", "--out", "out", "-c", code, status=5)
+    assert "rename it" in done.stderr

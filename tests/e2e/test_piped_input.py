@@ -66,3 +66,21 @@ def test_the_route_repeats_nothing_and_the_next_cell_has_no_input(small):
     assert "not running" in refusal(put(5, b"f"), 404)
     assert "Nobody can type" in small.run("input()")["error"]["value"]
     assert small.printed("print(repr(sys.stdin.read()))") == "''"
+
+
+def test_a_closed_standard_input_is_empty(user):
+    command = [BIN / "agentctl", "run", "--policy", "small", "-c", "print(repr(open(0).read()))"]
+    closed = ["sh", "-c", 'exec "$@" <&-', "sh", *command]
+    assert subprocess.check_output(closed, timeout=60, **user.options({})) == b"''\n"
+
+
+def test_a_pipeline_hears_on_stderr_that_output_was_left_out(user):
+    done = user.run("run", "--policy", "small", "-c", "print('x' * 2_000_000)")
+    assert "output was left out" in done.stderr
+
+
+def test_output_that_cannot_be_written_is_explained(user):
+    command = [BIN / "agentctl", "run", "--policy", "small", "-c", "print(1)"]
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, **user.options({}))
+    assert done.returncode != 0 and b"No space left" in done.stderr

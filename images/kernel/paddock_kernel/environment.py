@@ -22,8 +22,10 @@ def update(variables: Mapping[str, str | None]) -> None:
         time.tzset()
     if variables.keys() & {"LANG", "LC_ALL", "LC_CTYPE"}:
         try:
-            locale.setlocale(locale.LC_CTYPE, "")
+            chosen = locale.setlocale(locale.LC_CTYPE, "")
         except locale.Error:
+            chosen = "C"
+        if chosen == "C":  # where a new Python uses UTF-8 too
             locale.setlocale(locale.LC_CTYPE, "C.UTF-8")
     if variables.keys() & {"TMPDIR", "TEMP", "TMP"} and (tempfile := sys.modules.get("tempfile")):
         vars(tempfile)["tempdir"] = None

@@ -8,7 +8,7 @@ import os
 import random
 import sys
 
-from . import concurrency, errors, figures, imports, interrupts, origins, streams
+from . import concurrency, errors, figures, imports, interrupts, open_files, origins, streams
 from .cell import Cell, CellError
 from .channel import Channel
 from .results import Results
@@ -100,6 +100,7 @@ class Python:
         self._figures.end_cell()
         self._results.end()
         streams.flush()
+        open_files.flush()
         origins.end_cell()
         return error
 
