@@ -60,6 +60,8 @@ void channel_send(struct channel *channel, enum frame_type type, uint32_t stream
 
 void channel_flush(struct channel *channel)
 {
+    if (!channel->stream)
+        return;
     if (evbuffer_write(channel->output, channel->stream->fd) < 0 && errno != EAGAIN)
         evbuffer_drain(channel->output, SIZE_MAX); /* the reader will see the end */
     if (evbuffer_get_length(channel->output) > 0)

@@ -45,7 +45,7 @@ void channel_disconnect(struct channel *channel);
 /* Disconnects, and tells the handler. */
 void channel_violated(struct channel *channel, const char *what);
 
-/* Writes what the connection will take now, without waiting for the loop. */
+/* Writes what the connection will take now, without waiting for the loop; or nothing. */
 void channel_flush(struct channel *channel);
 
 /* Does nothing while disconnected. */
