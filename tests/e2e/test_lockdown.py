@@ -122,7 +122,8 @@ def test_hostile_code_leaves_even_its_own_session_usable(small, code):
     small.put("kept", b"1")
     small.run(f"import os, time\n{code}", timeout_ms=1000)
     eventually(lambda: small.run("print(open('kept').read())")["stdout"] == "1\n", timeout=20)
-    assert int(small.printed("import os; print(sum(p.isdigit() for p in os.listdir('/proc')))")) < 8
+    count = "import os; print(sum(p.isdigit() for p in os.listdir('/proc')))"
+    eventually(lambda: int(small.printed(count)) < 8, "what was killed to be gone", timeout=20)
 
 
 def test_datasets_are_read_only(start_daemon, tmp_path):
