@@ -54,11 +54,19 @@ def table_row(result):
     return f"| {' | '.join(sides)} | {result['ratio']:.3g} | {verdict} |"
 
 
+def is_drawn(result):
+    """The rows about growth, bounds and other clients have no peer to stand beside."""
+    return (
+        (result["at_most"] or 0) < 10
+        and result["beside"] != "its bound"
+        and result["measure"] not in ("strangers", "readers")
+    )
+
+
 def plot(results, path):
     from matplotlib.figure import Figure
 
-    # The rows about growth have no baseline to stand beside.
-    results = [r for r in results if (r["at_most"] or 0) < 10 and r["beside"] != "its bound"]
+    results = [result for result in results if is_drawn(result)]
     page = Figure(figsize=(10, 1.35 * math.ceil(len(results) / 2)), layout="constrained")
     page.get_layout_engine().set(w_pad=0.15, h_pad=0.12)
     panels = page.subplots(math.ceil(len(results) / 2), 2, squeeze=False).flat
@@ -96,7 +104,7 @@ def main():
                 bench = Bench(daemon.start(), label)
                 for name in options.measures or MEASURES:
                     for row in getattr(bench, name)():
-                        results.append(judge(row))
+                        results.append({"measure": name, **judge(row)})
                         print(table_row(results[-1]), file=table, flush=True)
             finally:
                 remove_labelled(label)
