@@ -216,7 +216,7 @@ class Soak:
     def use_once(self, session, chance):
         time.sleep(chance.uniform(0, 0.3))
         if chance.random() < 0.2:
-            data, url = chance.randbytes(chance.randrange(3 << 20)), session.file_url("data")
+            data, url = chance.randbytes(chance.randrange(3 << 20)), session.file_url("blob")
             assert self.answered(lambda: session.http.put(url, content=data)).status_code == 201
             assert self.fetched(session.http, "GET", url).content == data
             return
