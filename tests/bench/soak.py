@@ -105,16 +105,18 @@ class Soak:
         return self.answered(send)
 
     def read_slowly(self, http, method, url, **request):
-        """A reply that has begun can only be cut short, which its framing then shows."""
-        with http.stream(method, url, **request) as response:
-            pieces = []
-            try:
+        """A stream that loses its sandbox is cut short, at times before its head has gone out."""
+        response, pieces = None, []
+        try:
+            with http.stream(method, url, **request) as response:
                 for piece in response.iter_bytes(1 << 18):
                     pieces.append(piece)
                     time.sleep(0.03)
-            except httpx.TransportError:
-                self.counts["reply cut short"] += 1
-                return httpx.Response(503)
+        except httpx.TransportError:
+            if response is None and url != "/execute" and "/files/" not in url:
+                raise
+            self.counts["reply cut short"] += 1
+            return httpx.Response(503)
         return httpx.Response(response.status_code, content=b"".join(pieces))
 
     def fetched(self, http, method, url, **request):
