@@ -395,6 +395,7 @@ void sandbox_condemn(struct sandbox *box, const char *what)
 struct relay {
     struct sandbox *box;
     engine_done_fn *done;
+    sandbox_measured_fn *measured;
     void *arg;
 };
 
@@ -421,9 +422,20 @@ void sandbox_set_memory(struct sandbox *box, int64_t bytes, engine_done_fn *done
                                  relay_new(box, done, arg));
 }
 
-void sandbox_measure(struct sandbox *box, engine_done_fn *done, void *arg)
+static void usage_returned(json_t *usage, const struct error *err, void *arg)
 {
-    box->engine->ops->usage(box->engine, box->name, relay_returned, relay_new(box, done, arg));
+    scoped_free struct relay *relay = arg;
+
+    engine_call_returned(relay->box);
+    relay->measured(json_get_integer(usage, "cpu_us", 0), err, relay->arg);
+}
+
+void sandbox_measure(struct sandbox *box, sandbox_measured_fn *done, void *arg)
+{
+    struct relay *relay = relay_new(box, NULL, arg);
+
+    relay->measured = done;
+    box->engine->ops->usage(box->engine, box->name, usage_returned, relay);
 }
 
 void sandbox_halt(struct sandbox *box)

@@ -69,7 +69,9 @@ void sandbox_condemn(struct sandbox *box, const char *what);
 
 /* The engine's own calls, on this container. `done` always runs, and before `removed` does. */
 void sandbox_set_memory(struct sandbox *box, int64_t bytes, engine_done_fn *done, void *arg);
-void sandbox_measure(struct sandbox *box, engine_done_fn *done, void *arg);
+/* `cpu_us` is all that it has used since it started, by the engine's count. */
+typedef void sandbox_measured_fn(int64_t cpu_us, const struct error *err, void *arg);
+void sandbox_measure(struct sandbox *box, sandbox_measured_fn *done, void *arg);
 
 /* Just before closing it: asks the guest to stop its processes, since removal may take a while. */
 void sandbox_halt(struct sandbox *box);

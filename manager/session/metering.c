@@ -80,14 +80,14 @@ static void stray_cpu_judge(struct session *session, int64_t used_us)
                        NULL);
 }
 
-static void reading_taken(json_t *reading, const struct error *err, void *arg)
+static void reading_taken(int64_t cpu_us, const struct error *err, void *arg)
 {
     struct session *session = arg;
     int64_t before_us = session->cpu_us;
 
     session->measuring = false;
-    session_charge_cpu(session, json_get_integer(reading, "cpu_us", 0));
-    if (session->state == SESSION_LIVE && !session->sessions->stopping && reading) {
+    session_charge_cpu(session, cpu_us);
+    if (session->state == SESSION_LIVE && !session->sessions->stopping && !err) {
         session_charge_time(session);
         session_save(session, NULL, NULL);
         stray_cpu_judge(session, session->cpu_us - before_us);
@@ -121,10 +121,10 @@ static void lease_release(struct session *session)
     session->lease = NULL;
 }
 
-static void last_reading_taken(json_t *reading, const struct error *err, void *arg)
+static void last_reading_taken(int64_t cpu_us, const struct error *err, void *arg)
 {
     lease_release(arg);
-    reading_taken(reading, err, arg);
+    reading_taken(cpu_us, err, arg);
 }
 
 void session_meter_and_release(struct session *session)
