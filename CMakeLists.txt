@@ -20,6 +20,7 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 
 add_subdirectory(common)
 add_subdirectory(manager)
+add_subdirectory(clients/c)
 add_subdirectory(agent)
 add_subdirectory(cli)
 if(NOT PADDOCK_CLIENT_ONLY)

@@ -1,9 +1,9 @@
 #include "cli/analysis.h"
 
-#include "agent/client/interrupt.h"
-#include "agent/client/url.h"
 #include "agent/core/figures.h"
 #include "cli/terminal.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/url.h"
 
 enum { DEFAULT_MAX_STEPS = 30 };
 

@@ -1,7 +1,7 @@
 /* Commands as data. One table drives parsing, --help, the manual page and bash completion. */
 #pragma once
 
-#include "agent/client/client.h"
+#include "clients/c/client.h"
 
 enum option_kind {
     OPTION_TEXT,

@@ -2,9 +2,9 @@
 #include <fcntl.h>
 #include <sodium.h>
 
-#include "agent/client/interrupt.h"
 #include "cli/help.h"
 #include "cli/terminal.h"
+#include "clients/c/interrupt.h"
 
 extern const struct command ask_command, chat_command, export_command, threads_list_command,
     threads_delete_command, run_command, describe_command, login_command, env_command, mcp_command,

@@ -1,7 +1,7 @@
 /* Markdown and plain prose, laid out for a terminal. */
 #pragma once
 
-#include "agent/client/text.h"
+#include "clients/c/text.h"
 
 /* Adds clean text, broken at spaces. The first line starts with `first`, the others with `rest`. */
 void prose_wrap(struct text *out, const char *text, const char *first, const char *rest,

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "agent/client/save.h"
-#include "agent/client/text.h"
+#include "clients/c/save.h"
+#include "clients/c/text.h"
 
 enum style {
     STYLE_PLAIN,

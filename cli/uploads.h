@@ -1,7 +1,7 @@
 /* Files named on the command line, sent to a sandbox's data folder. */
 #pragma once
 
-#include "agent/client/lease.h"
+#include "clients/c/lease.h"
 
 /* {sandbox path: local path}. A file keeps its name; a folder keeps its name and what is in it,
  * but for hidden files. Refuses what is missing, and two files that would share a path. */

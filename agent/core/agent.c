@@ -2,10 +2,10 @@
 
 #include <sys/stat.h>
 
-#include "agent/client/interrupt.h"
-#include "agent/client/json_file.h"
 #include "agent/core/context.h"
 #include "agent/core/prompt.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/json_file.h"
 
 enum {
     MAX_NUDGES = 3,          /* in a row, for replies that are empty or cut off */

@@ -1,8 +1,8 @@
 #include "agent/core/context.h"
 
-#include "agent/client/text.h"
 #include "agent/models/model.h"
 #include "agent/tools/tool.h"
+#include "clients/c/text.h"
 #include "common/picture.h"
 
 enum {

@@ -1,9 +1,9 @@
 #include <ctype.h>
 
-#include "agent/client/lease.h"
-#include "agent/client/save.h"
 #include "agent/core/export.h"
 #include "agent/models/model.h"
+#include "clients/c/lease.h"
+#include "clients/c/save.h"
 
 /* The cells run on copies, as they did in the sandbox, so that none can change a source. */
 static const char setup_code[] =

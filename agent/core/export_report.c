@@ -1,8 +1,8 @@
 /* Each question, its answer and its charts, with the work behind them folded away below. */
-#include "agent/client/text.h"
 #include "agent/core/export.h"
 #include "agent/core/markdown.h"
 #include "agent/models/model.h"
+#include "clients/c/text.h"
 
 extern const char report_css[];
 

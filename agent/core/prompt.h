@@ -1,6 +1,6 @@
 #pragma once
 
-#include "agent/client/lease.h"
+#include "clients/c/lease.h"
 
 /* The system prompt: the instructions (NULL for our own), then the sandbox's limits, packages and
  * datasets. It holds nothing that changes from run to run, since some models sign their history.

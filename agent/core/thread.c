@@ -7,9 +7,9 @@
 #include <sys/file.h>
 #include <time.h>
 
-#include "agent/client/json_file.h"
-#include "agent/client/save.h"
 #include "agent/models/model.h"
+#include "clients/c/json_file.h"
+#include "clients/c/save.h"
 #include "common/paths.h"
 #include "common/units.h"
 

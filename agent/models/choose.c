@@ -1,11 +1,11 @@
 /* From flags, variables, .env and agent.json to one model at one endpoint. */
 #include <sys/stat.h>
 
-#include "agent/client/http.h"
-#include "agent/client/json_file.h"
-#include "agent/client/url.h"
 #include "agent/models/dotenv.h"
 #include "agent/models/provider.h"
+#include "clients/c/http.h"
+#include "clients/c/json_file.h"
+#include "clients/c/url.h"
 #include "common/paths.h"
 #include "common/spelling.h"
 

@@ -1,7 +1,7 @@
 #include "agent/models/dotenv.h"
 
-#include "agent/client/json_file.h"
-#include "agent/client/text.h"
+#include "clients/c/json_file.h"
+#include "clients/c/text.h"
 
 #define BLANKS " \t"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_."

@@ -1,6 +1,6 @@
 /* Google's native Gemini API. */
-#include "agent/client/url.h"
 #include "agent/models/provider.h"
+#include "clients/c/url.h"
 
 /* Gemini accepts this in place of a signature, on a call that another model made. */
 #define FOREIGN_SIGNATURE "skip_thought_signature_validator"

@@ -2,11 +2,11 @@
 
 #include <sodium.h>
 
-#include "agent/client/interrupt.h"
-#include "agent/client/json_file.h"
-#include "agent/client/url.h"
 #include "agent/models/provider.h"
 #include "agent/models/refusal.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/json_file.h"
+#include "clients/c/url.h"
 #include "common/units.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "agent/models/provider.h"
 
-#include "agent/client/client.h"
-#include "agent/client/json_file.h"
+#include "clients/c/client.h"
+#include "clients/c/json_file.h"
 
 void reply_add_text(struct reply *reply, const char *text)
 {

@@ -1,8 +1,8 @@
 /* What a provider's file implements. To add one, write the file and list it in choose.c. */
 #pragma once
 
-#include "agent/client/text.h"
 #include "agent/models/model.h"
+#include "clients/c/text.h"
 
 enum reply_end {
     REPLY_UNFINISHED,

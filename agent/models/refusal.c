@@ -1,7 +1,7 @@
 #include "agent/models/refusal.h"
 
-#include "agent/client/json_file.h"
 #include "agent/models/provider.h"
+#include "clients/c/json_file.h"
 
 /* Wording drifts, so these are looked for anywhere in the body, without regard to case. */
 static const char *const overflow_signs[] = {

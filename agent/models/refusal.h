@@ -1,8 +1,8 @@
 /* Reading a model server's error, in any provider's dialect. */
 #pragma once
 
-#include "agent/client/http.h"
 #include "agent/models/model.h"
+#include "clients/c/http.h"
 
 enum refusal_cure {
     CURE_NONE,

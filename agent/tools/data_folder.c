@@ -5,9 +5,9 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
-#include "agent/client/interrupt.h"
-#include "agent/client/save.h"
-#include "agent/client/text.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/save.h"
+#include "clients/c/text.h"
 
 #ifdef __APPLE__
 #define st_mtim st_mtimespec

@@ -2,7 +2,7 @@
  * reachable, through ".." or a symbolic link, and neither is anything hidden, such as .env. */
 #pragma once
 
-#include "agent/client/text.h"
+#include "clients/c/text.h"
 #include "common/error.h"
 #include "common/json.h"
 

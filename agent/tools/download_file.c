@@ -1,5 +1,5 @@
-#include "agent/client/json_file.h"
 #include "agent/tools/tool.h"
+#include "clients/c/json_file.h"
 
 static bool download_file(const struct toolbox *toolbox, const json_t *arguments,
                           struct tool_result *result, struct error *err)

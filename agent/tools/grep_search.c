@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "agent/client/interrupt.h"
 #include "agent/tools/tool.h"
+#include "clients/c/interrupt.h"
 
 #define MAX_FILE_BYTES (1000 * MIB)
 enum { MAX_OUTPUT = 16 * 1024, TIME_LIMIT_S = 60, RIPGREP_FAILED = 2, NOT_STARTED = 127 };

@@ -2,7 +2,7 @@
  * lasts only for the call. */
 #pragma once
 
-#include "agent/client/save.h"
+#include "clients/c/save.h"
 
 struct observer {
     void (*on_notice)(const char *text, void *arg);

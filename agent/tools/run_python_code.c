@@ -1,6 +1,6 @@
-#include "agent/client/interrupt.h"
-#include "agent/client/json_file.h"
 #include "agent/tools/tool.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/json_file.h"
 #include "common/paths.h"
 #include "common/picture.h"
 #include "common/screen.h"

@@ -1,6 +1,6 @@
-#include "agent/client/interrupt.h"
-#include "agent/client/json_file.h"
 #include "agent/tools/tool.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/json_file.h"
 
 static const struct tool *const tools[] = {&glob_search_tool, &grep_search_tool, &upload_file_tool,
                                            &run_python_code_tool, &download_file_tool};

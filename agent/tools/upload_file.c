@@ -1,5 +1,5 @@
-#include "agent/client/interrupt.h"
 #include "agent/tools/tool.h"
+#include "clients/c/interrupt.h"
 #include "common/units.h"
 
 enum {

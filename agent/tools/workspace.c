@@ -3,8 +3,8 @@
 #include <sodium.h>
 #include <sys/stat.h>
 
-#include "agent/client/interrupt.h"
-#include "agent/client/json_file.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/json_file.h"
 #include "common/paths.h"
 
 /* A larger input counts as changed when its time does, to spare reading it twice. */

@@ -2,9 +2,9 @@
  * came from, and a copy of each file that a cell made. */
 #pragma once
 
-#include "agent/client/lease.h"
 #include "agent/tools/data_folder.h"
 #include "agent/tools/observer.h"
+#include "clients/c/lease.h"
 
 /* The owner sets the first five fields, which are borrowed, and zeroes the rest.
  *

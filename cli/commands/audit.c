@@ -1,7 +1,7 @@
-#include "agent/client/interrupt.h"
-#include "agent/client/url.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/url.h"
 #include "common/units.h"
 
 enum { DEFAULT_LIMIT = 50, FOLLOW_PAGE = 500, FOLLOW_PAUSE_MS = 500 };

@@ -2,10 +2,10 @@
 #include <langinfo.h>
 #include <locale.h>
 
-#include "agent/client/interrupt.h"
 #include "cli/analysis.h"
 #include "cli/export_file.h"
 #include "cli/terminal.h"
+#include "clients/c/interrupt.h"
 #include "common/paths.h"
 
 #define CHAT_HELP                                                                                  \

@@ -1,7 +1,7 @@
-#include "agent/client/interrupt.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "cli/uploads.h"
+#include "clients/c/interrupt.h"
 
 static bool describe(struct invocation *call, struct error *err)
 {

@@ -1,8 +1,8 @@
-#include "agent/client/url.h"
 #include "agent/models/model.h"
 #include "cli/command.h"
 #include "cli/doctor/checkup.h"
 #include "cli/terminal.h"
+#include "clients/c/url.h"
 
 static json_t *ask_daemon(struct client *client, const char *path, struct error *err)
 {

@@ -1,6 +1,6 @@
-#include "agent/client/url.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "clients/c/url.h"
 #include "common/units.h"
 
 #define KEYS_PATH "/api/v1/admin/keys"

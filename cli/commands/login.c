@@ -1,9 +1,9 @@
 #include <termios.h>
 
-#include "agent/client/interrupt.h"
-#include "agent/client/url.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/url.h"
 
 /* A key is never an argument, which other users and the shell's history could see. */
 static bool login_read_key(struct credentials *credentials, struct error *err)

@@ -1,8 +1,8 @@
 #include <sys/stat.h>
 
-#include "agent/client/interrupt.h"
 #include "cli/command.h"
 #include "cli/mcp/calls.h"
+#include "clients/c/interrupt.h"
 
 enum {
     RPC_PARSE_ERROR = -32700,

@@ -1,6 +1,6 @@
-#include "agent/client/url.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "clients/c/url.h"
 #include "common/units.h"
 
 static void pool_print_footnotes(const json_t *reply)

@@ -1,9 +1,9 @@
 #include <errno.h>
 
-#include "agent/client/interrupt.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "cli/uploads.h"
+#include "clients/c/interrupt.h"
 
 struct run {
     int output_errno; /* why standard output failed; or 0 */

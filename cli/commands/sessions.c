@@ -1,6 +1,6 @@
-#include "agent/client/url.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "clients/c/url.h"
 
 static json_t *sessions_fetch(const struct invocation *call, struct error *err)
 {

@@ -1,8 +1,8 @@
 #include <csv.h>
 
-#include "agent/client/url.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
+#include "clients/c/url.h"
 
 /* The first is shown only by day. */
 static const struct column all_columns[] = {

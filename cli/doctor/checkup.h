@@ -1,7 +1,7 @@
 /* The findings of `agentctl doctor`, shown as they come. */
 #pragma once
 
-#include "agent/client/client.h"
+#include "clients/c/client.h"
 
 enum verdict { VERDICT_OK, VERDICT_NOTE, VERDICT_FAILED };
 

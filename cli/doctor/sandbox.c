@@ -1,7 +1,7 @@
-#include "agent/client/interrupt.h"
-#include "agent/client/lease.h"
 #include "cli/doctor/checkup.h"
 #include "cli/terminal.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/lease.h"
 
 extern const char doctor_probes[];
 

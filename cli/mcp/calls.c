@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "agent/client/interrupt.h"
+#include "clients/c/interrupt.h"
 
 enum { POLL_MS = 10 };
 

@@ -1,6 +1,6 @@
 #include "cli/mcp/relay.h"
 
-#include "agent/client/json_file.h"
+#include "clients/c/json_file.h"
 
 enum { RPC_INTERNAL_ERROR = -32603 };
 

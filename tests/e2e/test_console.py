@@ -84,7 +84,7 @@ def test_files_are_public_and_under_a_strict_policy(daemon):
     rules = anyone.get("/").raise_for_status().headers["Content-Security-Policy"]
     assert "default-src 'none'" in rules and "frame-ancestors 'none'" in rules
     assert "unsafe" not in rules and "*" not in rules
-    for source in (ROOT / "manager/console").iterdir():
+    for source in (ROOT / "manager/api/console/static").iterdir():
         served = anyone.get(f"/console/{source.name}", follow_redirects=True)
         if source.suffix in (".json", ".ts"):
             assert served.status_code == 404

@@ -5,7 +5,7 @@ import subprocess
 
 from harness import ROOT, SHIPPED
 
-PACKAGE = ROOT / "agent" / "js"
+PACKAGE = ROOT / "clients" / "js"
 
 
 def test_the_packed_package_passes_its_tests(start_daemon, tmp_path):

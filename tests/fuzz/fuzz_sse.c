@@ -1,5 +1,5 @@
 /* Server-sent events must not depend on where the reads end. */
-#include "agent/client/sse.h"
+#include "clients/c/sse.h"
 #include "tests/fuzz/fuzz.h"
 
 static void digest_add(const char *name, const char *data, size_t length, void *arg)

@@ -9,7 +9,7 @@ function(unit_test name)
 endfunction()
 
 unit_test(dotenv agent_models)
-unit_test(sse agent_client)
+unit_test(sse client)
 unit_test(budget budget)
 unit_test(docker_info engine)
 unit_test(leases session)

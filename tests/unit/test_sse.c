@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "agent/client/sse.h"
+#include "clients/c/sse.h"
 #include "common/wire/base.h"
 
 static void record(const char *name, const char *data, size_t length, void *seen)

@@ -1,7 +1,7 @@
-# The console's door, with the files of manager/console/ and a table of them compiled in.
+# The console's door, with the files of static/ and a table of them compiled in.
 paddock_library(console . http)
 
-set(folder ${PROJECT_SOURCE_DIR}/manager/console)
+set(folder ${CMAKE_CURRENT_SOURCE_DIR}/static)
 file(GLOB names CONFIGURE_DEPENDS RELATIVE ${folder}
      ${folder}/*.html ${folder}/*.css ${folder}/*.js ${folder}/*.svg)
 foreach(name ${names})

@@ -8,7 +8,7 @@ struct console_file {
     const size_t *size;
 };
 
-/* Generated from manager/console/. Ends with a row that has no name. */
+/* Generated from static/. Ends with a row that has no name. */
 extern const struct console_file console_files[];
 
 extern const struct http_door console_door;

@@ -2,8 +2,8 @@
  */
 #include <errno.h>
 
-#include "agent/client/lease.h"
-#include "agent/client/url.h"
+#include "clients/c/lease.h"
+#include "clients/c/url.h"
 #include "common/units.h"
 
 static json_t *page_fetch(struct lease *lease, const char *execution, const char *after,

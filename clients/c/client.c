@@ -1,11 +1,11 @@
-#include "agent/client/client.h"
+#include "clients/c/client.h"
 
 #include <errno.h>
 #include <sodium.h>
 
-#include "agent/client/interrupt.h"
-#include "agent/client/json_file.h"
-#include "agent/client/url.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/json_file.h"
+#include "clients/c/url.h"
 
 enum {
     RESTART_PATIENCE_MS = 60000,

@@ -1,4 +1,4 @@
-#include "agent/client/text.h"
+#include "clients/c/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,12 +1,12 @@
-#include "agent/client/http.h"
+#include "clients/c/http.h"
 
 #include <curl/curl.h>
 #include <errno.h>
 #include <strings.h>
 #include <time.h>
 
-#include "agent/client/interrupt.h"
-#include "agent/client/url.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/url.h"
 #include "common/wire/base.h"
 
 enum { CONNECT_LIMIT_S = 15, POLL_MS = 100, TRANSFER_BUFFER = 512 * 1024 };

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "agent/client/text.h"
+#include "clients/c/text.h"
 #include "common/error.h"
 
 /* An http or https URL that paths can be added to: with a scheme (http if it had none) and no

@@ -1,4 +1,4 @@
-#include "agent/client/json_file.h"
+#include "clients/c/json_file.h"
 
 #include "common/paths.h"
 

@@ -2,7 +2,7 @@
  * is read from the descriptor until the cell's code reads. */
 #pragma once
 
-#include "agent/client/lease.h"
+#include "clients/c/lease.h"
 
 struct input_relay;
 

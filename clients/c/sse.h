@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "agent/client/text.h"
+#include "clients/c/text.h"
 
 enum { SSE_MAX_EVENT = 512 * 1024 * 1024 }; /* an execution holds all of a cell's results */
 

@@ -1,4 +1,4 @@
-#include "agent/client/save.h"
+#include "clients/c/save.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,10 +1,10 @@
-#include "agent/client/lease.h"
+#include "clients/c/lease.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "agent/client/interrupt.h"
-#include "agent/client/url.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/url.h"
 #include "common/units.h"
 
 const char *lease_id(const struct lease *lease)

@@ -5,8 +5,8 @@
  * moment. An interrupt fails the call and stays pending. */
 #pragma once
 
-#include "agent/client/credentials.h"
-#include "agent/client/http.h"
+#include "clients/c/credentials.h"
+#include "clients/c/http.h"
 #include "common/json.h"
 
 struct client {

@@ -1,4 +1,4 @@
-#include "agent/client/input_relay.h"
+#include "clients/c/input_relay.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
-#include "agent/client/interrupt.h"
+#include "clients/c/interrupt.h"
 
 enum { CHUNK_SIZE = 512 * 1024, POLL_MS = 20 };
 

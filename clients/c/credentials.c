@@ -1,10 +1,10 @@
-#include "agent/client/credentials.h"
+#include "clients/c/credentials.h"
 
 #include <ctype.h>
 
-#include "agent/client/http.h"
-#include "agent/client/json_file.h"
-#include "agent/client/url.h"
+#include "clients/c/http.h"
+#include "clients/c/json_file.h"
+#include "clients/c/url.h"
 #include "common/paths.h"
 
 enum { LOGIN_VERSION = 1 };

@@ -1,9 +1,9 @@
 /* Running a cell. A retry makes the daemon replay the event stream from its start, so we count what
  * the listener has had and pass on only what lies beyond. */
-#include "agent/client/input_relay.h"
-#include "agent/client/interrupt.h"
-#include "agent/client/json_file.h"
-#include "agent/client/lease.h"
+#include "clients/c/input_relay.h"
+#include "clients/c/interrupt.h"
+#include "clients/c/json_file.h"
+#include "clients/c/lease.h"
 
 struct position {
     size_t output[2]; /* bytes of stdout and of stderr */

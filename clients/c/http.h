@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "agent/client/sse.h"
+#include "clients/c/sse.h"
 #include "common/error.h"
 
 typedef void http_progress_fn(int64_t done, int64_t total, void *arg);

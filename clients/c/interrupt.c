@@ -1,4 +1,4 @@
-#include "agent/client/interrupt.h"
+#include "clients/c/interrupt.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -2,7 +2,7 @@
  * relative to it. */
 #pragma once
 
-#include "agent/client/client.h"
+#include "clients/c/client.h"
 
 #define SANDBOX_HOME "/home/user"
 #define SANDBOX_DATA SANDBOX_HOME "/data"

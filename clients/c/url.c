@@ -1,4 +1,4 @@
-#include "agent/client/url.h"
+#include "clients/c/url.h"
 
 #include <arpa/inet.h>
 #include <curl/curl.h>

@@ -1,4 +1,4 @@
-#include "agent/client/sse.h"
+#include "clients/c/sse.h"
 
 #include "common/wire/base.h"
 

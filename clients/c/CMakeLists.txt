@@ -1,0 +1,3 @@
+find_package(Threads REQUIRED)
+
+paddock_library(client . common PkgConfig::curl Threads::Threads)
