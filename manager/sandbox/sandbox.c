@@ -142,29 +142,19 @@ static void inspect(struct sandbox *box)
     box->engine->ops->inspect(box->engine, box->name, inspected, box);
 }
 
-static void problem_copy(char problem[PROBLEM_SIZE], const json_t *kernel, const char *key)
-{
-    copy_text(problem, PROBLEM_SIZE, json_get_text(kernel, key, ""));
-    utf8_mask_invalid(problem, strlen(problem));
-}
-
 static void kernel_ready(json_t *reply, const struct error *err, void *arg)
 {
     struct sandbox *box = arg;
-    const json_t *kernel = json_object_get(json_object_get(reply, "context"), "kernel");
+    struct error why;
 
     if (box->state != STARTING)
         return;
-    if (err) {
+    if (err)
         sandbox_end(box, SANDBOX_FAILED_TO_START, err);
-        return;
-    }
-    box->baseline.memory_bytes =
-        MIN(MAX(json_get_integer(reply, "memory_bytes", 0), MIB), 64 * GIB);
-    box->baseline.cpu_us = MAX(json_get_integer(reply, "cpu_us", 0), 0);
-    problem_copy(box->baseline.problem, kernel, "problem");
-    problem_copy(box->baseline.snapshot_problem, kernel, "snapshot_problem");
-    sandbox_attached(box);
+    else if (!reply_read_start(reply, &box->baseline, &why))
+        sandbox_end(box, SANDBOX_FAILED_TO_START, &why);
+    else
+        sandbox_attached(box);
 }
 
 static void channel_synchronised(uint32_t guest_version, void *arg)

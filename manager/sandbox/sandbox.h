@@ -10,6 +10,7 @@
 
 #include "manager/engine/engine.h"
 #include "manager/sandbox/call.h"
+#include "manager/sandbox/reply_start.h"
 
 struct sandbox;
 
@@ -32,15 +33,6 @@ struct sandbox_handler {
     void (*ended)(enum sandbox_fate fate, const struct error *why, void *arg);
 };
 
-enum { PROBLEM_SIZE = 256 };
-
-/* What the guest reported when its first kernel was ready, before any user code had run. */
-struct sandbox_baseline {
-    int64_t memory_bytes, cpu_us;
-    char problem[PROBLEM_SIZE];          /* why a preload failed; or empty */
-    char snapshot_problem[PROBLEM_SIZE]; /* why it could not use its snapshot; or empty */
-};
-
 struct sandbox *sandbox_create(struct event_base *base, struct engine *engine,
                                const struct container_spec *spec,
                                const struct sandbox_handler *handler, void *arg);
@@ -52,6 +44,7 @@ struct sandbox *sandbox_adopt(struct event_base *base, struct engine *engine, co
 void sandbox_set_handler(struct sandbox *box, const struct sandbox_handler *handler, void *arg);
 
 const char *sandbox_name(const struct sandbox *box);
+/* All zero, with no languages, for an adopted sandbox. */
 const struct sandbox_baseline *sandbox_baseline(const struct sandbox *box);
 bool sandbox_is_attached(const struct sandbox *box);
 
