@@ -24,8 +24,8 @@ endif()
 install(TARGETS paddockd DESTINATION bin)
 install(TARGETS paddock-guest DESTINATION libexec)
 install(PROGRAMS images/build-image DESTINATION share/paddock/images)
-install(DIRECTORY images/python images/kernel DESTINATION share/paddock/images
-        PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY images/archive images/describe images/kernels images/python images/snapshot
+        DESTINATION share/paddock/images PATTERN __pycache__ EXCLUDE PATTERN restore.[ch] EXCLUDE)
 install(DIRECTORY policies DESTINATION share/paddock)
 install(DIRECTORY docs examples DESTINATION share/doc/paddock PATTERN __pycache__ EXCLUDE)
 install(FILES packaging/paddockd.8 DESTINATION share/man/man8)
