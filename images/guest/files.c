@@ -1,6 +1,5 @@
 /* The file requests that move no contents. */
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 
 #include "images/guest/journal.h"
@@ -95,11 +94,6 @@ void request_file_move(struct stream *stream, json_t *request)
         stream_fail_errno(stream, "move", from);
 }
 
-static int entry_remove(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    return remove(path);
-}
-
 void request_file_remove(struct stream *stream, json_t *request)
 {
     scoped_free char *path = path_for(stream, request, "path", false);
@@ -109,7 +103,7 @@ void request_file_remove(struct stream *stream, json_t *request)
     if (equal(path, WORKSPACE) || equal(path, "/home") || equal(path, "/"))
         stream_fail(stream, "invalid_request",
                     "the workspace itself cannot be removed; name a file or folder in it");
-    else if (nftw(path, entry_remove, 16, FTW_DEPTH | FTW_PHYS) == 0)
+    else if (path_remove_tree(path))
         stream_reply(stream, NULL);
     else
         stream_fail_errno(stream, "remove", path);

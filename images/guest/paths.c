@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/xattr.h>
@@ -113,6 +114,16 @@ bool path_make_parent(const char *path)
     scoped_free char *parent = parent_of(path);
 
     return path_make_folder(parent);
+}
+
+static int entry_remove(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    return remove(path);
+}
+
+bool path_remove_tree(const char *path)
+{
+    return nftw(path, entry_remove, 16, FTW_DEPTH | FTW_PHYS) == 0;
 }
 
 static const char *type_name(mode_t mode)

@@ -30,6 +30,9 @@ char *path_existing_parent(const char *path);
 bool path_make_folder(const char *path);
 bool path_make_parent(const char *path);
 
+/* Like `rm -r`. False, with errno set, on failure. */
+bool path_remove_tree(const char *path);
+
 /* A name or a path as a new string, which path_absolute() takes back even if it is not UTF-8. */
 json_t *path_text(const char *path);
 

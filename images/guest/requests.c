@@ -28,6 +28,8 @@ static const struct {
     {"file.mkdir", request_file_mkdir},
     {"file.move", request_file_move},
     {"file.remove", request_file_remove},
+    {"archive.read", request_archive_read},
+    {"archive.write", request_archive_write},
     {"watch.follow", request_watch_follow},
     {"watch.create", request_watch_create},
     {"watch.read", request_watch_read},

@@ -14,6 +14,7 @@ request_fn request_cell_run, request_cell_follow, request_cell_files, request_ce
 request_fn request_file_read, request_file_write;
 request_fn request_file_stat, request_file_list, request_file_mkdir, request_file_move,
     request_file_remove;
+request_fn request_archive_read, request_archive_write;
 request_fn request_watch_follow, request_watch_create, request_watch_read, request_watch_remove;
 request_fn request_command_start, request_command_start_large, request_command_follow,
     request_command_list, request_command_signal, request_command_input, request_command_resize;

@@ -12,8 +12,7 @@
 #include "images/guest/usage.h"
 #include "images/guest/watchers.h"
 
-/* Files are memory here. An upload stops short of the limit, so that it kills no kernel. */
-static const int64_t memory_margin = 16 * MIB, memory_check_interval = 8 * MIB;
+static const int64_t memory_check_interval = 8 * MIB;
 
 struct upload {
     char *path, *temporary;
@@ -50,7 +49,7 @@ static void refuse_for_space(struct stream *stream, const struct statvfs *disk)
 static bool memory_allows(struct stream *stream, int64_t size)
 {
     const struct upload *upload = stream->owner;
-    int64_t room = MAX(usage_memory_room() - memory_margin, 0);
+    int64_t room = usage_room_for_files();
 
     if (size > room)
         stream_fail(stream, "too_large",

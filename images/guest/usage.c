@@ -81,12 +81,13 @@ int64_t usage_memory_bytes(void)
     return field_read(path, is_version_2() ? "anon " : "rss ") + field_read(path, "shmem ");
 }
 
-int64_t usage_memory_room(void)
+int64_t usage_room_for_files(void)
 {
+    const int64_t margin = 16 * MIB;
     int64_t limit = field_read(
         is_version_2() ? CGROUP "memory.max" : CGROUP "memory/memory.limit_in_bytes", "");
 
-    return limit > 0 ? MAX(limit - usage_memory_bytes(), 0) : INT64_MAX;
+    return limit > 0 ? MAX(limit - usage_memory_bytes() - margin, 0) : INT64_MAX;
 }
 
 int64_t usage_cpu_us(void)

@@ -12,8 +12,9 @@ int64_t usage_memory_bytes(void);
 /* How many processes the container has lost to its memory limit. */
 int64_t usage_oom_kills(void);
 
-/* How much more memory fits before something is killed. INT64_MAX if that is unknown. */
-int64_t usage_memory_room(void);
+/* Files are memory here. This is how many more bytes of them fit, short of the limit by a margin,
+ * so that an upload kills no kernel. INT64_MAX if the limit is unknown. */
+int64_t usage_room_for_files(void);
 
 /* For files in /proc and /sys, in the guest itself and not in a fork of it. The text is cut to fit
  * and ended by a NUL. */
