@@ -32,6 +32,15 @@ void *json_base64_decode(const json_t *string, size_t *size)
     return bytes;
 }
 
+bool json_list_has(const json_t *list, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (equal(json_string_value(json_array_get(list, i)), text))
+            return true;
+    }
+    return false;
+}
+
 int64_t json_weight(const json_t *value)
 {
     int64_t weight = JSON_VALUE_WEIGHT + (int64_t)json_string_length(value);

@@ -1,4 +1,4 @@
-/* JSON values made from our own types. Each returns a new reference and never NULL. */
+/* JSON helpers for our own types. A value that one returns is a new reference, and never NULL. */
 #pragma once
 
 #include "common/wire/json.h"
@@ -11,6 +11,9 @@ json_t *json_base64(const void *bytes, size_t size);
 
 /* Decodes a base64 string. The caller frees the bytes. NULL if it is not one. */
 void *json_base64_decode(const json_t *string, size_t *size);
+
+/* Whether the array holds that string. */
+bool json_list_has(const json_t *list, const char *text);
 
 /* Roughly the memory that a parsed value takes. */
 enum { JSON_VALUE_WEIGHT = 100 };

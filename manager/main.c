@@ -79,16 +79,23 @@ static void signal_received(evutil_socket_t number, short what, void *arg)
         loop_leave(arg);
 }
 
+static bool daemon_read_tls(struct daemon *daemon, struct error *err)
+{
+    daemon->certificate = path_read(daemon->options.tls_certificate, MIB, NULL, err);
+    if (daemon->certificate)
+        daemon->private_key = path_read(daemon->options.tls_key, MIB, NULL, err);
+    return daemon->private_key != NULL;
+}
+
 static bool daemon_listen(struct daemon *daemon, struct error *err)
 {
     const struct options *options = &daemon->options;
     bool is_loopback;
 
-    if (options->tls_certificate &&
-        !((daemon->certificate = path_read(options->tls_certificate, MIB, NULL, err)) &&
-          (daemon->private_key = path_read(options->tls_key, MIB, NULL, err))))
+    if (options->tls_certificate && !daemon_read_tls(daemon, err))
         return false;
-    if ((daemon->listener = http_listen(options->listen, &daemon->address, &is_loopback, err)) < 0)
+    daemon->listener = http_listen(options->listen, &daemon->address, &is_loopback, err);
+    if (daemon->listener < 0)
         return false;
     return is_loopback || options->tls_certificate || options->allow_plain_http ||
            error_set(
@@ -111,7 +118,8 @@ static bool daemon_open_state(struct daemon *daemon, struct error *err)
         config_free(config);
         return false;
     }
-    return (daemon->api.tenants = tenants_open(daemon->base, daemon->store, config, &tenancy, err));
+    daemon->api.tenants = tenants_open(daemon->base, daemon->store, config, &tenancy, err);
+    return daemon->api.tenants != NULL;
 }
 
 static void engine_probed(json_t *info, const struct error *err, void *arg)
@@ -211,7 +219,6 @@ static void daemon_free(struct daemon *daemon)
         store_close(daemon->store);
     fd_release(&daemon->listener);
     json_decref(daemon->engine_info);
-    json_decref(daemon->api.mcp_closed);
     free(daemon->address);
     free(daemon->certificate);
     free(daemon->private_key);
@@ -241,8 +248,7 @@ int main(int argc, char **argv)
                             .api = {.describe_pools = pools_describe,
                                     .drain_pool = pools_drain,
                                     .reload = daemon_reload,
-                                    .daemon = &daemon,
-                                    .mcp_closed = json_object()}};
+                                    .daemon = &daemon}};
     struct error *err = &daemon.err;
 
     options_parse(argc, argv, &daemon.options);

@@ -136,17 +136,23 @@ void options_parse(int argc, char **argv, struct options *options)
     *options = (struct options){.listen = "127.0.0.1:7410",
                                 .audit_retention_ms = INT64_C(90) * 24 * 3600 * 1000,
                                 .pool = {.overcommit = 8, .memory_floor = -1}};
-    for (int i = 0; i < FLAG_COUNT; i++)
-        known[i] = (struct option){names[i] = flags[i].name, flags[i].value != NULL, NULL, i};
+    for (int i = 0; i < FLAG_COUNT; i++) {
+        names[i] = flags[i].name;
+        known[i] = (struct option){flags[i].name, flags[i].value != NULL, NULL, i};
+    }
 
-    for (int flag; (flag = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
-        const char *given = argv[optind - 1], *wanted;
+    for (;;) {
+        int flag = getopt_long(argc, argv, ":h", known, NULL);
+        if (flag == -1)
+            break;
+        const char *given = argv[optind - 1];
         if (flag == ':')
             usage_fail(xasprintf("%s needs a value; see paddockd --help", given));
         if (flag == '?')
             usage_fail(
                 xasprintf("unknown option %s; %s", given, spelling_flag_advice(given, names).text));
-        if ((wanted = flag_apply(flag == 'h' ? HELP : (enum flag)flag, optarg, options)))
+        const char *wanted = flag_apply(flag == 'h' ? HELP : (enum flag)flag, optarg, options);
+        if (wanted)
             usage_fail(xasprintf("--%s must be %s, not \"%s\"", flags[flag].name, wanted, optarg));
     }
     if (optind < argc)
@@ -155,7 +161,9 @@ void options_parse(int argc, char **argv, struct options *options)
         usage_fail(xstrdup("--tls-cert and --tls-key go together; give both"));
     if (!options->state_folder)
         options->state_folder = path_state_folder();
-    if (!options->policies_folder && !(options->policies_folder = path_policies_folder()))
+    if (!options->policies_folder)
+        options->policies_folder = path_policies_folder();
+    if (!options->policies_folder)
         usage_fail(xstrdup("found no policies; name their folder with --policies"));
 }
 

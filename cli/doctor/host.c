@@ -53,8 +53,8 @@ static void explain_labels(struct checkup *checkup, const struct policy *policy)
     size_t index;
     json_t *item;
 
-    json_array_foreach(policy->datasets, index, item)
-        json_array_append(folders, json_object_get(item, "host"));
+    for (size_t i = 0; i < policy->datasets.count; i++)
+        json_array_append_new(folders, json_string(policy->datasets.items[i].host));
     json_array_foreach(folders, index, item)
         checkup_report(checkup, "selinux", VERDICT_NOTE,
                        "Docker enforces SELinux, so sandboxes of policy %s can read the dataset or "

@@ -24,6 +24,11 @@ char *xstrdup(const char *text) __attribute__((malloc, returns_nonnull));
 char *xstrndup(const char *text, size_t length) __attribute__((malloc, returns_nonnull));
 char *xasprintf(const char *fmt, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
+static inline char *xstrdup_or_null(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
+
 /* `*length` counts any NUL that "%c" wrote. */
 char *xvasprintf(size_t *length, const char *fmt, va_list args)
     __attribute__((format(printf, 2, 0), returns_nonnull));

@@ -1,10 +1,10 @@
 #include "manager/engine/docker_host.h"
 
-#include <sodium.h>
 #include <stdio.h>
 
 #include "common/json.h"
 #include "common/log.h"
+#include "common/tokens.h"
 
 static const char *setting(const char *name, const char *fallback)
 {
@@ -39,13 +39,8 @@ static char *chosen_context(const char *folder)
 static bool context_read(const char *folder, const char *name, struct docker_host *host,
                          struct error *err)
 {
-    unsigned char hash[crypto_hash_sha256_BYTES];
-    char hex[2 * sizeof hash + 1];
-
-    crypto_hash_sha256(hash, (const unsigned char *)name, strlen(name));
-    sodium_bin2hex(hex, sizeof hex, hash, sizeof hash);
-
-    scoped_free char *path = xasprintf("%s/contexts/meta/%s/meta.json", folder, hex);
+    struct token hash = token_sha256(name, strlen(name));
+    scoped_free char *path = xasprintf("%s/contexts/meta/%s/meta.json", folder, hash.text);
     scoped_json *context = json_load_file(path, 0, NULL);
     const json_t *endpoint = json_object_get(json_object_get(context, "Endpoints"), "docker");
     const char *address = json_get_text(endpoint, "Host", NULL);

@@ -1,14 +1,5 @@
 #include "manager/engine/engine.h"
 
-static bool list_has(const json_t *list, const char *name)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        if (equal(json_string_value(json_array_get(list, i)), name))
-            return true;
-    }
-    return false;
-}
-
 bool engine_can_enforce(const json_t *info, const struct policy *policy, struct error *err)
 {
     const char *missing =
@@ -19,7 +10,7 @@ bool engine_can_enforce(const json_t *info, const struct policy *policy, struct 
         return error_set(err, ERR_UNAVAILABLE, "%s", unsuitable);
     if (missing)
         return error_set(err, ERR_UNAVAILABLE, "Docker cannot enforce %s", missing);
-    if (policy->runtime && !list_has(json_object_get(info, "runtimes"), policy->runtime))
+    if (policy->runtime && !json_list_has(json_object_get(info, "runtimes"), policy->runtime))
         return error_set(err, ERR_UNAVAILABLE,
                          "Docker has no runtime \"%s\"; add it to /etc/docker/daemon.json, or take "
                          "it out of policy %s",

@@ -1,5 +1,7 @@
 #include "manager/engine/lockdown.h"
 
+#include "manager/policy/sizing.h"
+
 /* A uid of our own: the kernel counts pipe pages and inotify instances per uid, host-wide. */
 #define SANDBOX_UID "61000"
 #define SNAPSHOT "/opt/paddock/snapshot"
@@ -86,12 +88,12 @@ static json_t *read_only_bind(const char *host, const char *at)
 
 static json_t *host_mounts(const struct container_spec *spec)
 {
-    json_t *mounts = json_array(), *dataset;
-    size_t index;
+    const struct datasets *datasets = &spec->policy->datasets;
+    json_t *mounts = json_array();
 
-    json_array_foreach(spec->policy->datasets, index, dataset)
-        json_array_append_new(mounts, read_only_bind(json_get_text(dataset, "host", ""),
-                                                     json_get_text(dataset, "at", "")));
+    for (size_t i = 0; i < datasets->count; i++)
+        json_array_append_new(mounts,
+                              read_only_bind(datasets->items[i].host, datasets->items[i].at));
     if (spec->policy->wheelhouse)
         json_array_append_new(mounts, read_only_bind(spec->policy->wheelhouse, WHEELHOUSE));
     if (spec->snapshot)

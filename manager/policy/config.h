@@ -33,8 +33,11 @@ const struct tenant *config_tenant(const struct config *config, const char *name
 struct policy *config_policy_for(const struct config *config, const struct tenant *tenant,
                                  const char *name, struct error *err);
 
-bool tenant_may_use(const struct tenant *tenant, const char *policy);
+/* The rest are steps of config_load(). */
 
-/* Adds the tenants in `text` to a config that has its policies. config_load() calls it. */
+/* The new tenant has only a name, and moves when the next is added. */
+struct tenant *config_add_tenant(struct config *config, const char *name);
+
+/* Adds the tenants in `text` to a config that has its policies. */
 bool config_parse_tenants(struct config *config, const char *source, const char *text, size_t size,
                           struct error *err);

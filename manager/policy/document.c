@@ -295,7 +295,8 @@ bool field_list(struct document *document, const struct field *field, yaml_node_
     if (node->type != YAML_SEQUENCE_NODE)
         return document_fail(document, node, "%s must be a list, such as [a, b]", field->key);
 
-    json_t *list = *(json_t **)place = json_array();
+    json_t *list = json_array();
+    *(json_t **)place = list;
     for (yaml_node_item_t *item = node->data.sequence.items.start;
          item < node->data.sequence.items.top; item++) {
         const char *text = document_text(document, document_node(document, *item), field->key);

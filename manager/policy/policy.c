@@ -19,8 +19,48 @@ void policy_release(struct policy *policy)
     free(policy->wheelhouse);
     json_decref(policy->preload);
     json_decref(policy->allowed_imports);
-    json_decref(policy->datasets);
+    for (size_t i = 0; i < policy->datasets.count; i++) {
+        free(policy->datasets.items[i].host);
+        free(policy->datasets.items[i].at);
+    }
+    free(policy->datasets.items);
     free(policy);
+}
+
+static struct datasets datasets_copy(struct datasets datasets)
+{
+    struct dataset *items = xcalloc(datasets.count, sizeof *items);
+
+    for (size_t i = 0; i < datasets.count; i++)
+        items[i] = (struct dataset){xstrdup(datasets.items[i].host), xstrdup(datasets.items[i].at)};
+    return (struct datasets){items, datasets.count};
+}
+
+struct policy *policy_copy(const struct policy *policy)
+{
+    struct policy *copy = xcalloc(1, sizeof *copy);
+
+    *copy = *policy;
+    copy->references = 1;
+    copy->name = xstrdup(policy->name);
+    copy->image = xstrdup(policy->image);
+    copy->runtime = xstrdup_or_null(policy->runtime);
+    copy->wheelhouse = xstrdup_or_null(policy->wheelhouse);
+    copy->preload = json_copy(policy->preload);
+    copy->allowed_imports = json_copy(policy->allowed_imports);
+    copy->datasets = datasets_copy(policy->datasets);
+    return copy;
+}
+
+static bool same_datasets(struct datasets a, struct datasets b)
+{
+    if (a.count != b.count)
+        return false;
+    for (size_t i = 0; i < a.count; i++) {
+        if (!equal(a.items[i].host, b.items[i].host) || !equal(a.items[i].at, b.items[i].at))
+            return false;
+    }
+    return true;
 }
 
 static bool same_text(const char *a, const char *b)
@@ -34,7 +74,7 @@ bool policy_same_container(const struct policy *a, const struct policy *b)
            same_text(a->wheelhouse, b->wheelhouse) && a->snapshot == b->snapshot &&
            a->limits.memory == b->limits.memory && a->limits.workspace == b->limits.workspace &&
            a->limits.millicpus == b->limits.millicpus && a->limits.pids == b->limits.pids &&
-           json_equal(a->preload, b->preload) && json_equal(a->datasets, b->datasets);
+           json_equal(a->preload, b->preload) && same_datasets(a->datasets, b->datasets);
 }
 
 static const struct {
@@ -79,11 +119,10 @@ struct limits limits_from_description(const json_t *description)
 
 json_t *policy_dataset_paths(const struct policy *policy)
 {
-    json_t *paths = json_array(), *dataset;
-    size_t index;
+    json_t *paths = json_array();
 
-    json_array_foreach(policy->datasets, index, dataset)
-        json_array_append(paths, json_object_get(dataset, "at"));
+    for (size_t i = 0; i < policy->datasets.count; i++)
+        json_array_append_new(paths, json_string(policy->datasets.items[i].at));
     return paths;
 }
 

@@ -5,10 +5,23 @@
 #include "common/error.h"
 #include "common/json.h"
 
+/* The least memory that leaves room for a kernel and some files. */
+#define LEAST_MEMORY (72 * MIB)
+
 struct limits {
     int64_t memory, workspace, output, results; /* bytes */
     int64_t millicpus, pids;
     int64_t execution_ms, idle_ms, lifetime_ms;
+};
+
+/* A folder on the engine's host, and where a sandbox sees it, read-only. */
+struct dataset {
+    char *host, *at;
+};
+
+struct datasets {
+    struct dataset *items;
+    size_t count;
 };
 
 struct policy {
@@ -20,15 +33,9 @@ struct policy {
     json_t *preload;         /* module names */
     json_t *allowed_imports; /* module names; NULL allows all */
     char *wheelhouse;        /* a folder on the engine's host; or NULL */
-    json_t *datasets;        /* {host, at} objects */
+    struct datasets datasets;
     bool snapshot;
     bool audit_code; /* the audit log gets code in full, not only its hash */
-};
-
-/* The sizes of a container's three writable mounts. They count as memory, so together they leave
- * room for a new kernel even when they are full. */
-struct mounts {
-    int64_t workspace, tmp, shm;
 };
 
 /* `source` names the text in errors, which read "SOURCE:LINE: what is wrong; the fix". */
@@ -38,7 +45,8 @@ struct policy *policy_parse(const char *name, const char *source, const char *te
 struct policy *policy_retain(struct policy *policy);
 void policy_release(struct policy *policy); /* accepts NULL */
 
-struct mounts policy_mounts(const struct policy *policy);
+/* A copy with one reference, which the caller may change until it shares it. */
+struct policy *policy_copy(const struct policy *policy);
 
 /* Whether a container made for one policy is just what the other would make. */
 bool policy_same_container(const struct policy *a, const struct policy *b);

@@ -3,7 +3,7 @@
 
 #include "common/units.h"
 #include "manager/policy/document.h"
-#include "manager/policy/tighten.h"
+#include "manager/policy/policy.h"
 
 #define HOUR_MS INT64_C(3600000)
 #define AT(member) offsetof(struct policy, member)
@@ -85,13 +85,12 @@ static bool field_audit_code(struct document *document, const struct field *fiel
             document_fail(document, node, "code must be hash or full, not \"%.40s\"", text));
 }
 
-struct dataset {
-    char *host, *at;
-};
-
+/* Checks the last of them, by itself and against the others. */
 static bool dataset_check(struct document *document, yaml_node_t *node,
-                          const struct dataset *dataset, const json_t *earlier)
+                          const struct datasets *datasets)
 {
+    const struct dataset *dataset = &datasets->items[datasets->count - 1];
+
     if (!dataset->host || !dataset->at)
         return document_fail(document, node,
                              "a dataset needs both host and at, as in {host: /srv/sales, at: "
@@ -102,8 +101,8 @@ static bool dataset_check(struct document *document, yaml_node_t *node,
         return document_fail(document, node,
                              "at must be under /home/user, /mnt or /data, not \"%.200s\"",
                              dataset->at);
-    for (size_t i = 0; i < json_array_size(earlier); i++) {
-        if (equal(dataset->at, json_get_text(json_array_get(earlier, i), "at", NULL)))
+    for (size_t i = 0; i < datasets->count - 1; i++) {
+        if (equal(dataset->at, datasets->items[i].at))
             return document_fail(document, node, "two datasets are at %.200s; move one",
                                  dataset->at);
     }
@@ -122,21 +121,19 @@ static bool field_datasets(struct document *document, const struct field *field,
     if (node->type != YAML_SEQUENCE_NODE)
         return document_fail(document, node, "datasets must be a list of {host: ..., at: ...}");
 
-    json_t *list = *(json_t **)place = json_array();
-    bool valid = true;
-    for (yaml_node_item_t *item = node->data.sequence.items.start;
-         valid && item < node->data.sequence.items.top; item++) {
-        yaml_node_t *entry = document_node(document, *item);
-        struct dataset dataset = {0};
-        valid = document_read(document, entry, fields, &dataset) &&
-                dataset_check(document, entry, &dataset, list);
-        if (valid)
-            json_array_append_new(list,
-                                  json_pack("{s:s,s:s}", "host", dataset.host, "at", dataset.at));
-        free(dataset.host);
-        free(dataset.at);
+    struct datasets *datasets = place;
+    const yaml_node_item_t *items = node->data.sequence.items.start;
+    size_t count = (size_t)(node->data.sequence.items.top - items);
+
+    datasets->items = xcalloc(count, sizeof *datasets->items);
+    for (size_t i = 0; i < count; i++) {
+        yaml_node_t *entry = document_node(document, items[i]);
+        datasets->count++; /* now, so that the policy frees one that is half read */
+        if (!document_read(document, entry, fields, &datasets->items[i]) ||
+            !dataset_check(document, entry, datasets))
+            return false;
     }
-    return valid;
+    return true;
 }
 
 /* clang-format off */
@@ -192,8 +189,6 @@ static bool policy_complete(struct policy *policy, struct document *document)
 
     if (!policy->preload)
         policy->preload = json_array();
-    if (!policy->datasets)
-        policy->datasets = json_array();
     if (policy->max < 0)
         policy->max = MAX(64, policy->warm);
     if (policy->warm < 0)

@@ -2,7 +2,6 @@
 #include "common/spelling.h"
 #include "manager/policy/config.h"
 #include "manager/policy/document.h"
-#include "manager/policy/tighten.h"
 
 #define AT(member) offsetof(struct tenant, member)
 
@@ -62,9 +61,7 @@ static bool tenant_read(struct config *config, struct document *document,
     if (config_tenant(config, name))
         return document_fail(document, key, "tenant %s is given twice; keep one", name);
 
-    config->tenants = xrealloc(config->tenants, ++config->tenant_count * sizeof *config->tenants);
-    struct tenant *tenant = &config->tenants[config->tenant_count - 1];
-    *tenant = (struct tenant){.name = xstrdup(name)};
+    struct tenant *tenant = config_add_tenant(config, name);
     return document_read(document, value, tenant_fields, tenant) &&
            policies_check(config, document, value, tenant);
 }

@@ -2,69 +2,6 @@
 
 #include "common/units.h"
 
-/* What a fresh kernel needs, without and with preloaded libraries. */
-static const int64_t kernel_room = 64 * MIB, preloaded_kernel_room = 192 * MIB;
-
-struct mounts policy_mounts(const struct policy *policy)
-{
-    int64_t workspace = policy->limits.workspace;
-    int64_t spare = policy->limits.memory - workspace - kernel_room;
-    int64_t wanted = MAX(workspace / 2, 16 * MIB);
-
-    return (struct mounts){.workspace = workspace,
-                           .tmp = MIN(wanted, spare / 4),
-                           .shm = MIN(MIN(wanted, 256 * MIB), spare / 8)};
-}
-
-bool policy_fits_in(const struct policy *policy, int64_t memory)
-{
-    struct mounts mounts = policy_mounts(policy);
-    int64_t room = json_array_size(policy->preload) ? preloaded_kernel_room : kernel_room;
-
-    return memory == policy->limits.memory ||
-           mounts.workspace + mounts.tmp + mounts.shm + room <= memory;
-}
-
-static char *copy_or_null(const char *text)
-{
-    return text ? xstrdup(text) : NULL;
-}
-
-struct policy *policy_with_memory(const struct policy *policy, int64_t memory)
-{
-    struct policy *smaller = xcalloc(1, sizeof *smaller);
-
-    *smaller = *policy;
-    smaller->references = 1;
-    smaller->name = xstrdup(policy->name);
-    smaller->image = xstrdup(policy->image);
-    smaller->runtime = copy_or_null(policy->runtime);
-    smaller->wheelhouse = copy_or_null(policy->wheelhouse);
-    smaller->preload = memory > preloaded_kernel_room ? json_incref(policy->preload) : json_array();
-    json_incref(smaller->allowed_imports);
-    json_incref(smaller->datasets);
-    smaller->limits.memory = memory;
-    smaller->limits.workspace = MIN(policy->limits.workspace, (memory - kernel_room) / 2);
-    return smaller;
-}
-
-struct policy *policy_for_snapshot(const struct policy *policy)
-{
-    struct policy *maker = xcalloc(1, sizeof *maker);
-
-    *maker = (struct policy){.references = 1,
-                             .name = xstrdup("snapshot"),
-                             .image = xstrdup(policy->image),
-                             .runtime = copy_or_null(policy->runtime),
-                             .preload = json_array(),
-                             .datasets = json_array(),
-                             .limits = {.memory = MAX(policy->limits.memory, 2 * GIB),
-                                        .workspace = 64 * MIB,
-                                        .millicpus = (policy->limits.millicpus + 999) / 1000 * 1000,
-                                        .pids = 256}};
-    return maker;
-}
-
 bool limits_permit_timeout(const struct limits *limits, int64_t timeout_ms, struct error *err)
 {
     return timeout_ms <= limits->execution_ms ||

@@ -1,6 +1,6 @@
 /* Waiters, from their request to their sandbox. */
 #include "common/units.h"
-#include "manager/policy/tighten.h"
+#include "manager/policy/sizing.h"
 #include "manager/pool/internal.h"
 
 enum { LONGEST_QUEUE = 256, START_WAIT_MS = 180000 };

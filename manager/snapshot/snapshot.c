@@ -6,7 +6,6 @@
 #include "common/paths.h"
 #include "common/tokens.h"
 #include "common/wire/timer.h"
-#include "manager/policy/tighten.h"
 
 enum { MAKE_TIMEOUT_MS = 300000, FIRST_RETRY_MS = 15000, LONGEST_RETRY_MS = 3600000 };
 
@@ -202,6 +201,23 @@ static char *volume_name(const struct snapshots *snapshots, const struct policy 
                      token_sha256(key, strlen(key)).text);
 }
 
+/* The same image, runtime and CPUs, memory enough, and none of the team's data. */
+static struct policy *maker_policy_new(const struct policy *policy)
+{
+    struct policy *maker = xcalloc(1, sizeof *maker);
+
+    *maker = (struct policy){.references = 1,
+                             .name = xstrdup("snapshot"),
+                             .image = xstrdup(policy->image),
+                             .runtime = xstrdup_or_null(policy->runtime),
+                             .preload = json_array(),
+                             .limits = {.memory = MAX(policy->limits.memory, 2 * GIB),
+                                        .workspace = 64 * MIB,
+                                        .millicpus = (policy->limits.millicpus + 999) / 1000 * 1000,
+                                        .pids = 256}};
+    return maker;
+}
+
 static struct snapshot *snapshot_find(const struct snapshots *snapshots, const char *volume)
 {
     struct snapshot *snapshot;
@@ -224,7 +240,7 @@ struct snapshot *snapshot_obtain(struct snapshots *snapshots, const struct polic
         *snapshot = (struct snapshot){.snapshots = snapshots,
                                       .volume = xstrdup(volume),
                                       .image_id = xstrdup(image_id),
-                                      .maker_policy = policy_for_snapshot(policy),
+                                      .maker_policy = maker_policy_new(policy),
                                       .preload = json_incref(policy->preload)};
         snapshot->retry = evtimer_new(snapshots->base, snapshot_make, snapshot);
         TAILQ_INSERT_TAIL(&snapshots->all, snapshot, link);

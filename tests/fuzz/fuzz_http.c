@@ -65,8 +65,7 @@ static void server_start(void)
                        .tenants = core.tenants,
                        .describe_pools = pools_describe,
                        .drain_pool = pools_drain,
-                       .reload = reload,
-                       .mcp_closed = json_object()};
+                       .reload = reload};
 
     scoped_free char *key_path = xasprintf("%s/admin.key", core.folder);
     admin_key = path_read(key_path, KIB, NULL, &err);

@@ -1,6 +1,7 @@
 /* A policy file, a tenants file, and each kind of value by itself. */
 #include "common/units.h"
 #include "manager/policy/config.h"
+#include "manager/policy/sizing.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -25,7 +26,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     policy_release(policy);
 
-    config->policies = xcalloc(config->policy_count = 1, sizeof *config->policies);
+    config->policy_count = 1;
+    config->policies = xcalloc(1, sizeof *config->policies);
     config->policies[0] = policy_parse("p", "p.yaml", "image: i", strlen("image: i"), &err);
     require(config_parse_tenants(config, "t.yaml", (const char *)data, size, &err) ||
             starts_with(err.text, "t.yaml:"));

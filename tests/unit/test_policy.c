@@ -1,5 +1,6 @@
 #include "common/units.h"
 #include "manager/policy/config.h"
+#include "manager/policy/sizing.h"
 #include "manager/policy/tighten.h"
 #include "tests/unit/unit.h"
 
@@ -27,6 +28,15 @@ static void every_key_is_read(void **state)
     assert_true(policy->warm == 3 && policy->max == 9 && policy->wait_ms == 90000);
     assert_true(policy->audit_code && !policy->snapshot && policy->allowed_imports);
     assert_string_equal(policy->wheelhouse, "/w");
+    assert_int_equal(policy->datasets.count, 1);
+    assert_string_equal(policy->datasets.items[0].host, "/srv/a b");
+    assert_string_equal(policy->datasets.items[0].at, "/data");
+
+    struct policy *copy = policy_copy(policy);
+    assert_true(policy_same_container(policy, copy));
+    copy->datasets.items[0].host[1] = 'x';
+    assert_false(policy_same_container(policy, copy));
+    policy_release(copy);
 
     scoped_json *described = limits_describe(&limits);
     struct limits read_back = limits_from_description(described);
@@ -137,7 +147,8 @@ static void a_tenants_mistake_gives_its_line(void **state)
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct config *config = xcalloc(1, sizeof *config);
-        config->policies = xcalloc(config->policy_count = 1, sizeof *config->policies);
+        config->policy_count = 1;
+        config->policies = xcalloc(config->policy_count, sizeof *config->policies);
         config->policies[0] = parse(IMAGE, &err);
         assert_false(
             config_parse_tenants(config, "t.yaml", cases[i][0], strlen(cases[i][0]), &err));
