@@ -3,7 +3,7 @@
 #include <event2/buffer.h>
 #include <inttypes.h>
 
-#include "images/guest/lease.h"
+#include "images/guest/terms.h"
 
 /* Most of a cell's output limit is for its own output. */
 enum { LARGEST_BACKLOG = 64 * 1024, SHARE_OF_LIMIT = 4 };

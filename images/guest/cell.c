@@ -5,12 +5,9 @@
 #include "images/guest/capture.h"
 #include "images/guest/cell_input.h"
 #include "images/guest/changes.h"
-#include "images/guest/context.h"
-#include "images/guest/gather.h"
 #include "images/guest/history.h"
-#include "images/guest/lease.h"
 #include "images/guest/pause.h"
-#include "images/guest/requests.h"
+#include "images/guest/terms.h"
 #include "images/guest/usage.h"
 
 /* One interrupt is not always enough: os.system(), for one, ignores it. */
@@ -20,7 +17,7 @@ enum cell_state { CELL_WAITING, CELL_SENT, CELL_RUNNING };
 
 struct cell {
     json_t *request;
-    struct context *context;
+    struct kernel *kernel; /* NULL while it waits */
     enum cell_state state;
     struct journal *journal; /* the history's */
     struct capture outputs[2];
@@ -33,11 +30,18 @@ struct cell {
     int interrupts;
     struct pid_set earlier_processes;
     struct changes *changes;
+    cell_ending_fn *ending;
+    void *arg;
 };
 
 const char *cell_id(const struct cell *cell)
 {
     return json_get_text(cell->request, "cell", "");
+}
+
+bool cell_has_begun(const struct cell *cell)
+{
+    return cell->state != CELL_WAITING;
 }
 
 static int64_t cell_timeout_ms(const struct cell *cell)
@@ -48,26 +52,24 @@ static int64_t cell_timeout_ms(const struct cell *cell)
 /* Takes `outcome`, adds what every ending has, and frees the cell. */
 static void cell_end(struct cell *cell, const char *status, bool kernel_lives, json_t *outcome)
 {
-    struct context *context = cell->context;
-    bool began = cell->state != CELL_WAITING;
+    bool began = cell_has_begun(cell);
 
     capture_finish(&cell->outputs[0]);
     capture_finish(&cell->outputs[1]);
     bool truncated = cell->outputs[0].dropped || cell->outputs[1].dropped || cell->truncated;
-    json_object_update_new(
-        outcome, json_pack("{s:s,s:b,s:s?,s:b,s:I,s:I}", "status", status, "kernel_lives",
-                           kernel_lives, "state_lost", context->state_lost, "truncated", truncated,
-                           "timeout_ms", (json_int_t)cell_timeout_ms(cell), "duration_ms",
-                           (json_int_t)(began ? unpaused_ms() - cell->began_ms : 0)));
+    json_object_update_new(outcome,
+                           json_pack("{s:s,s:b,s:b,s:I,s:I}", "status", status, "kernel_lives",
+                                     kernel_lives, "truncated", truncated, "timeout_ms",
+                                     (json_int_t)cell_timeout_ms(cell), "duration_ms",
+                                     (json_int_t)(began ? unpaused_ms() - cell->began_ms : 0)));
     if (began)
         json_object_update_new(outcome, changes_finish(cell->changes, cell_id(cell)));
     json_object_set_new(outcome, "cpu_us", json_integer(usage_cpu_us()));
+    cell->ending(outcome, cell->arg);
     journal_finish(cell->journal, outcome);
     history_finished(cell_id(cell));
     channel_touch();
 
-    context->cell = NULL;
-    context->state_lost = NULL;
     pid_set_clear(&cell->earlier_processes);
     cell_input_free(cell->input);
     alarm_free(cell->alarm);
@@ -77,13 +79,14 @@ static void cell_end(struct cell *cell, const char *status, bool kernel_lives, j
 
 static void cell_interrupt(struct cell *cell)
 {
-    const struct child *child = cell->context->kernel->child;
+    const struct child *child = cell->kernel->child;
 
     if (is_paused()) { /* it could not answer, and would be killed for that */
         alarm_start(cell->alarm, 0);
         return;
     }
-    if (cell->interrupts++ == INTERRUPTS) {
+    cell->interrupts++;
+    if (cell->interrupts == INTERRUPTS + 1) {
         child_kill(child, NULL);
         return;
     }
@@ -121,9 +124,8 @@ static json_t *environment_of(const json_t *request)
     return env ? json_incref(env) : json_object();
 }
 
-void cell_begin(struct cell *cell)
+void cell_begin(struct cell *cell, struct kernel *kernel, struct backlog *backlog)
 {
-    struct context *context = cell->context;
     json_t *terms = lease_terms(), *request = cell->request;
     scoped_json *message = json_pack(
         "{s:O,s:o,s:o,s:O?,s:I,s:b,s:b}", "code", json_object_get(request, "code"), "env",
@@ -131,31 +133,28 @@ void cell_begin(struct cell *cell)
         json_object_get(terms, "allowed_imports"), "results_limit", (json_int_t)cell->results_room,
         "chart_data", json_get_flag(request, "chart_data"), "has_input", cell->input != NULL);
 
-    kernel_drain_outputs(context->kernel);
-    cell->truncated = !backlog_deliver(&context->backlog, &cell->outputs[1]);
+    kernel_drain_outputs(kernel); /* into the backlog */
+    cell->kernel = kernel;
+    cell->truncated = !backlog_deliver(backlog, &cell->outputs[1]);
     cell->changes = changes_begin();
     cell->earlier_processes = processes_list();
-    context->oom_kills = usage_oom_kills();
-    context->has_state = true;
-    process_reset_peak(context->kernel->child->pid);
+    kernel->oom_kills = usage_oom_kills();
+    process_reset_peak(kernel->child->pid);
     cell->state = CELL_SENT;
     cell->began_ms = unpaused_ms();
-    kernel_send(context->kernel, KERNEL_CELL, message);
+    kernel_send(kernel, KERNEL_CELL, message);
     json_object_del(request, "code");
     alarm_start(cell->alarm, cell_timeout_ms(cell));
 }
 
 void cell_output(struct cell *cell, enum frame_type type, const char *bytes, size_t size)
 {
-    if (cell->state != CELL_WAITING)
-        capture_add(&cell->outputs[type == FRAME_STDERR], bytes, size);
-    else
-        backlog_add(&cell->context->backlog, bytes, size);
+    capture_add(&cell->outputs[type == FRAME_STDERR], bytes, size);
 }
 
 static void cell_started(struct cell *cell)
 {
-    struct kernel *kernel = cell->context->kernel;
+    struct kernel *kernel = cell->kernel;
 
     cell->state = CELL_RUNNING;
     if (cell->input) {
@@ -168,7 +167,7 @@ static void cell_started(struct cell *cell)
 
 static void cell_finished(struct cell *cell, const json_t *report)
 {
-    const struct child *child = cell->context->kernel->child;
+    const struct child *child = cell->kernel->child;
     json_t *exception = json_object_get(report, "error");
     int64_t oom_kills = usage_oom_kills();
     int64_t peak_kb = process_peak_kb(child->pid) +
@@ -177,11 +176,11 @@ static void cell_finished(struct cell *cell, const json_t *report)
     json_t *outcome =
         json_pack("{s:O?,s:I,s:I,s:b}", "exception", exception, "execution_count",
                   (json_int_t)json_get_integer(report, "execution_count", 0), "peak_kb",
-                  (json_int_t)peak_kb, "child_starved", oom_kills > cell->context->oom_kills);
+                  (json_int_t)peak_kb, "child_starved", oom_kills > cell->kernel->oom_kills);
     const char *status = json_is_object(exception) ? "error" : "ok";
 
     cell->truncated |= json_get_flag(report, "truncated");
-    cell->context->oom_kills = oom_kills;
+    cell->kernel->oom_kills = oom_kills;
     if (cell->stop_status)
         child_kill(child, &cell->earlier_processes);
     cell_end(cell, cell->stop_status ? cell->stop_status : status, true, outcome);
@@ -202,7 +201,7 @@ bool cell_message(struct cell *cell, enum kernel_message kind, const char *body,
         } else {
             cell->truncated = true;
         }
-        kernel_send(cell->context->kernel, KERNEL_ACKNOWLEDGED, NULL);
+        kernel_send(cell->kernel, KERNEL_ACKNOWLEDGED, NULL);
         return true;
     }
     scoped_json *report = json_loadb(body, size, JSON_ALLOW_NUL, NULL);
@@ -219,7 +218,7 @@ void cell_kernel_died(struct cell *cell, const struct child_exit *exit, bool out
     cell_end(cell, out_of_memory ? "out_of_memory" : status, false,
              json_pack("{s:i,s:i,s:I,s:s?}", "exit_code", exit->code, "signal", exit->signal,
                        "peak_kb", (json_int_t)exit->peak_kb, "cause",
-                       cell->context->kernel->garbled
+                       cell->kernel->garbled
                            ? "the cell wrote to the kernel's own control descriptor"
                            : NULL));
 }
@@ -229,15 +228,16 @@ void cell_abandon(struct cell *cell, const char *status, const char *cause)
     cell_end(cell, status, false, json_pack("{s:o}", "cause", json_text(cause, strlen(cause))));
 }
 
-static void cell_create(struct stream *stream, json_t *request, struct context *context)
+struct cell *cell_new(struct stream *stream, json_t *request, cell_ending_fn *ending, void *arg)
 {
     struct cell *cell = xcalloc(1, sizeof *cell);
     size_t output_limit = (size_t)json_get_integer(lease_terms(), "output_limit", 0);
 
     *cell = (struct cell){.request = json_incref(request),
-                          .context = context,
                           .journal = journal_new(),
-                          .results_room = json_get_integer(lease_terms(), "results_limit", 0)};
+                          .results_room = json_get_integer(lease_terms(), "results_limit", 0),
+                          .ending = ending,
+                          .arg = arg};
     cell->alarm = alarm_new(alarm_rang, cell);
     if (json_get_flag(request, "accepts_input"))
         cell->input = cell_input_new(cell_id(cell));
@@ -247,32 +247,5 @@ static void cell_create(struct stream *stream, json_t *request, struct context *
     }
     history_add(cell_id(cell), cell->journal);
     journal_follow(cell->journal, stream);
-    context_assign(context, cell);
-}
-
-static void code_received(struct stream *stream, json_t *request, const char *code, size_t size)
-{
-    if (history_replay(json_get_text(request, "cell", ""), stream))
-        return;
-    struct context *context = context_for(stream, request);
-
-    if (context && context->cell) {
-        stream_fail(stream, "conflict", "the context is running another cell");
-    } else if (context) {
-        json_object_set_new(request, "code", json_text(code, size));
-        cell_create(stream, request, context);
-    }
-}
-
-void request_cell_run(struct stream *stream, json_t *request)
-{
-    stream_gather(stream, request, code_received);
-}
-
-void request_cell_follow(struct stream *stream, json_t *request)
-{
-    const char *id = json_get_text(request, "cell", "");
-
-    if (!history_replay(id, stream))
-        stream_fail(stream, "not_found", "this session has no execution \"%.80s\"", id);
+    return cell;
 }

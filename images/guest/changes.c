@@ -92,7 +92,7 @@ static enum walk_step folder_visit(struct search *search, const char *path,
     return WALK_ON;
 }
 
-static enum walk_step visit(const char *path, const struct stat *status, int depth, void *arg)
+static enum walk_step entry_visit(const char *path, const struct stat *status, int depth, void *arg)
 {
     struct search *search = arg;
     struct stamp stamp = {status->st_ino, status->st_size, nanoseconds(status->st_ctim)};
@@ -108,7 +108,7 @@ static enum walk_step visit(const char *path, const struct stat *status, int dep
 
 static void search_run(struct search *search)
 {
-    if (!path_walk(WORKSPACE, visit, search))
+    if (!path_walk(WORKSPACE, entry_visit, search))
         search->missed = true;
 }
 

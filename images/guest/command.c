@@ -13,11 +13,11 @@
 #include "images/guest/child.h"
 #include "images/guest/gather.h"
 #include "images/guest/inlet.h"
-#include "images/guest/lease.h"
 #include "images/guest/paths.h"
 #include "images/guest/pause.h"
 #include "images/guest/requests.h"
 #include "images/guest/script.h"
+#include "images/guest/terms.h"
 #include "images/guest/usage.h"
 
 /* Output that trails the exit by a moment, as through `> >(tee log)`, is still the command's. */

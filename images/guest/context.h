@@ -2,19 +2,16 @@
  * one that dies, and remembers a loss of variables until a reply has admitted it. */
 #pragma once
 
-#include "images/guest/backlog.h"
 #include "images/guest/cell.h"
-#include "images/guest/channel.h"
-#include "images/guest/kernel.h"
 
 struct context {
-    char *id, *language, *folder;
+    char *id, *folder;
+    const struct language *language;
     struct kernel *kernel;  /* NULL between kernels */
     json_t *greeting;       /* the kernel's ready message; NULL until then */
     struct cell *cell;      /* the cell that runs or waits for the kernel; or NULL */
     bool has_state;         /* this kernel has run a cell */
     const char *state_lost; /* how an idle kernel with variables died; or NULL */
-    int64_t oom_kills;      /* the container's count when this kernel was last seen alive */
     int spawn_attempts;
     struct alarm *respawn;
     struct backlog backlog;
@@ -23,19 +20,26 @@ struct context {
     TAILQ_ENTRY(context) link;
 };
 
-/* Starts the context named "default". */
-void contexts_start(void);
+/* It has no kernel until something needs one. */
+struct context *context_new(const char *id, const struct language *language, const char *folder);
 
-bool contexts_busy(void);
+/* A new {id, language, folder, cell, kernel}. */
+json_t *context_describe(const struct context *context);
 
-/* At the lease: replaces the waiting kernel if it cannot take on the session's environment. */
-void contexts_adopt_environment(void);
+/* Starts a kernel, unless there is one. */
+void context_ensure_kernel(struct context *context);
 
-/* A new array of {id, language, folder, cell}. */
-json_t *contexts_describe(void);
-
-/* The context that the request names. If there is none, fails the stream and returns NULL. */
-struct context *context_for(struct stream *stream, const json_t *request);
+/* Adopts the stream until a kernel is ready, or has failed to start. */
+void context_reply_when_ready(struct context *context, struct stream *stream);
 
 /* Gives an idle context its next cell, which begins as soon as a kernel is ready. */
-void context_assign(struct context *context, struct cell *cell);
+void context_run(struct context *context, struct stream *stream, json_t *request);
+
+/* Kills the kernel, and cancels the cell with `why`. No later reply reports lost variables. */
+void context_clear(struct context *context, const char *why);
+
+/* Fails the streams that wait for a kernel. */
+void context_fail_waiters(struct context *context, const char *why);
+
+/* It must be clear, with no stream waiting. */
+void context_free(struct context *context);

@@ -6,10 +6,9 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "images/guest/lease.h"
+#include "images/guest/terms.h"
+#include "images/guest/usage.h"
 #include "images/snapshot/restore.h"
-
-#define SNAPSHOT_VARIABLE "PADDOCK_SNAPSHOT"
 
 enum { SMALL_READ = 8192, MOST_SMALL_READS = 32, GATHER_MS = 1 };
 enum { MESSAGE_HEADER_SIZE = 5, LARGEST_REPORT = 128 * 1024 };
@@ -145,60 +144,37 @@ static void kernel_exited(const struct child_exit *exit, void *arg)
     kernel->handler->exited(exit, kernel->arg);
 }
 
-static bool is_read_at_start(const char *name)
+/* The caller frees the array alone. A restore falls back on the plain command that follows it. */
+static const char **command_for(const struct language *language)
 {
-    static const char *const prefixes[] = {
-        "PYTHON",  "LD_",    "MALLOC_",   "GLIBC_",    "LOCPATH", "HOME",       "XDG_",
-        "OMP_",    "GOMP_",  "OPENBLAS_", "MKL_",      "NPY_",    "NUMPY_",     "NUMEXPR_",
-        "PANDAS_", "SCIPY_", "ARROW_",    "JE_ARROW_", "MPL",     "MATPLOTLIB", "OPENSSL_",
-    };
+    const char *snapshot = language_snapshot(language);
+    const char *restore[] = {"/opt/paddock/bin/guest", RESTORE_FLAG, snapshot};
+    size_t start = snapshot ? COUNT_OF(restore) : 0, count = json_array_size(language->command);
+    const char **argv = xcalloc(start + count + 1, sizeof *argv);
 
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        if (starts_with(name, prefixes[i]))
-            return true;
-    }
-    return false;
+    memcpy(argv, restore, start * sizeof *argv);
+    for (size_t i = 0; i < count; i++)
+        argv[start + i] = json_string_value(json_array_get(language->command, i));
+    return argv;
 }
 
-bool kernels_need_session_environment(void)
-{
-    const char *name;
-    const json_t *value;
-
-    json_object_foreach(json_object_get(lease_terms(), "env"), name, value) {
-        if (is_read_at_start(name) && !equal(json_string_value(value), getenv(name)))
-            return true;
-    }
-    return false;
-}
-
-struct kernel *kernel_spawn(const char *language, const char *folder,
+struct kernel *kernel_spawn(const struct language *language, const char *folder,
                             const struct kernel_handler *handler, void *arg)
 {
-    bool is_python = equal(language, "python");
-    json_t *env = is_python && kernels_need_session_environment()
-                      ? json_object_get(lease_terms(), "env")
-                      : NULL;
-    const char *snapshot = is_python && !env ? getenv(SNAPSHOT_VARIABLE) : NULL;
-    const char *restore[] = {"/opt/paddock/bin/guest",
-                             RESTORE_FLAG,
-                             snapshot,
-                             "/opt/paddock/venv/bin/python",
-                             "-P",
-                             "-m",
-                             "paddock_kernel",
-                             language,
-                             NULL};
+    json_t *session_env = json_object_get(lease_terms(), "env");
+    scoped_free const char **argv = command_for(language);
     struct kernel *kernel = xcalloc(1, sizeof *kernel);
     int out[2] = {-1, -1}, err[2] = {-1, -1}, control[2] = {-1, -1};
     scoped_fd nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
+    kernel->oom_kills = usage_oom_kills();
     if (pipe2(out, O_CLOEXEC) == 0 && pipe2(err, O_CLOEXEC) == 0 &&
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) == 0) {
-        struct child_spec spec = {.argv = snapshot ? restore : restore + 3,
-                                  .env = {env},
-                                  .folder = access(folder, X_OK) == 0 ? folder : WORKSPACE,
-                                  .fds = {nothing, out[1], err[1], control[1]}};
+        struct child_spec spec = {
+            .argv = argv,
+            .env = {language_needs_session_environment(language) ? session_env : NULL},
+            .folder = access(folder, X_OK) == 0 ? folder : WORKSPACE,
+            .fds = {nothing, out[1], err[1], control[1]}};
         kernel->child = child_spawn(&spec, kernel_exited, kernel);
     }
     int cause = errno;
@@ -222,15 +198,6 @@ struct kernel *kernel_spawn(const char *language, const char *folder,
     kernel->received = evbuffer_new();
     kernel->unsent = evbuffer_new();
     return kernel;
-}
-
-bool kernels_give_up_snapshot(void)
-{
-    if (!getenv(SNAPSHOT_VARIABLE) || kernels_need_session_environment())
-        return false;
-    unsetenv(SNAPSHOT_VARIABLE);
-    setenv("PADDOCK_SNAPSHOT_PROBLEM", "a restored kernel died as it started", 1);
-    return true;
 }
 
 void kernel_free(struct kernel *kernel)

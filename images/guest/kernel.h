@@ -4,6 +4,7 @@
 
 #include "common/wire/frame.h"
 #include "images/guest/child.h"
+#include "images/guest/language.h"
 
 enum kernel_message {
     KERNEL_READY = 'R',
@@ -29,13 +30,14 @@ struct kernel {
     struct event *gathering; /* lets small writes collect in the pipes for a moment */
     int64_t small_reads;
     struct evbuffer *received, *unsent;
-    bool garbled; /* it was killed for what it wrote to the control socket */
+    bool garbled;      /* it was killed for what it wrote to the control socket */
+    int64_t oom_kills; /* the container's count when this kernel was last seen alive */
     const struct kernel_handler *handler;
     void *arg;
 };
 
 /* NULL, with errno set, on failure. */
-struct kernel *kernel_spawn(const char *language, const char *folder,
+struct kernel *kernel_spawn(const struct language *language, const char *folder,
                             const struct kernel_handler *handler, void *arg);
 
 /* Delivers what is in the pipes now, and no more: a background writer may never stop. */
@@ -43,12 +45,5 @@ void kernel_drain_outputs(struct kernel *kernel);
 
 /* `body` may be NULL. */
 void kernel_send(struct kernel *kernel, enum kernel_message kind, const json_t *body);
-
-/* Whether the session sets a variable that Python or its libraries read only as they start. Such a
- * session's kernels start with its environment, and from no snapshot. */
-bool kernels_need_session_environment(void);
-
-/* Later kernels import as usual. False if they already did. */
-bool kernels_give_up_snapshot(void);
 
 void kernel_free(struct kernel *kernel);

@@ -1,7 +1,9 @@
 #include "images/guest/lease.h"
 
-#include "images/guest/context.h"
+#include "images/guest/contexts.h"
+#include "images/guest/language.h"
 #include "images/guest/requests.h"
+#include "images/guest/terms.h"
 
 enum {
     UNLEASED_IDLE_MS = 60000, /* the daemon checks a warm sandbox well within this */
@@ -9,7 +11,6 @@ enum {
 };
 
 static struct {
-    json_t *terms;
     int64_t expires_ms, idle_limit_ms; /* 0 means never */
     struct event *timer;
 } lease;
@@ -34,19 +35,12 @@ void lease_start(void)
     timer_start(lease.timer, UNLEASED_IDLE_MS);
 }
 
-json_t *lease_terms(void)
-{
-    return lease.terms;
-}
-
 void request_lease(struct stream *stream, json_t *request)
 {
     int64_t idle_ms = json_get_integer(request, "idle_ms", 0);
-    bool is_first = !lease.terms;
+    bool is_first = !lease_terms();
 
-    if (is_first)
-        lease.terms = json_object();
-    json_object_update(lease.terms, request);
+    lease_terms_update(request);
     if (is_first)
         contexts_adopt_environment();
     lease.expires_ms = monotonic_ms() + json_get_integer(request, "expires_in_ms", 0) + GRACE_MS;
@@ -57,11 +51,12 @@ void request_lease(struct stream *stream, json_t *request)
 
 void request_status(struct stream *stream, json_t *request)
 {
-    if (!lease.terms)
+    if (!lease_terms())
         channel_touch(); /* the daemon still wants us warm */
-    stream_reply(stream, json_pack("{s:b,s:I,s:o}", "leased", lease.terms != NULL, "idle_ms",
-                                   (json_int_t)(contexts_busy() ? 0 : channel_idle_ms()),
-                                   "contexts", contexts_describe()));
+    stream_reply(stream,
+                 json_pack("{s:b,s:I,s:o,s:o}", "leased", lease_terms() != NULL, "idle_ms",
+                           (json_int_t)(contexts_busy() ? 0 : channel_idle_ms()), "contexts",
+                           contexts_describe(), "languages", languages_describe()));
 }
 
 void request_ping(struct stream *stream, json_t *request)

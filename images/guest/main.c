@@ -5,8 +5,9 @@
 
 #include "images/guest/channel.h"
 #include "images/guest/child.h"
-#include "images/guest/context.h"
+#include "images/guest/contexts.h"
 #include "images/guest/host_mounts.h"
+#include "images/guest/language.h"
 #include "images/guest/lease.h"
 #include "images/guest/requests.h"
 #include "images/snapshot/restore.h"
@@ -34,6 +35,8 @@ int main(int argc, char **argv)
         perror("the guest cannot start");
         return 1;
     }
+    if (!languages_load())
+        return 1;
     mkdir("data", 0755); /* where uploads go, and code expects to write; a dataset may be there */
     bool is_sealed = host_mounts_seal();
 

@@ -1,11 +1,11 @@
-"""The kernel's `bash` language. The native API has no way to choose it, so a cell is the guest."""
+"""Bash's kernel, with a cell in the guest's place."""
 
 import json
 
 DRIVER = """
 import json, os, signal, socket, struct, subprocess, sys, time
 ours, theirs = socket.socketpair()
-command = f"exec python -P -m paddock_kernel bash 3<&{theirs.fileno()}"
+command = f"exec python -P -m paddock_bash 3<&{theirs.fileno()}"
 kernel = subprocess.Popen(["bash", "-c", command], pass_fds=[theirs.fileno()])
 messages = ours.makefile("rb")
 
@@ -43,3 +43,5 @@ def test_state_outlives_failures_exits_and_interrupts(session):
         "None",
     )
     assert bash("echo ${ONCE-unset}") == ("unset\n", "None")
+    assert bash("echo (", ONCE="2")[1].endswith("exit status 2")
+    assert bash("echo $ONCE", ONCE="2") == ("2\n", "None")

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from paddock_kernel.cell import Language
-from paddock_kernel.server import preload_list, prepare, serve
+from paddock_kernel.python import prepare
+from paddock_kernel.server import serve
 from paddock_site import after_import
 
 from . import SnapshotError, check, heap, layout, renew
@@ -25,7 +26,7 @@ def save_kernel(target: Path) -> None:
     if not os.path.exists("/proc/self/pagemap"):
         raise SnapshotError("this runtime hides a process's pages, as gVisor does")
     inherited = dict(os.environ)
-    language = prepare("python", preload_list())
+    language = prepare()
     if language.problem:
         raise SnapshotError(f"a preload failed: {language.problem}")
     if held := _open_files():

@@ -1,6 +1,6 @@
 """What the server and a language agree on."""
 
-from typing import TYPE_CHECKING, NotRequired, Protocol, TypedDict
+from typing import TYPE_CHECKING, Literal, NotRequired, Protocol, TypedDict
 
 if TYPE_CHECKING:
     from .channel import Channel
@@ -16,7 +16,11 @@ class Cell(TypedDict):
     has_input: NotRequired[bool]
 
 
+ErrorKind = Literal["out_of_memory", "disk_full", "too_many_processes", "other"]
+
+
 class CellError(TypedDict):
+    kind: ErrorKind
     name: str
     value: str
     traceback: str

@@ -1,6 +1,6 @@
 """Applies a session's and a cell's variables to a Python that has already started.
 
-What cannot be applied late makes the guest start a new Python instead (see its kernel.c).
+What cannot be applied late makes the guest start a new Python instead (see kernel.json).
 """
 
 import locale

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from paddock_site import packages
 
-from . import replacements
+from . import limits, replacements
 from .cell import CellError
 
 # In characters. Even if JSON needs six bytes for each, an error fits the guest's 96 KiB.
@@ -45,6 +45,7 @@ def describe(error: BaseException) -> CellError:
         value = "<the exception's str() failed>"
     if isinstance(error, SyntaxError) and error.lineno:
         value += f" ({error.filename}, line {error.lineno})"
+    kind = limits.kind_of(error, value)
     text = format_traceback(error)
     if advice := next(filter(None, map(_advice, _chain(error))), None) or _for_library(
         error, value
@@ -53,6 +54,7 @@ def describe(error: BaseException) -> CellError:
         value = f"{value.rstrip('.')}{stop} {advice}" if value else advice
         text += f"\n{advice}"
     return {
+        "kind": kind,
         "name": type(error).__name__[:MAX_NAME],
         "value": _shorten(COLOUR.sub("", value), MAX_VALUE),
         "traceback": _shorten(COLOUR.sub("", text), MAX_TRACEBACK),

@@ -135,3 +135,10 @@ class Python:
             status = 1
         streams.flush()
         os._exit(status)
+
+
+def prepare() -> Python:
+    """Imports and warms up. It leaves no thread, no open file and nothing of one sandbox, so that a
+    snapshot can be taken before the server starts."""
+    interrupts.reset()
+    return Python([name for name in os.environ.get("PADDOCK_PRELOAD", "").split(",") if name])

@@ -1,4 +1,4 @@
-"""Start-up, in two steps so that a snapshot can be taken between them, and the loop over cells."""
+"""The loop over cells, for any language whose kernel is written in Python."""
 
 import os
 import resource
@@ -13,24 +13,9 @@ from .channel import Channel, Kind, encode
 QUIET_S = 0.05
 
 
-def preload_list() -> list[str]:
-    return [name for name in os.environ.get("PADDOCK_PRELOAD", "").split(",") if name]
-
-
-def prepare(name: str, preload: list[str]) -> Language:
-    """Imports and warms up. Leaves no thread, no open file and nothing of one sandbox."""
-    interrupts.reset()
-    if name == "bash":
-        from .bash import Bash
-
-        return Bash()
-    from .python import Python
-
-    return Python(preload)
-
-
 def serve(language: Language, start: str) -> NoReturn:
     """Joins this sandbox and runs cells until the guest closes the channel."""
+    interrupts.reset()
     channel = Channel()
     language.attach(channel)
     ready = {

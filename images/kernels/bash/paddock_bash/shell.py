@@ -11,9 +11,9 @@ import shlex
 import signal
 import subprocess
 
-from . import interrupts
-from .cell import Cell, CellError
-from .channel import Channel, set_aside
+from paddock_kernel import interrupts, limits
+from paddock_kernel.cell import Cell, CellError, ErrorKind
+from paddock_kernel.channel import Channel, set_aside
 
 # One line, so that the line numbers in bash's messages are the cell's.
 DRIVER = (
@@ -24,8 +24,9 @@ DRIVER = (
     "trap '{{ set +eux; __save >/dev/fd/{state}; }} 2>/dev/null' EXIT; trap 'exit 130' INT; "
     "while IFS= read -r -d '' -u {cells} __cell; do "
     'eval "$__cell" {cells}<&- {statuses}>&-; '
-    "{{ echo $? >&{statuses}; }} 2>/dev/null; done"
+    "{{ printf %3d $? >&{statuses}; }} 2>/dev/null; done"
 )
+STATUS_SIZE = 3  # as the driver prints each, so that one read takes one
 
 
 class Shell:
@@ -36,6 +37,7 @@ class Shell:
         self._statuses, statuses = _pipe()
         self.process = subprocess.Popen(
             ["bash", "-c", DRIVER.format(state=state, cells=cells, statuses=statuses), "bash"],
+            stdin=subprocess.DEVNULL,
             pass_fds=(state, cells, statuses),
             process_group=0,
         )
@@ -50,7 +52,7 @@ class Shell:
     def wait(self) -> int:
         """The exit status of the submitted code."""
         ready, _, _ = select.select([self._statuses, self._ended], [], [])
-        if self._statuses in ready and (status := os.read(self._statuses, 16)):
+        if self._statuses in ready and (status := os.read(self._statuses, STATUS_SIZE)):
             return int(status)
         code = self.process.wait()
         return code if code >= 0 else 128 - code
@@ -80,6 +82,7 @@ class Bash:
         self._shell: Shell | None = None
         self._state = -1
         self._exported: dict[str, str] = {}
+        self._had_input = False
 
     def attach(self, channel: Channel) -> None:
         with open(os.memfd_create("bash-state"), "rb") as state:
@@ -103,15 +106,28 @@ class Bash:
         try:
             self._shell = self._shell or Shell(self._state)
         except OSError as error:
-            return _error(type(error).__name__, f"bash could not start: {error.strerror}")
-        self._shell.submit(self._environment_changes() + cell["code"])
+            message = f"bash could not start: {error.strerror}"
+            return _error(type(error).__name__, message, limits.kind_of(error, message))
+        # Apart from the code, whose syntax error would stop the whole line.
+        setup = self._environment_changes() + self._input_change(cell.get("has_input", False))
+        if setup:
+            self._shell.submit(setup)
+        self._shell.submit(cell["code"])
         try:
             with interrupts.allowed():
+                if setup:
+                    self._shell.wait()
                 status = self._shell.wait()
         except KeyboardInterrupt:
             self._shell.interrupt()
             return _error("KeyboardInterrupt", "")
         return _error("CalledProcessError", f"exit status {status}") if status else None
+
+    def _input_change(self, has_input: bool) -> str:
+        """The command that gives the shell this process's standard input, if that is a new one."""
+        is_new = has_input or self._had_input
+        self._had_input = has_input
+        return f"exec </proc/{os.getpid()}/fd/0" if is_new else ""
 
     def _environment_changes(self) -> str:
         """Commands that bring the shell in line with the variables that the server has set."""
@@ -125,5 +141,6 @@ class Bash:
         return "".join(commands)
 
 
-def _error(name: str, value: str) -> CellError:
-    return {"name": name, "value": value, "traceback": f"{name}: {value}" if value else name}
+def _error(name: str, value: str, kind: ErrorKind = "other") -> CellError:
+    traceback = f"{name}: {value}" if value else name
+    return {"kind": kind, "name": name, "value": value, "traceback": traceback}

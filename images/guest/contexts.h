@@ -1,0 +1,16 @@
+/* The sandbox's contexts, and the requests that name one. The default language's context is
+ * "default". Each other language has one of its own name, made on first use. */
+#pragma once
+
+#include "images/guest/guest.h"
+
+/* Starts the default context. */
+void contexts_start(void);
+
+bool contexts_busy(void);
+
+/* At the lease: replaces the waiting kernel if it cannot take on the session's environment. */
+void contexts_adopt_environment(void);
+
+/* A new array of what context_describe() gives. */
+json_t *contexts_describe(void);

@@ -1,0 +1,156 @@
+#include "images/guest/language.h"
+
+#include <dirent.h>
+#include <stdio.h>
+
+#include "images/guest/terms.h"
+
+#define KERNELS "/opt/paddock/kernels"
+#define SNAPSHOT_VARIABLE "PADDOCK_SNAPSHOT"
+
+enum { MANIFEST_VERSION = 1 };
+
+static struct language *languages;
+static size_t language_count;
+static const struct language *default_language;
+
+static bool is_list_of_text(const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (!json_is_string(json_array_get(list, i)))
+            return false;
+    }
+    return json_is_array(list);
+}
+
+/* NULL if there is none. Otherwise it is a literal, or lies in `error`. */
+static const char *manifest_problem(json_t *manifest, json_error_t *error)
+{
+    const json_t *command = json_object_get(manifest, "command");
+    const json_t *read_at_start = json_object_get(manifest, "read_at_start");
+
+    if (!manifest)
+        return error->text;
+    if (json_get_integer(manifest, "version", 0) != MANIFEST_VERSION)
+        return "its \"version\" must be 1";
+    if (!is_list_of_text(command) || json_array_size(command) == 0)
+        return "its \"command\" must be a list of strings";
+    if (read_at_start && !is_list_of_text(read_at_start))
+        return "its \"read_at_start\" must be a list of strings";
+    if (json_unpack_ex(manifest, error, JSON_VALIDATE_ONLY,
+                       "{s:i,s:o,s?o,s?b,s?b,s:{s:s,s:s,s:s,s:s,s:s,s:s,s:s!}!}", "version",
+                       "command", "read_at_start", "default", "snapshot", "wording", "title",
+                       "timeout", "out_of_memory", "cancelled", "crashed", "state",
+                       "memory_advice") != 0)
+        return error->text;
+    return NULL;
+}
+
+static bool language_load(struct language *language, const char *name)
+{
+    scoped_free char *path = xasprintf(KERNELS "/%s/kernel.json", name);
+    json_error_t error;
+    scoped_json *manifest = json_load_file(path, JSON_REJECT_DUPLICATES, &error);
+    const char *problem = manifest_problem(manifest, &error);
+    bool is_default = json_get_flag(manifest, "default");
+
+    if (!problem && is_default && default_language)
+        problem = "another language is the default already";
+    if (problem) {
+        fprintf(stderr, "%s is unusable: %s; correct it and rebuild the image\n", path, problem);
+        return false;
+    }
+    *language =
+        (struct language){.name = xstrdup(name),
+                          .command = json_incref(json_object_get(manifest, "command")),
+                          .read_at_start = json_incref(json_object_get(manifest, "read_at_start")),
+                          .wording = json_incref(json_object_get(manifest, "wording")),
+                          .has_snapshot = json_get_flag(manifest, "snapshot")};
+    if (is_default)
+        default_language = language;
+    return true;
+}
+
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}
+
+bool languages_load(void)
+{
+    scoped_free struct dirent **folders = NULL;
+    int count = scandir(KERNELS, &folders, is_visible, alphasort);
+    bool are_usable = true;
+
+    language_count = (size_t)MAX(count, 0);
+    languages = xcalloc(language_count + 1, sizeof *languages);
+    for (size_t i = 0; i < language_count; i++) {
+        are_usable = are_usable && language_load(&languages[i], folders[i]->d_name);
+        free(folders[i]);
+    }
+    if (are_usable && !default_language)
+        fputs(KERNELS " has no default language; rebuild with `agentctl image build`\n", stderr);
+    return are_usable && default_language;
+}
+
+const struct language *language_default(void)
+{
+    return default_language;
+}
+
+const struct language *language_find(const char *name)
+{
+    for (size_t i = 0; i < language_count; i++) {
+        if (equal(languages[i].name, name))
+            return &languages[i];
+    }
+    return NULL;
+}
+
+json_t *languages_describe(void)
+{
+    json_t *names = json_pack("[s]", default_language->name);
+
+    for (size_t i = 0; i < language_count; i++) {
+        if (&languages[i] != default_language)
+            json_array_append_new(names, json_string(languages[i].name));
+    }
+    return names;
+}
+
+static bool is_read_at_start(const struct language *language, const char *variable)
+{
+    for (size_t i = 0; i < json_array_size(language->read_at_start); i++) {
+        if (starts_with(variable, json_string_value(json_array_get(language->read_at_start, i))))
+            return true;
+    }
+    return false;
+}
+
+bool language_needs_session_environment(const struct language *language)
+{
+    const char *name;
+    const json_t *value;
+
+    json_object_foreach(json_object_get(lease_terms(), "env"), name, value) {
+        if (is_read_at_start(language, name) && !equal(json_string_value(value), getenv(name)))
+            return true;
+    }
+    return false;
+}
+
+const char *language_snapshot(const struct language *language)
+{
+    bool is_usable = language->has_snapshot && !language_needs_session_environment(language);
+
+    return is_usable ? getenv(SNAPSHOT_VARIABLE) : NULL;
+}
+
+bool language_give_up_snapshot(const struct language *language)
+{
+    if (!language_snapshot(language))
+        return false;
+    unsetenv(SNAPSHOT_VARIABLE);
+    setenv("PADDOCK_SNAPSHOT_PROBLEM", "a restored kernel died as it started", 1);
+    return true;
+}

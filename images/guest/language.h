@@ -1,0 +1,36 @@
+/* The image's languages. Each is a folder, /opt/paddock/kernels/NAME, whose kernel.json says how to
+ * start its kernel and how to word its endings. docs/channel.md has the fields. */
+#pragma once
+
+#include "images/guest/guest.h"
+
+/* These last as long as the guest. */
+struct language {
+    const char *name;
+    json_t *command;       /* an array of strings */
+    json_t *read_at_start; /* prefixes of variables' names; or NULL */
+    json_t *wording;
+    bool has_snapshot; /* the policy's snapshot is of this language's kernel */
+};
+
+/* False, with the reason on standard error, if a manifest is unusable or not just one language is
+ * the default. */
+bool languages_load(void);
+
+const struct language *language_default(void);
+
+/* NULL if there is none. */
+const struct language *language_find(const char *name);
+
+/* A new array of names: the default, then the others in order. */
+json_t *languages_describe(void);
+
+/* Whether the session sets a variable that the language reads only as it starts. Its kernels then
+ * start with the session's environment, and from no snapshot. */
+bool language_needs_session_environment(const struct language *language);
+
+/* The file to restore its next kernel from; or NULL. */
+const char *language_snapshot(const struct language *language);
+
+/* Its later kernels start afresh. False if they already did. */
+bool language_give_up_snapshot(const struct language *language);

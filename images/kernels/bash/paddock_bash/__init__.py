@@ -1,0 +1,1 @@
+"""Bash's kernel. It speaks to the guest through paddock_kernel's server."""
