@@ -1,9 +1,9 @@
 /* A program that a caller started, with pipes or on a terminal.
  *
  * It outlives the streams that follow it. Its output goes to those that follow it at the time, at
- * the pace of the slowest, and is dropped when none does. It ends once it has exited and all that
- * it wrote is delivered. Jobs that it left behind live on, and it stays for as long as they hold
- * its output: unlisted, but still to be followed or killed by its pid. */
+ * the pace of the slowest, and is dropped when none does, unless it is recorded. It ends once it
+ * has exited and all that it wrote is delivered. Jobs that it left behind live on, and it stays for
+ * as long as they hold its output: unlisted, but still to be followed or killed by its pid. */
 #include <errno.h>
 #include <fcntl.h>
 #include <pty.h>
@@ -15,6 +15,7 @@
 #include "images/guest/inlet.h"
 #include "images/guest/paths.h"
 #include "images/guest/pause.h"
+#include "images/guest/recording.h"
 #include "images/guest/requests.h"
 #include "images/guest/script.h"
 #include "images/guest/terms.h"
@@ -36,6 +37,7 @@ struct command {
     enum command_state state;
     struct event *outputs[2]; /* NULL once closed. A terminal has only the first */
     int unread[2];
+    struct recording *recording; /* NULL if it is not recorded, or has ended */
     struct inlet input;
     bool timed_out;
     struct child_exit exit;
@@ -48,30 +50,56 @@ struct command {
 struct listener {
     struct command *command;
     struct stream *stream;
+    bool is_behind; /* it has yet to get all of the recording, and the command's output waits */
+    size_t replayed[2];
     TAILQ_ENTRY(listener) link;
 };
 
 static TAILQ_HEAD(, command) commands = TAILQ_HEAD_INITIALIZER(commands);
 
+static json_t *first_event(const struct command *command, bool is_whole)
+{
+    return json_pack("{s:i,s:b,s:b}", "pid", command->child->pid, "terminal",
+                     json_is_object(json_object_get(command->request, "terminal")), "whole",
+                     is_whole);
+}
+
 static void command_end(struct command *command)
 {
     struct listener *listener, *next;
+    struct recording *recording = command->recording;
     bool starved = command->exit.signal == SIGKILL && usage_oom_kills() > command->oom_kills;
+    scoped_json *reply =
+        json_pack("{s:i,s:i,s:b,s:b}", "exit_code", command->exit.code, "signal",
+                  command->exit.signal, "timed_out", command->timed_out, "out_of_memory", starved);
 
     command->state = COMMAND_ENDED;
-    TAILQ_FOREACH_REMOVING(listener, next, &command->listeners, link) {
-        stream_reply(listener->stream,
-                     json_pack("{s:i,s:i,s:b,s:b}", "exit_code", command->exit.code, "signal",
-                               command->exit.signal, "timed_out", command->timed_out,
-                               "out_of_memory", starved));
-    }
+    command->recording = NULL;
+    if (recording)
+        recording_finish(recording, command->child->pid,
+                         first_event(command, recording_is_whole(recording)), json_incref(reply));
+    TAILQ_FOREACH_REMOVING(listener, next, &command->listeners, link)
+        stream_reply(listener->stream, json_incref(reply));
     inlet_close(&command->input);
+}
+
+static bool has_listener_behind(const struct command *command)
+{
+    const struct listener *listener;
+
+    TAILQ_FOREACH(listener, &command->listeners, link) {
+        if (listener->is_behind)
+            return true;
+    }
+    return false;
 }
 
 static void command_end_if_done(struct command *command)
 {
     bool is_closed = !command->outputs[0] && !command->outputs[1];
 
+    if (has_listener_behind(command))
+        return;
     if (command->state == COMMAND_DRAINING && !command->unread[0] && !command->unread[1])
         command_end(command);
     if (command->state == COMMAND_RUNNING || !is_closed)
@@ -93,7 +121,7 @@ static void output_ready(evutil_socket_t fd, short what, void *arg)
     struct listener *listener;
 
     TAILQ_FOREACH(listener, &command->listeners, link)
-        room = MIN(room, listener->stream->credit);
+        room = MIN(room, listener->is_behind ? 0 : listener->stream->credit);
     if (room == 0) {
         event_del(command->outputs[index]); /* until credit comes */
         return;
@@ -102,6 +130,8 @@ static void output_ready(evutil_socket_t fd, short what, void *arg)
     if (count > 0) {
         TAILQ_FOREACH(listener, &command->listeners, link)
             stream_send(listener->stream, index ? FRAME_STDERR : FRAME_DATA, chunk, (size_t)count);
+        if (command->recording)
+            recording_add(command->recording, index, chunk, (size_t)count);
         command->unread[index] -= MIN(command->unread[index], (int)count);
     } else if (count == 0 || errno != EAGAIN) { /* a terminal ends with EIO */
         watch_close(&command->outputs[index]);
@@ -110,13 +140,23 @@ static void output_ready(evutil_socket_t fd, short what, void *arg)
     command_end_if_done(command);
 }
 
-static void outputs_resume(struct stream *stream)
+static void outputs_resume(const struct command *command)
 {
-    const struct listener *listener = stream->owner;
-
     for (int index = 0; index < 2; index++) {
-        if (listener->command->outputs[index])
-            event_add(listener->command->outputs[index], NULL);
+        if (command->outputs[index])
+            event_add(command->outputs[index], NULL);
+    }
+}
+
+static void listener_advance(struct stream *stream)
+{
+    struct listener *listener = stream->owner;
+    struct command *command = listener->command;
+
+    outputs_resume(command);
+    if (listener->is_behind && recording_replay(command->recording, stream, listener->replayed)) {
+        listener->is_behind = false;
+        command_end_if_done(command);
     }
 }
 
@@ -124,26 +164,29 @@ static void listener_closed(struct stream *stream)
 {
     struct listener *listener = stream->owner;
     struct command *command = listener->command;
+    bool was_behind = listener->is_behind;
 
-    outputs_resume(stream);
+    outputs_resume(command);
     TAILQ_REMOVE(&command->listeners, listener, link);
     free(listener);
     if (command->state == COMMAND_RUNNING && json_get_flag(command->request, "ends_with_stream"))
         child_kill(command->child, NULL);
+    if (was_behind)
+        command_end_if_done(command);
 }
 
-static void listener_add(struct command *command, struct stream *stream)
+static void listener_add(struct command *command, struct stream *stream, bool is_whole)
 {
-    static const struct stream_handler handler = {.credit = outputs_resume,
+    static const struct stream_handler handler = {.credit = listener_advance,
                                                   .closed = listener_closed};
     struct listener *listener = xcalloc(1, sizeof *listener);
 
-    *listener = (struct listener){.command = command, .stream = stream};
+    *listener = (struct listener){
+        .command = command, .stream = stream, .is_behind = command->recording != NULL};
     TAILQ_INSERT_TAIL(&command->listeners, listener, link);
     stream_adopt(stream, &handler, listener);
-    stream_send_event(stream,
-                      json_pack("{s:i,s:b}", "pid", command->child->pid, "terminal",
-                                json_is_object(json_object_get(command->request, "terminal"))));
+    stream_send_event(stream, first_event(command, is_whole));
+    listener_advance(stream);
 }
 
 static void command_exited(const struct child_exit *exit, void *arg)
@@ -190,8 +233,10 @@ static bool descriptors_open(const json_t *request, int ours[3], int theirs[3])
         struct winsize size = terminal_size(request);
         if (openpty(&ours[0], &theirs[0], NULL, NULL, &size) != 0)
             return false;
-        return (ours[1] = dup(ours[0])) >= 0 && (theirs[1] = dup(theirs[0])) >= 0 &&
-               (theirs[2] = dup(theirs[0])) >= 0;
+        ours[1] = dup(ours[0]);
+        theirs[1] = dup(theirs[0]);
+        theirs[2] = dup(theirs[0]);
+        return ours[1] >= 0 && theirs[1] >= 0 && theirs[2] >= 0;
     }
     bool has_input = json_get_flag(request, "stdin");
     for (int fd = has_input ? 0 : 1; fd < 3; fd++) {
@@ -200,7 +245,9 @@ static bool descriptors_open(const json_t *request, int ours[3], int theirs[3])
         ours[fd] = ends[fd == 0];
         theirs[fd] = ends[fd != 0];
     }
-    return has_input || (theirs[0] = open("/dev/null", O_RDONLY)) >= 0;
+    if (!has_input)
+        theirs[0] = open("/dev/null", O_RDONLY);
+    return theirs[0] >= 0;
 }
 
 static bool command_spawn(struct command *command, const char *folder)
@@ -267,7 +314,11 @@ void request_command_start(struct stream *stream, json_t *request)
     command->alarm = alarm_new(alarm_rang, command);
     if (timeout_ms > 0)
         alarm_start(command->alarm, timeout_ms);
-    listener_add(command, stream);
+    recordings_forget(command->child->pid);
+    if (json_get_flag(request, "recorded"))
+        command->recording =
+            recording_new((size_t)json_get_integer(lease_terms(), "output_limit", 0));
+    listener_add(command, stream, true);
 }
 
 static void large_request_received(struct stream *stream, json_t *request, const char *bytes,
@@ -308,10 +359,12 @@ static struct command *command_for(struct stream *stream, const json_t *request)
 
 void request_command_follow(struct stream *stream, json_t *request)
 {
+    if (recordings_follow(json_get_integer(request, "pid", 0), stream))
+        return;
     struct command *command = command_for(stream, request);
 
     if (command)
-        listener_add(command, stream);
+        listener_add(command, stream, command->recording && recording_is_whole(command->recording));
 }
 
 /* A list must fit one reply, so it shows only the start of a script that is no real argument. */
