@@ -1,6 +1,8 @@
 # agentctl uses these two for the commands that need no daemon.
 paddock_library(policy policy common PkgConfig::yaml)
 paddock_library(engine engine policy PkgConfig::curl PkgConfig::event)
+file(GLOB engines CONFIGURE_DEPENDS engine/*/*.c)
+target_sources(engine PRIVATE ${engines})
 if(PADDOCK_CLIENT_ONLY)
   return()
 endif()

@@ -23,8 +23,8 @@ struct daemon {
     int listener;
     char *address, *certificate, *private_key;
     struct store *store;
-    struct engine *engine; /* until the pool takes it */
-    json_t *engine_info;
+    struct engine *engine; /* the pool's, once there is one */
+    bool engine_answers;
     struct pool *pool;
     struct api api;
     struct http_options http_options;
@@ -32,9 +32,9 @@ struct daemon {
     struct error err;
 };
 
-static json_t *pools_describe(void *arg)
+static struct pool_report *pools_report(void *arg)
 {
-    return pool_describe(((struct daemon *)arg)->pool);
+    return pool_report(((struct daemon *)arg)->pool);
 }
 
 static int pools_drain(void *arg, const char *policy)
@@ -122,11 +122,11 @@ static bool daemon_open_state(struct daemon *daemon, struct error *err)
     return daemon->api.tenants != NULL;
 }
 
-static void engine_probed(json_t *info, const struct error *err, void *arg)
+static void engine_probed(const struct error *err, void *arg)
 {
     struct daemon *daemon = arg;
 
-    daemon->engine_info = json_incref(info);
+    daemon->engine_answers = !err;
     if (err)
         daemon->err = *err;
     loop_leave(daemon);
@@ -134,11 +134,12 @@ static void engine_probed(json_t *info, const struct error *err, void *arg)
 
 static bool daemon_reach_engine(struct daemon *daemon, struct error *err)
 {
-    if (!(daemon->engine = docker_new(daemon->base, getenv("DOCKER_HOST"), err)))
+    daemon->engine = engine_chosen()->open(daemon->base, err);
+    if (!daemon->engine)
         return false;
     daemon->engine->ops->probe(daemon->engine, engine_probed, daemon);
     event_base_dispatch(daemon->base);
-    return daemon->engine_info != NULL;
+    return daemon->engine_answers;
 }
 
 /* Only now, so that no request finds its session still out of reach. */
@@ -159,8 +160,8 @@ static void daemon_serve(void *arg)
     scoped_free char *url =
         xasprintf("http%s://%s", daemon->certificate ? "s" : "", daemon->address);
     log_info("daemon.listening", "url", url, "version", PADDOCK_VERSION, "state",
-             daemon->options.state_folder, "policies", daemon->options.policies_folder, "docker",
-             json_get_text(daemon->engine_info, "version", NULL));
+             daemon->options.state_folder, "policies", daemon->options.policies_folder,
+             engine_chosen()->id, daemon->engine->facts.version);
 }
 
 static bool daemon_start_sessions(struct daemon *daemon, struct error *err)
@@ -173,9 +174,8 @@ static bool daemon_start_sessions(struct daemon *daemon, struct error *err)
     options.instance = instance.text;
     options.has_run_before = !store_is_new(daemon->store);
     if (options.memory_floor < 0)
-        options.memory_floor = json_get_integer(daemon->engine_info, "memory_bytes", 0) / 10;
-    daemon->pool = pool_new(daemon->base, daemon->engine, daemon->engine_info, &options);
-    daemon->engine = NULL;
+        options.memory_floor = daemon->engine->ops->capacity(daemon->engine).memory / 10;
+    daemon->pool = pool_new(daemon->base, daemon->engine, &options);
     daemon->api.sessions = sessions_open(daemon->base, daemon->pool, daemon->store,
                                          daemon->api.tenants, daemon_serve, daemon, err);
     if (daemon->api.sessions)
@@ -209,7 +209,7 @@ static void daemon_free(struct daemon *daemon)
 {
     if (daemon->pool)
         pool_free(daemon->pool);
-    if (daemon->engine)
+    else if (daemon->engine)
         daemon->engine->ops->free(daemon->engine);
     if (daemon->api.sessions)
         sessions_free(daemon->api.sessions);
@@ -218,7 +218,6 @@ static void daemon_free(struct daemon *daemon)
     if (daemon->store)
         store_close(daemon->store);
     fd_release(&daemon->listener);
-    json_decref(daemon->engine_info);
     free(daemon->address);
     free(daemon->certificate);
     free(daemon->private_key);
@@ -245,7 +244,7 @@ static void process_prepare(void)
 int main(int argc, char **argv)
 {
     struct daemon daemon = {.listener = -1,
-                            .api = {.describe_pools = pools_describe,
+                            .api = {.report_pools = pools_report,
                                     .drain_pool = pools_drain,
                                     .reload = daemon_reload,
                                     .daemon = &daemon}};

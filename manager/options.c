@@ -52,17 +52,17 @@ static const struct {
 
 static void help_print(void)
 {
-    puts("Usage: paddockd [OPTION]...\n"
-         "Keep warm, locked-down Python sandboxes on this Docker host, and lease one per "
-         "session.\n\n"
-         "Options:");
+    printf("Usage: paddockd [OPTION]...\n"
+           "Keep warm, locked-down Python sandboxes on this %s host, and lease one per session.\n\n"
+           "Options:\n",
+           engine_chosen()->name);
     for (int i = 0; i < FLAG_COUNT; i++) {
         scoped_free char *usage =
             xasprintf("--%s %s", flags[i].name, flags[i].value ? flags[i].value : "");
         printf("  %-26s  %s\n", usage, flags[i].help);
     }
-    puts("\nDOCKER_HOST, or else the Docker context, names the engine's unix socket.\n"
-         "SIGHUP reloads policies and tenants.\n"
+    printf("\n%s\n", engine_chosen()->help);
+    puts("SIGHUP reloads policies and tenants.\n"
          "SIGTERM stops the daemon; sessions run on, and the next start takes them over.");
 }
 

@@ -3,6 +3,7 @@
 #include "cli/doctor/checkup.h"
 #include "cli/terminal.h"
 #include "clients/c/url.h"
+#include "manager/engine/engine.h"
 
 static json_t *ask_daemon(struct client *client, const char *path, struct error *err)
 {
@@ -105,8 +106,9 @@ static bool doctor(struct invocation *call, struct error *err)
     if (url_is_loopback(call->client->credentials.url))
         checkup_host(&checkup, option_text(call, "policies"));
     else
-        checkup_report(&checkup, "docker", VERDICT_NOTE,
-                       "the daemon is on another machine, so this one needs no Docker");
+        checkup_report(&checkup, engine_chosen()->id, VERDICT_NOTE,
+                       "the daemon is on another machine, so this one needs no %s",
+                       engine_chosen()->name);
     bool is_usable = check_daemon(&checkup, call->client);
     check_agent(&checkup);
     if (is_usable && option_flag(call, "deep"))

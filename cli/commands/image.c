@@ -2,20 +2,7 @@
 
 #include "cli/command.h"
 #include "common/paths.h"
-#include "manager/engine/docker_host.h"
-
-/* The docker command follows a context by itself, but does not look for a socket as the daemon
- * does when there is none. */
-static bool choose_engine(struct error *err)
-{
-    struct docker_host host;
-
-    if (!docker_host_find(getenv("DOCKER_HOST"), &host, err))
-        return false;
-    if (!*host.context)
-        setenv("DOCKER_HOST", host.address, 1);
-    return true;
-}
+#include "manager/engine/engine.h"
 
 static bool image_build(struct invocation *call, struct error *err)
 {
@@ -32,7 +19,7 @@ static bool image_build(struct invocation *call, struct error *err)
             "this agentctl came without %s; install the whole of Paddock on the Docker "
             "host, or run scripts/build in a checkout",
             script ? "libexec/paddock-guest" : "the image's sources");
-    if (!choose_engine(err))
+    if (!engine_chosen()->prepare_image_build(err))
         return false;
     for (const struct option_spec *option = call->command->options; option->name; option++) {
         if (!option_text(call, option->name))

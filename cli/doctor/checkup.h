@@ -13,7 +13,7 @@ struct checkup {
 void checkup_report(struct checkup *checkup, const char *check, enum verdict verdict,
                     const char *fmt, ...) __attribute__((format(printf, 4, 5)));
 
-/* This machine's Docker, and the images of the policies in `folder` (NULL for the usual one). */
+/* This machine's engine, and the images of the policies in `folder` (NULL for the usual one). */
 void checkup_host(struct checkup *checkup, const char *folder);
 
 /* Leases a sandbox and proves from inside it that each limit and guard holds. */

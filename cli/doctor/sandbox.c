@@ -2,6 +2,7 @@
 #include "cli/terminal.h"
 #include "clients/c/interrupt.h"
 #include "clients/c/lease.h"
+#include "manager/engine/engine.h"
 
 extern const char doctor_probes[];
 
@@ -49,8 +50,17 @@ static void probe_judge(struct checkup *checkup, const struct probe *probe, cons
     else
         checkup_report(
             checkup, probe->name, VERDICT_FAILED,
-            "%s; run no untrusted code here until Docker and the policy's runtime enforce this",
-            json_get_text(error, "value", "the limit did not stop the cell"));
+            "%s; run no untrusted code here until %s and the policy's runtime enforce this",
+            json_get_text(error, "value", "the limit did not stop the cell"),
+            engine_chosen()->name);
+}
+
+static bool ended_for_memory(struct lease *lease)
+{
+    struct error ignored;
+    scoped_json *session = lease_get(lease, NULL, NULL, &ignored);
+
+    return equal(json_get_text(json_object_get(session, "ended"), "reason", NULL), "out_of_memory");
 }
 
 /* False if there is no point in going on. */
@@ -67,7 +77,7 @@ static bool probe_run(struct checkup *checkup, struct lease *lease, const struct
 
     status_show(waiting);
     scoped_json *execution = lease_execute(lease, code, probe->timeout_ms, NULL, &err);
-    if (!execution && equal(probe->name, "recovery") && strstr(err.text, "ran out of memory")) {
+    if (!execution && equal(probe->name, "recovery") && ended_for_memory(lease)) {
         checkup_report(checkup, probe->name, VERDICT_NOTE,
                        "the memory limit ends the whole session here, as it does under gVisor");
         return true;

@@ -4,13 +4,14 @@
 #include <sys/queue.h>
 
 #include "manager/http/http.h"
+#include "manager/pool/report.h"
 #include "manager/session/operation.h"
 
 /* Every request's http_context(). main.c supplies the functions, so no door needs the pool. */
 struct api {
     struct sessions *sessions;
     struct tenants *tenants;
-    json_t *(*describe_pools)(void *daemon);
+    struct pool_report *(*report_pools)(void *daemon); /* the caller frees it */
     int (*drain_pool)(void *daemon, const char *policy);
     bool (*reload)(void *daemon, const struct caller *by, struct error *err);
     void *daemon;

@@ -1,75 +1,134 @@
-/* A container engine, behind a table of functions.
+/* The seam between Paddock and whatever runs its containers. Each engine has a folder here, and
+ * passes tests/unit/engine_contract.c. Nothing outside this folder knows which one runs.
  *
- * Every call is asynchronous and has a deadline. Its callback runs exactly once, from the loop,
- * never from inside the call. ERR_UNAVAILABLE means that the engine itself did not answer. */
+ * A function that takes `done` is asynchronous and has a deadline. Its arguments are read only
+ * during the call. `done` runs exactly once, from the loop, never from inside the call; it borrows
+ * the result, which is empty when `err` is set. ERR_UNAVAILABLE means that the engine itself did
+ * not answer, and the call may or may not have had its effect. */
 #pragma once
 
 #include <event2/event.h>
 
+#include "manager/engine/plan.h"
 #include "manager/engine/stream.h"
 #include "manager/policy/policy.h"
 
 struct engine;
 
-/* `result` is borrowed, and NULL when `err` is not. */
-typedef void engine_done_fn(json_t *result, const struct error *err, void *arg);
-
-/* On success the callee owns `stream`. */
-typedef void engine_attached_fn(struct engine_stream *stream, const struct error *err, void *arg);
-
-/* The engine adds the whole lock-down to this. It is read only during the call. */
-struct container_spec {
-    const char *name;
-    const char *instance; /* the daemon's own id, as a label */
-    const char *image_id;
-    const struct policy *policy;
-    const char *snapshot; /* a volume to mount read-only; or NULL */
-    bool makes_snapshot;  /* the volume is made if need be, and is its writable home instead */
+/* What the last successful `probe` found. The engine owns the texts, until the next one. */
+struct engine_facts {
+    const char *version;
+    const char *summary;               /* one line for operators: its version, setup and size */
+    const char *guards;                /* what `can_enforce` vouches for, such as "memory limits" */
+    const char *unsuitable;            /* why no policy can ever run on it, with the fix; or NULL */
+    const char *kernel, *cpu_features; /* of the host of its sandboxes; only ever compared */
 };
 
-struct engine_ops {
-    /* Agrees on a version. Gives {version, api_version, cgroup_version, kernel, architecture,
-     * cpus, memory_bytes, rootless, selinux, unconfined_by_default, runtimes: [names],
-     * cannot_enforce: [what]}, and `unsuitable`, the reason, if no policy can ever run on it. */
-    void (*probe)(struct engine *engine, engine_done_fn *done, void *arg);
-    void (*ping)(struct engine *engine, engine_done_fn *done, void *arg);
-    /* {id, is_paddock}; ERR_NOT_FOUND if the engine does not have it. Nothing is ever pulled. */
-    void (*image)(struct engine *engine, const char *image, engine_done_fn *done, void *arg);
+struct engine_capacity {
+    int64_t memory, memory_available; /* bytes, where sandboxes run */
+    int64_t millicpus;                /* the most that one sandbox can be given */
+    int64_t concurrent_starts;        /* at least 2; more at once would be no faster */
+    int64_t start_timeout_ms;         /* from a launch to a ready kernel, at worst */
+};
 
-    /* Fails if the engine warns that it dropped a limit. The container may exist all the same. */
-    void (*create)(struct engine *engine, const struct container_spec *spec, engine_done_fn *done,
+struct engine_image {
+    const char *id;
+    bool starts_guest; /* its own program is GUEST_PROGRAM */
+};
+
+enum container_state {
+    CONTAINER_RUNNING,
+    CONTAINER_KILLED,        /* from outside Paddock */
+    CONTAINER_OUT_OF_MEMORY, /* its first process was killed for that */
+    CONTAINER_EXITED,
+    CONTAINER_GONE, /* the engine does not know how, or never had it */
+};
+
+struct container_fate {
+    enum container_state state;
+    int exit_code; /* for CONTAINER_EXITED */
+};
+
+struct engine_volume {
+    const char *name;
+    const char *purpose; /* its PURPOSE_LABEL; or NULL */
+};
+
+typedef void engine_done_fn(const struct error *err, void *arg);
+typedef void engine_image_fn(struct engine_image image, const struct error *err, void *arg);
+/* The callee owns `stream`, and sets its callbacks at once. */
+typedef void engine_stream_fn(struct engine_stream *stream, const struct error *err, void *arg);
+typedef void engine_fate_fn(struct container_fate fate, const struct error *err, void *arg);
+typedef void engine_usage_fn(int64_t cpu_us, const struct error *err, void *arg);
+typedef void engine_names_fn(const char *const *names, size_t count, const struct error *err,
+                             void *arg);
+typedef void engine_volumes_fn(const struct engine_volume *volumes, size_t count,
+                               const struct error *err, void *arg);
+/* `topic` is one word, such as "selinux". */
+typedef void engine_advice_fn(const char *topic, const char *advice, void *arg);
+
+struct engine_ops {
+    /* Renews the engine's facts. One must succeed before any other call but `free`. */
+    void (*probe)(struct engine *engine, engine_done_fn *done, void *arg);
+    /* Only asks whether it answers. */
+    void (*ping)(struct engine *engine, engine_done_fn *done, void *arg);
+
+    /* These three answer at once, from what the engine last learnt. */
+    struct engine_capacity (*capacity)(struct engine *engine);
+    bool (*can_enforce)(const struct engine *engine, const struct policy *policy,
+                        struct error *err);
+    /* Calls `tell` for each thing that an operator may still have to do for this policy. */
+    void (*advise)(const struct engine *engine, const struct policy *policy, engine_advice_fn *tell,
                    void *arg);
-    void (*attach)(struct engine *engine, const char *name, engine_attached_fn *done, void *arg);
-    void (*start)(struct engine *engine, const char *name, engine_done_fn *done, void *arg);
+
+    /* ERR_NOT_FOUND if the engine does not have it. Nothing is ever pulled. */
+    void (*image)(struct engine *engine, const char *image, engine_image_fn *done, void *arg);
+
+    /* Makes and starts a container, and gives a stream that has missed none of its output. It fails
+     * rather than drop a part of the plan. After a failure, the container may exist all the same,
+     * so the caller removes it. */
+    void (*launch)(struct engine *engine, const struct sandbox_plan *plan, engine_stream_fn *done,
+                   void *arg);
+    /* Cuts short the launch of that name, if one is under way. Its `done` still runs. */
+    void (*abandon)(struct engine *engine, const char *name);
+    /* A new stream to a running container, which may begin in the middle of its output. */
+    void (*connect)(struct engine *engine, const char *name, engine_stream_fn *done, void *arg);
+    /* The end of a stream does not say whether its container ended. This does. */
+    void (*inspect)(struct engine *engine, const char *name, engine_fate_fn *done, void *arg);
     void (*set_memory)(struct engine *engine, const char *name, int64_t bytes, engine_done_fn *done,
                        void *arg);
-    /* {running}, and for one that is not, what is still known of {exit_code, killed,
-     * out_of_memory}. A container that is gone is no error. */
-    void (*inspect)(struct engine *engine, const char *name, engine_done_fn *done, void *arg);
-    /* {cpu_us}, since the container started. */
-    void (*usage)(struct engine *engine, const char *name, engine_done_fn *done, void *arg);
-    /* Succeeds if the container is gone, or going. */
+    /* All the CPU time that it has used. */
+    void (*usage)(struct engine *engine, const char *name, engine_usage_fn *done, void *arg);
+    /* Succeeds if the container is gone, or going. Its launch must have ended. */
     void (*remove)(struct engine *engine, const char *name, engine_done_fn *done, void *arg);
-    /* The names of all containers with this instance's label. */
-    void (*list)(struct engine *engine, const char *instance, engine_done_fn *done, void *arg);
+    /* Every container whose INSTANCE_LABEL is `instance`, running or not. */
+    void (*list)(struct engine *engine, const char *instance, engine_names_fn *done, void *arg);
 
-    /* The same two for volumes. One that a container has mounted is not removed. */
+    /* Fails while a container has it mounted. */
     void (*remove_volume)(struct engine *engine, const char *name, engine_done_fn *done, void *arg);
-    void (*list_volumes)(struct engine *engine, const char *instance, engine_done_fn *done,
+    void (*list_volumes)(struct engine *engine, const char *instance, engine_volumes_fn *done,
                          void *arg);
 
     /* Fails every call still under way, running its callback now, and frees the engine. Those
-     * callbacks must start no new call. */
+     * callbacks must start no new call. Containers run on, and streams stay open. */
     void (*free)(struct engine *engine);
 };
 
 struct engine {
     const struct engine_ops *ops;
+    const char *name; /* as in its kind */
+    struct engine_facts facts;
 };
 
-/* Docker, at a DOCKER_HOST value, or for NULL or "" where docker_host.h finds it. Only unix sockets
- * are accepted. It connects at the first call, which must be `probe`. */
-struct engine *docker_new(struct event_base *base, const char *host, struct error *err);
+struct engine_kind {
+    const char *id;   /* a word for logs and reports, such as "docker" */
+    const char *name; /* for sentences, such as "Docker" */
+    const char *help; /* a sentence on how it is found, for --help */
+    /* Finds it from the environment, but does not reach it yet. */
+    struct engine *(*open)(struct event_base *base, struct error *err);
+    /* Sets this process's environment so that images/build-image builds where `open` will look. */
+    bool (*prepare_image_build)(struct error *err);
+};
 
-/* Whether an engine, as `probe` described it, can enforce all of a policy. */
-bool engine_can_enforce(const json_t *info, const struct policy *policy, struct error *err);
+/* The kind that this program uses. */
+const struct engine_kind *engine_chosen(void);

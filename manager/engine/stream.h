@@ -1,27 +1,17 @@
-/* A container's standard input and output as one plain, non-blocking byte stream. */
+/* A guest's standard input and output, as one plain stream of bytes. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
 
 struct engine_stream {
-    int fd;           /* write to it directly; read through engine_stream_read() */
-    bool multiplexed; /* Docker puts an 8-byte header before each piece of output */
-    uint8_t header[8];
-    size_t header_size;
-    uint32_t piece_left;
-    char errors[256]; /* the start of the container's standard error, to explain a failed start */
+    /* Its owner sets the callbacks, enables reading, and takes all the input at each read. Any
+     * event means that the stream has ended. Output that the connection has no room for backs up in
+     * the output buffer. */
+    struct bufferevent *bytes;
+    char errors[256]; /* the start of the guest's standard error, to explain a failed start */
+    /* Sends what the connection will take now, without waiting for the loop. */
+    void (*flush)(struct engine_stream *stream);
+    /* Frees it, with anything unsent. The container runs on. A callback of `bytes` may call it. */
+    void (*close)(struct engine_stream *stream);
 };
-
-/* Takes `fd`. */
-struct engine_stream *engine_stream_new(int fd, bool multiplexed);
-void engine_stream_free(struct engine_stream *stream); /* accepts NULL */
-
-/* How many bytes of standard output are now in `buffer`, which may be none; or -1 once the stream
- * has ended or lost its place. */
-ssize_t engine_stream_read(struct engine_stream *stream, uint8_t *buffer, size_t size);
-
-/* The part of that which needs no descriptor: strips the headers from `buffer`, in place. */
-ssize_t engine_stream_unwrap(struct engine_stream *stream, uint8_t *buffer, size_t size);

@@ -10,13 +10,13 @@
 
 enum { RETRY_AFTER_S = 5, PRECEDENCE_LASTS_MS = 2 * RETRY_AFTER_S * 1000 };
 
-static bool group_has_place(const struct group *group)
+static bool subpool_has_place(const struct subpool *subpool)
 {
-    return group->counts[SLOT_LEASED] + group->counts[SLOT_PREPARING] + group->admitted <
-           group->policy->max;
+    return subpool->counts[SLOT_LEASED] + subpool->counts[SLOT_PREPARING] + subpool->admitted <
+           subpool->policy->max;
 }
 
-static bool host_is_above_floor(struct pool *pool)
+static bool host_is_above_floor(const struct pool *pool)
 {
     return memory_available(pool) >= pool->options.memory_floor;
 }
@@ -35,14 +35,14 @@ static bool ticket_is_after(struct ticket ticket, int64_t number, const struct q
 static int64_t memory_admitted_after(const struct pool *pool, int64_t number,
                                      const struct queue *only)
 {
-    const struct pool_lease *slot;
+    const struct slot *slot;
     const struct pool_wait *wait;
-    const struct group *group;
+    const struct subpool *subpool;
     const struct queue *queue;
     int64_t memory = 0;
 
-    TAILQ_FOREACH(group, &pool->groups, link) {
-        TAILQ_FOREACH(slot, &group->slots, link)
+    TAILQ_FOREACH(subpool, &pool->subpools, link) {
+        TAILQ_FOREACH(slot, &subpool->slots, link)
             memory += ticket_is_after(slot->ticket, number, only) ? slot->cost : 0;
     }
     TAILQ_FOREACH(queue, &pool->queues, link) {
@@ -78,9 +78,10 @@ static bool comes_before(const struct queue *other, const struct pool_wait *wait
     return !has_precedence(own) || other->precedence.ticket < own->precedence.ticket;
 }
 
+/* Whether admitting `wait` would keep out a request of `other` that only latecomers now block. */
 static bool must_yield(const struct pool_wait *wait, const struct queue *other, bool is_last_chance)
 {
-    const struct pool *pool = wait->group->pool;
+    const struct pool *pool = wait->subpool->pool;
     const struct precedence *precedence = &other->precedence;
     int64_t lacking = pool->committed + precedence->memory - memory_budget(pool);
 
@@ -94,19 +95,19 @@ static void precedence_renew(const struct pool_wait *wait)
     struct precedence *precedence = &wait->queue->precedence;
 
     if (!has_precedence(wait->queue))
-        *precedence =
-            (struct precedence){.memory = wait->memory, .ticket = ++wait->group->pool->last_ticket};
+        *precedence = (struct precedence){.memory = wait->memory,
+                                          .ticket = ++wait->subpool->pool->last_ticket};
     if (wait->memory >= precedence->memory)
         precedence->lapses_at_ms = monotonic_ms() + PRECEDENCE_LASTS_MS;
 }
 
 bool admission_try(struct pool_wait *wait, bool is_last_chance)
 {
-    struct pool *pool = wait->group->pool;
+    struct pool *pool = wait->subpool->pool;
     struct queue *own = wait->queue;
     const struct queue *other;
 
-    if (!group_has_place(wait->group) || !host_is_above_floor(pool))
+    if (!subpool_has_place(wait->subpool) || !host_is_above_floor(pool))
         return false;
     if (pool->committed + wait->memory > memory_budget(pool)) {
         precedence_renew(wait);
@@ -124,14 +125,14 @@ bool admission_try(struct pool_wait *wait, bool is_last_chance)
 
 void admission_explain(const struct pool_wait *wait, struct error *err)
 {
-    const struct group *group = wait->group;
-    struct pool *pool = group->pool;
+    const struct subpool *subpool = wait->subpool;
+    struct pool *pool = subpool->pool;
 
-    if (!group_has_place(group))
+    if (!subpool_has_place(subpool))
         error_set(err, ERR_LIMIT,
                   "all %lld sandboxes of policy %s are in use (pool.max); end a session or try "
                   "again shortly",
-                  (long long)group->policy->max, group->name);
+                  (long long)subpool->policy->max, subpool->name);
     else if (!host_is_above_floor(pool))
         error_set(err, ERR_LIMIT,
                   "the host has %s of memory available, below its floor of %s (--memory-floor); "

@@ -1,5 +1,6 @@
-/* What the pool's own files share. Every change of state only schedules pool_balance(), which then
- * admits, serves and refills, so no step ever runs inside another. */
+/* What the pool's own files share. The pool has a subpool for each policy, and a subpool has a slot
+ * for each sandbox. A change of state only schedules pool_balance(), which then admits, serves and
+ * refills, so no step ever runs inside another. */
 #pragma once
 
 #include <sys/queue.h>
@@ -17,7 +18,7 @@ enum slot_state {
     SLOT_STATES,
 };
 
-/* Who was admitted, and when. All zero is earlier than any. */
+/* An admission: from which queue, and its number in the order of all. An adopted slot has zero. */
 struct ticket {
     const struct queue *queue;
     int64_t number;
@@ -32,14 +33,14 @@ enum wait_state {
 
 struct pool_wait {
     struct queue *queue;
-    struct group *group;
-    struct policy *policy; /* the group's, when it last asked */
+    struct subpool *subpool;
+    struct policy *policy; /* the subpool's, when it last asked */
     enum wait_state state;
     int64_t memory;
     bool custom; /* the policy's own containers cannot be cut down to `memory` */
     int64_t since_ms;
     struct ticket ticket;
-    struct pool_lease *slot;
+    struct slot *slot;
     struct error *refusal;
     struct event *deadline;
     pool_ready_fn *ready;
@@ -47,10 +48,10 @@ struct pool_wait {
     TAILQ_ENTRY(pool_wait) link;
 };
 
-/* A queue's standing, since one of its waiters found too little memory. */
+/* A queue's claim to go first, since one of its waiters found too little memory. */
 struct precedence {
-    int64_t memory;
-    int64_t ticket; /* later ones have passed it */
+    int64_t memory; /* what that waiter needs */
+    int64_t ticket; /* admissions with a higher number have passed it */
     int64_t lapses_at_ms;
 };
 
@@ -62,23 +63,28 @@ struct queue {
     TAILQ_ENTRY(queue) link;
 };
 
-/* A sandbox's place in the pool. It is called a lease outside, where only leased ones are seen. */
 struct pool_lease {
-    struct group *group;
+    struct slot *slot;
+    bool was_warm;
+};
+
+/* A sandbox's place in the pool, from its start to its removal. */
+struct slot {
+    struct subpool *subpool;
     struct sandbox *box;
     enum slot_state state;
     struct policy *policy;  /* what it was made for; NULL if adopted */
     int64_t cost;           /* the memory committed to it */
     struct pool_wait *wait; /* while SLOT_PREPARING */
     int64_t warm_since_ms;
-    bool was_warm;
+    struct pool_lease lease;  /* from SLOT_LEASED on */
     struct ticket ticket;     /* of the waiter that it went to */
     int64_t removal_began_ms; /* 0 while it waits its turn for that */
-    TAILQ_ENTRY(pool_lease) link;
+    TAILQ_ENTRY(slot) link;
 };
 
-/* The sandboxes of one policy name. */
-struct group {
+/* The sandboxes of one policy name: what the manual calls that policy's pool. */
+struct subpool {
     struct pool *pool;
     char *name;
     struct policy *policy; /* NULL once its file is gone */
@@ -92,12 +98,29 @@ struct group {
     char preload_problem[PROBLEM_SIZE];
     struct snapshot *snapshot; /* NULL until it is wanted */
     bool uses_snapshot;        /* whether its unleased sandboxes were made with it */
-    TAILQ_HEAD(, pool_lease) slots;
+    TAILQ_HEAD(, slot) slots;
     int64_t counts[SLOT_STATES];
     int64_t waiting;
-    int64_t admitted,
-        admitted_custom; /* waiters with a place; those that need their own container */
-    TAILQ_ENTRY(group) link;
+    int64_t admitted;        /* waiters that have a place, and no slot yet */
+    int64_t admitted_custom; /* those of them that need a container of their own */
+    TAILQ_ENTRY(subpool) link;
+};
+
+struct health {
+    bool is_asking;
+    int64_t ask_at_ms, backoff_ms, check_at_ms;
+};
+
+struct sweep {
+    bool has_run;
+    int64_t at_ms, gap_ms;
+};
+
+/* What is done in the background, and when next. All zero makes everything due. */
+struct chores {
+    struct health health;
+    int64_t images_at_ms;
+    struct sweep sweep;
 };
 
 struct pool {
@@ -105,18 +128,16 @@ struct pool {
     struct engine *engine;
     char *instance;
     struct pool_options options;
-    json_t *engine_info;
     struct error engine_problem; /* kind 0 while it answers */
-    TAILQ_HEAD(, group) groups;
+    TAILQ_HEAD(, subpool) subpools;
     TAILQ_HEAD(, queue) queues; /* the one served longest ago comes first */
     int64_t committed;          /* the memory limits of leases and of admitted waiters */
     int64_t last_ticket;
-    int64_t available, available_at_ms;
     int64_t starting;      /* containers on their way up, whoever for */
     int64_t last_lease_ms; /* refill keeps out of a new session's way */
-    bool was_ready;
+    bool is_configured, was_ready;
     struct event *balance, *tick;
-    struct monitor *monitor;
+    struct chores chores;
     struct snapshots *snapshots;
     bool swept_volumes; /* the last step of a stop */
     void (*stopped)(void *arg);
@@ -124,45 +145,95 @@ struct pool {
     int64_t stop_deadline_ms; /* 0 until pool_stop() */
 };
 
-/* slots.c */
-struct pool_lease *slot_start(struct group *group, struct policy *policy, enum slot_state state);
-struct pool_lease *slot_first(const struct group *group, enum slot_state state);
-void slot_set_state(struct pool_lease *slot, enum slot_state state);
-void slot_remove(struct pool_lease *slot);
-void slot_free(struct pool_lease *slot);
-int group_discard_unleased(struct group *group);
-bool group_has_room(const struct group *group);
-bool group_can_start(const struct group *group);
-void groups_refill(struct pool *pool);
-void removals_advance(struct pool *pool);
+static inline struct engine_capacity pool_capacity(const struct pool *pool)
+{
+    return pool->engine->ops->capacity(pool->engine);
+}
 
-/* pool.c */
-struct group *group_find(const struct pool *pool, const char *name);
-struct group *group_ensure(struct pool *pool, const char *name);
+/* True at most once every `gap_ms`. */
+static inline bool chore_is_due(int64_t *at_ms, int64_t gap_ms)
+{
+    if (monotonic_ms() < *at_ms)
+        return false;
+    *at_ms = monotonic_ms() + gap_ms;
+    return true;
+}
+
+/* Each file below uses only those above it, and pool.c and report.c use them all. */
+
+/* slot.c */
+struct slot *slot_new(struct subpool *subpool, enum slot_state state);
+struct slot *slot_first(const struct subpool *subpool, enum slot_state state);
+void slot_set_state(struct slot *slot, enum slot_state state);
+/* Closes its sandbox and gives back its memory. removal.c then removes the container. */
+void slot_remove(struct slot *slot);
+void slot_free(struct slot *slot);
+
+/* subpool.c */
+struct subpool *subpool_find(const struct pool *pool, const char *name);
+struct subpool *subpool_ensure(struct pool *pool, const char *name);
+/* Returns how many of them were warm. */
+int subpool_discard_unleased(struct subpool *subpool);
+void subpool_forget_failures(struct subpool *subpool);
 /* Takes `image_id`, which may be NULL. What was made from the last image is discarded. */
-void group_set_image(struct group *group, char *image_id);
+void subpool_set_image(struct subpool *subpool, char *image_id);
+bool subpool_wants_snapshot(const struct subpool *subpool);
+void subpool_follow_snapshot(struct subpool *subpool);
 /* False, with `err` set, if no sandbox can be had from it now. */
-bool group_is_usable(const struct group *group, struct error *err);
+bool subpool_is_usable(const struct subpool *subpool, struct error *err);
+/* One whose starts fail is usable whenever its next try is due, but not well until one works. */
+bool subpool_is_well(const struct subpool *subpool, struct error *err);
+bool subpool_has_room(const struct subpool *subpool);
+bool subpool_can_start(const struct subpool *subpool);
 
-/* queue.c */
-void queues_advance(struct pool *pool);
-void queues_free(struct pool *pool);
-void wait_finish(struct pool_wait *wait, struct pool_lease *slot, const struct error *err);
+/* memory.c */
+int64_t memory_budget(const struct pool *pool);
+int64_t memory_of_host(const struct pool *pool);
+int64_t memory_available(const struct pool *pool);
+/* How much more could go to warm sandboxes; negative if some should make way. */
+int64_t memory_spare(const struct pool *pool);
+
+/* health.c */
+void health_tick(struct pool *pool);
+/* Asks the engine now, and looks the images up again at the next tick. */
+void health_suspect_engine(struct pool *pool);
+
+/* sweep.c */
+void sweep_tick(struct pool *pool);
+void sweep_soon(struct pool *pool);
+
+/* images.c */
+void images_tick(struct pool *pool);
+void image_resolve(struct subpool *subpool);
+
+/* lease.c */
+struct pool_lease *lease_grant(struct slot *slot, bool was_warm);
+
+/* wait.c */
+/* An admitted waiter holds a place and its memory. A `count` of 1 takes both, and -1 returns them.
+ */
+void wait_hold_place(struct pool_wait *wait, int64_t count);
+/* Moves the waiter's place and memory to the slot. */
+void wait_take_slot(struct pool_wait *wait, struct slot *slot);
+/* Gives back its place, or the sandbox that was being made for it. */
+void wait_step_back(struct pool_wait *wait, enum wait_state state);
+/* Frees the wait, and runs its callback with a lease of `slot`, or with `err`. */
+void wait_finish(struct pool_wait *wait, struct slot *slot, const struct error *err);
+
+/* start.c */
+struct slot *slot_start(struct subpool *subpool, struct policy *policy, enum slot_state state);
 
 /* admission.c */
 /* Whether a queued waiter gets a place now; if so, it has its ticket. */
 bool admission_try(struct pool_wait *wait, bool is_last_chance);
 void admission_explain(const struct pool_wait *wait, struct error *err);
 
-/* memory.c */
-int64_t memory_budget(const struct pool *pool);
-int64_t memory_of_host(const struct pool *pool);
-int64_t memory_available(struct pool *pool);
-/* How much more could go to warm sandboxes; negative if some should make way. */
-int64_t memory_spare(struct pool *pool);
+/* queue.c */
+void queues_advance(struct pool *pool);
+void queues_free(struct pool *pool);
 
-/* monitor.c */
-void monitor_start(struct pool *pool);
-void monitor_tick(struct pool *pool);
-void monitor_suspect_engine(struct pool *pool);
-void monitor_resolve_image(struct group *group);
+/* refill.c */
+void refill_advance(struct pool *pool);
+
+/* removal.c */
+void removals_advance(struct pool *pool);

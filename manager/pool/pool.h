@@ -2,16 +2,16 @@
  *
  * A request first waits for a place: its policy must be below `max`, and the host must have the
  * memory. It then takes the next warm sandbox. At both steps, queue keys take turns, and
- * admission.c says who may pass whom. A sandbox is
- * leased once, and removed when it is released. */
+ * admission.c says who may pass whom. A sandbox is leased once, and removed when it is released. */
 #pragma once
 
 #include "manager/policy/config.h"
+#include "manager/pool/report.h"
 #include "manager/sandbox/sandbox.h"
 
 struct pool;
-struct pool_wait;
-struct pool_lease;
+struct pool_wait;  /* a request, until it has a lease or a refusal */
+struct pool_lease; /* the grant of one sandbox to one session */
 
 struct pool_options {
     const char *instance;
@@ -22,9 +22,9 @@ struct pool_options {
     bool has_run_before;  /* so it need not prove that it can start a sandbox to count as ready */
 };
 
-/* The pool takes `engine`, whose `probe` gave `engine_info`. It makes no container until
+/* The pool takes `engine`, whose `probe` has succeeded. It makes no container until
  * pool_configure(), so adopt every earlier lease first: that call also sweeps away the rest. */
-struct pool *pool_new(struct event_base *base, struct engine *engine, json_t *engine_info,
+struct pool *pool_new(struct event_base *base, struct engine *engine,
                       const struct pool_options *options);
 
 /* Keeps its own references. Warm sandboxes of a changed policy are replaced; leases go on. */
@@ -73,6 +73,3 @@ int pool_drain(struct pool *pool, const char *policy);
 
 /* Whether the engine answers and some policy can give a sandbox. */
 bool pool_is_ready(struct pool *pool, struct error *err);
-
-/* A new {engine, memory, pools}, as the admin API shows it. */
-json_t *pool_describe(struct pool *pool);

@@ -1,65 +1,15 @@
-/* Waiters, from their request to their sandbox. */
+/* The queues, which take turns to move a waiter on: from its request to a place, and from there to
+ * a sandbox. */
 #include "common/units.h"
 #include "manager/policy/sizing.h"
 #include "manager/pool/internal.h"
 
-enum { LONGEST_QUEUE = 256, START_WAIT_MS = 180000 };
+enum { LONGEST_QUEUE = 256 };
 
-/* An admitted waiter holds a place and its memory; this takes or returns both. */
-static void wait_hold_place(struct pool_wait *wait, int64_t count)
+/* How long an admitted waiter waits: for one start, and for its turn to have it. */
+static int64_t start_wait_ms(const struct pool *pool)
 {
-    wait->group->admitted += count;
-    wait->group->admitted_custom += wait->custom ? count : 0;
-    wait->group->pool->committed += count * wait->memory;
-}
-
-/* Gives back its place, or the sandbox that was being made for it. */
-static void wait_step_back(struct pool_wait *wait, enum wait_state state)
-{
-    if (wait->state == WAIT_ADMITTED)
-        wait_hold_place(wait, -1);
-    if (wait->slot)
-        slot_remove(wait->slot);
-    wait->slot = NULL;
-    wait->state = state;
-    event_schedule(wait->group->pool->balance);
-}
-
-void pool_wait_cancel(struct pool_wait *wait)
-{
-    wait_step_back(wait, WAIT_REFUSED);
-    TAILQ_REMOVE(&wait->queue->waits, wait, link);
-    wait->queue->length--;
-    wait->group->waiting--;
-    event_free(wait->deadline);
-    policy_release(wait->policy);
-    free(wait->refusal);
-    free(wait);
-}
-
-void pool_wait_refuse(struct pool_wait *wait, const struct error *err)
-{
-    wait_step_back(wait, WAIT_REFUSED);
-    wait->refusal = xrealloc(wait->refusal, sizeof *err);
-    *wait->refusal = *err;
-    event_schedule(wait->deadline);
-}
-
-void wait_finish(struct pool_wait *wait, struct pool_lease *slot, const struct error *err)
-{
-    pool_ready_fn *ready = wait->ready;
-    void *arg = wait->arg;
-
-    if (slot) {
-        slot->wait = NULL;
-        slot->was_warm = !wait->custom && slot->warm_since_ms <= wait->since_ms;
-        slot->group->pool->last_lease_ms = monotonic_ms();
-        slot->group->pool->was_ready = true; /* a busy pool may never stop starting sandboxes */
-        slot_set_state(slot, SLOT_LEASED);
-        wait->slot = NULL;
-    }
-    pool_wait_cancel(wait); /* first, because the callback may re-enter the pool */
-    ready(slot, err, arg);
+    return pool_capacity(pool).start_timeout_ms * 3 / 2;
 }
 
 static bool wait_admit(struct pool_wait *wait, bool is_last_chance)
@@ -68,7 +18,7 @@ static bool wait_admit(struct pool_wait *wait, bool is_last_chance)
         return false;
     wait->state = WAIT_ADMITTED;
     wait_hold_place(wait, 1);
-    timer_start(wait->deadline, START_WAIT_MS);
+    timer_start(wait->deadline, start_wait_ms(wait->subpool->pool));
     return true;
 }
 
@@ -82,10 +32,10 @@ static void wait_expired(evutil_socket_t fd, short what, void *arg)
     } else if (wait->state != WAIT_QUEUED) {
         error_set(&err, ERR_UNAVAILABLE,
                   "no sandbox of policy %s started within %d s; `agentctl doctor` checks the host",
-                  wait->group->name, START_WAIT_MS / 1000);
-    } else if (group_is_usable(wait->group, &err)) {
+                  wait->subpool->name, (int)(start_wait_ms(wait->subpool->pool) / 1000));
+    } else if (subpool_is_usable(wait->subpool, &err)) {
         if (wait_admit(wait, true)) {
-            event_schedule(wait->group->pool->balance);
+            event_schedule(wait->subpool->pool->balance);
             return;
         }
         admission_explain(wait, &err);
@@ -120,16 +70,16 @@ static bool could_ever_fit(const struct pool *pool, int64_t memory, struct error
 static void wait_ask_for(struct pool_wait *wait, int64_t memory)
 {
     policy_release(wait->policy);
-    wait->policy = policy_retain(wait->group->policy);
+    wait->policy = policy_retain(wait->subpool->policy);
     wait->memory = memory;
     wait->custom = !policy_fits_in(wait->policy, memory);
 }
 
 bool pool_wait_revise(struct pool_wait *wait, int64_t memory, struct error *err)
 {
-    const struct policy *policy = wait->group->policy;
+    const struct policy *policy = wait->subpool->policy;
 
-    if (!could_ever_fit(wait->group->pool, memory, err))
+    if (!could_ever_fit(wait->subpool->pool, memory, err))
         return false;
     if (wait->state == WAIT_REFUSED ||
         (memory == wait->memory && policy_same_container(wait->policy, policy)))
@@ -145,10 +95,10 @@ bool pool_wait_revise(struct pool_wait *wait, int64_t memory, struct error *err)
 struct pool_wait *pool_acquire(struct pool *pool, const char *queue_key, const char *policy,
                                int64_t memory, pool_ready_fn *ready, void *arg, struct error *err)
 {
-    struct group *group = group_ensure(pool, policy);
+    struct subpool *subpool = subpool_ensure(pool, policy);
     struct queue *queue = queue_ensure(pool, queue_key);
 
-    if (!group_is_usable(group, err) || !could_ever_fit(pool, memory, err))
+    if (!subpool_is_usable(subpool, err) || !could_ever_fit(pool, memory, err))
         return NULL;
     if (queue->length >= LONGEST_QUEUE) {
         error_set(err, ERR_LIMIT,
@@ -159,20 +109,20 @@ struct pool_wait *pool_acquire(struct pool *pool, const char *queue_key, const c
     }
     struct pool_wait *wait = xcalloc(1, sizeof *wait);
     *wait = (struct pool_wait){
-        .queue = queue, .group = group, .since_ms = monotonic_ms(), .ready = ready, .arg = arg};
+        .queue = queue, .subpool = subpool, .since_ms = monotonic_ms(), .ready = ready, .arg = arg};
     wait_ask_for(wait, memory);
     wait->deadline = evtimer_new(pool->base, wait_expired, wait);
-    timer_start(wait->deadline, group->policy->wait_ms);
+    timer_start(wait->deadline, subpool->policy->wait_ms);
     TAILQ_INSERT_TAIL(&queue->waits, wait, link);
     queue->length++;
-    group->waiting++;
+    subpool->waiting++;
     event_schedule(pool->balance); /* even a warm hit is delivered by the loop */
     return wait;
 }
 
-static void slot_resized(json_t *result, const struct error *err, void *arg)
+static void slot_resized(const struct error *err, void *arg)
 {
-    struct pool_lease *slot = arg;
+    struct slot *slot = arg;
     struct error failure;
 
     if (!slot->wait)
@@ -182,38 +132,26 @@ static void slot_resized(json_t *result, const struct error *err, void *arg)
     wait_finish(slot->wait, err ? NULL : slot, err ? &failure : NULL);
 }
 
-/* Moves the waiter's place and memory to the slot. */
-static void wait_take_slot(struct pool_wait *wait, struct pool_lease *slot)
-{
-    wait_hold_place(wait, -1);
-    wait->group->pool->committed += wait->memory;
-    slot->cost = wait->memory;
-    slot->ticket = wait->ticket;
-    wait->state = WAIT_PREPARING;
-    wait->slot = slot;
-    slot->wait = wait;
-    slot_set_state(slot, SLOT_PREPARING);
-}
-
+/* Starts a container for it alone. If the policy is at its `max`, a warm one makes way. */
 static bool wait_serve_custom(struct pool_wait *wait)
 {
-    struct group *group = wait->group;
+    struct subpool *subpool = wait->subpool;
 
-    if (!group_can_start(group)) {
-        if (!group_has_room(group) && group->counts[SLOT_REMOVING] == 0 &&
-            group->counts[SLOT_WARM] > 0)
-            slot_remove(slot_first(group, SLOT_WARM));
+    if (!subpool_can_start(subpool)) {
+        if (!subpool_has_room(subpool) && subpool->counts[SLOT_REMOVING] == 0 &&
+            subpool->counts[SLOT_WARM] > 0)
+            slot_remove(slot_first(subpool, SLOT_WARM));
         return false;
     }
-    struct policy *smaller = policy_with_memory(group->policy, wait->memory);
-    wait_take_slot(wait, slot_start(group, smaller, SLOT_PREPARING));
+    struct policy *smaller = policy_with_memory(subpool->policy, wait->memory);
+    wait_take_slot(wait, slot_start(subpool, smaller, SLOT_PREPARING));
     policy_release(smaller);
     return true;
 }
 
 static bool wait_serve(struct pool_wait *wait)
 {
-    struct pool_lease *slot = slot_first(wait->group, SLOT_WARM);
+    struct slot *slot = slot_first(wait->subpool, SLOT_WARM);
 
     if (wait->custom)
         return wait_serve_custom(wait);
@@ -234,7 +172,7 @@ static bool queue_advance(struct queue *queue)
     struct error err;
 
     TAILQ_FOREACH(wait, &queue->waits, link) {
-        if (!group_is_usable(wait->group, &err)) {
+        if (!subpool_is_usable(wait->subpool, &err)) {
             wait_finish(wait, NULL, &err);
             return true;
         }

@@ -1,4 +1,4 @@
-#include "manager/sandbox/channel.h"
+#include "manager/sandbox/calls.h"
 
 enum {
     LARGEST_CHUNK = WIRE_MAX_PAYLOAD / 2,
@@ -11,7 +11,7 @@ enum {
 };
 
 struct call {
-    struct channel *channel;
+    struct calls *calls;
     uint32_t stream;
     const struct call_handler *handler;
     void *arg;
@@ -29,8 +29,20 @@ struct call {
     TAILQ_ENTRY(call) link;
 };
 
-struct call *channel_call(struct channel *channel, json_t *request,
-                          const struct call_handler *handler, void *arg)
+void calls_init(struct calls *calls, struct channel *channel)
+{
+    *calls = (struct calls){.channel = channel};
+    TAILQ_INIT(&calls->open);
+}
+
+static void call_send(const struct call *call, enum frame_type type, const void *payload,
+                      size_t size)
+{
+    channel_send(call->calls->channel, type, call->stream, payload, size);
+}
+
+struct call *calls_open(struct calls *calls, json_t *request, const struct call_handler *handler,
+                        void *arg)
 {
     scoped_free char *text = json_dumps(request, JSON_COMPACT);
 
@@ -38,24 +50,28 @@ struct call *channel_call(struct channel *channel, json_t *request,
     if (!text || strlen(text) > WIRE_MAX_PAYLOAD)
         return NULL;
     struct call *call = xcalloc(1, sizeof *call);
-    *call = (struct call){.channel = channel,
-                          .stream = ++channel->last_stream,
+    *call = (struct call){.calls = calls,
+                          .stream = ++calls->last_stream,
                           .handler = handler,
                           .arg = arg,
                           .credit = WIRE_WINDOW,
                           .guest_credit = WIRE_WINDOW,
                           .event_room = DEFAULT_EVENT_TOTAL,
                           .value_room = MOST_EVENT_VALUES};
-    TAILQ_INSERT_TAIL(&channel->calls, call, link);
-    channel->call_count++;
-    channel_send(channel, FRAME_OPEN, call->stream, text, strlen(text));
+    TAILQ_INSERT_TAIL(&calls->open, call, link);
+    calls->count++;
+    calls->channel->expects_input = true;
+    call_send(call, FRAME_OPEN, text, strlen(text));
     return call;
 }
 
 static void call_free(struct call *call)
 {
-    TAILQ_REMOVE(&call->channel->calls, call, link);
-    call->channel->call_count--;
+    struct calls *calls = call->calls;
+
+    TAILQ_REMOVE(&calls->open, call, link);
+    calls->count--;
+    calls->channel->expects_input = calls->count > 0;
     if (call->deadline)
         event_free(call->deadline);
     if (call->room_poll)
@@ -79,14 +95,14 @@ static void call_finish(struct call *call, json_t *reply, const struct error *er
 
 void call_cancel(struct call *call)
 {
-    channel_send(call->channel, FRAME_CANCEL, call->stream, NULL, 0);
+    call_send(call, FRAME_CANCEL, NULL, 0);
     call_free(call);
 }
 
-void channel_fail_calls(struct channel *channel, const struct error *err)
+void calls_fail(struct calls *calls, const struct error *err)
 {
-    while (!TAILQ_EMPTY(&channel->calls))
-        call_finish(TAILQ_FIRST(&channel->calls), NULL, err);
+    while (!TAILQ_EMPTY(&calls->open))
+        call_finish(TAILQ_FIRST(&calls->open), NULL, err);
 }
 
 static void deadline_passed(evutil_socket_t fd, short what, void *arg)
@@ -96,14 +112,14 @@ static void deadline_passed(evutil_socket_t fd, short what, void *arg)
 
     error_set(&err, ERR_UNAVAILABLE,
               "the sandbox did not answer in time; try again, or start a new session");
-    channel_send(call->channel, FRAME_CANCEL, call->stream, NULL, 0);
+    call_send(call, FRAME_CANCEL, NULL, 0);
     call_finish(call, NULL, &err);
 }
 
 void call_set_timeout(struct call *call, int64_t ms)
 {
     if (!call->deadline)
-        call->deadline = evtimer_new(call->channel->base, deadline_passed, call);
+        call->deadline = evtimer_new(call->calls->channel->base, deadline_passed, call);
     if (ms > 0)
         timer_start(call->deadline, ms);
     else
@@ -123,7 +139,7 @@ static size_t data_send(struct call *call, const char *bytes, size_t size)
 
     while (sent < size && call->credit > 0) {
         size_t chunk = MIN(MIN(size - sent, (size_t)call->credit), LARGEST_CHUNK);
-        channel_send(call->channel, FRAME_DATA, call->stream, bytes + sent, chunk);
+        call_send(call, FRAME_DATA, bytes + sent, chunk);
         call->credit -= (int64_t)chunk;
         sent += chunk;
     }
@@ -151,7 +167,7 @@ void call_end(struct call *call)
 {
     call->ending = true;
     if (unsent_size(call) == 0)
-        channel_send(call->channel, FRAME_END, call->stream, NULL, 0);
+        call_send(call, FRAME_END, NULL, 0);
 }
 
 void call_grant(struct call *call, size_t size)
@@ -169,7 +185,7 @@ void call_grant(struct call *call, size_t size)
     wire_put_u32(count, (uint32_t)call->owed);
     call->guest_credit += (int64_t)call->owed;
     call->owed = 0;
-    channel_send(call->channel, FRAME_CREDIT, call->stream, count, sizeof count);
+    call_send(call, FRAME_CREDIT, count, sizeof count);
 }
 
 static void grant_retry(evutil_socket_t fd, short what, void *arg)
@@ -180,7 +196,7 @@ static void grant_retry(evutil_socket_t fd, short what, void *arg)
 void call_meter(struct call *call, struct claim *claim)
 {
     call->claim = claim;
-    call->room_poll = evtimer_new(call->channel->base, grant_retry, call);
+    call->room_poll = evtimer_new(call->calls->channel->base, grant_retry, call);
 }
 
 bool call_was_held_back(const struct call *call, int64_t ms)
@@ -198,10 +214,13 @@ static void call_count_kept(const struct call *call, int64_t size)
 
 static const char *credit_received(struct call *call, const struct frame *frame)
 {
-    const struct channel *channel = call->channel;
+    const struct calls *calls = call->calls;
+    bool is_well_formed = frame->length == 4;
 
-    if (frame->length != 4 || (call->credit += wire_get_u32(frame->payload)) > WIRE_WINDOW ||
-        evbuffer_get_length(channel->output) > channel->call_count * WIRE_WINDOW + OUTPUT_SLACK)
+    if (is_well_formed)
+        call->credit += wire_get_u32(frame->payload);
+    if (!is_well_formed || call->credit > WIRE_WINDOW ||
+        channel_backlog(calls->channel) > calls->count * WIRE_WINDOW + OUTPUT_SLACK)
         return "it granted credit for data that it had not read";
     size_t size = MIN(unsent_size(call), (size_t)call->credit);
     if (size == 0)
@@ -251,8 +270,8 @@ static const char *event_received(struct call *call, const struct frame *frame)
 
     if (!call->handler->event)
         return "it sent an event that nobody asked for";
-    if (call->events_endless ? frame->type == FRAME_EVENT_PART
-                             : (call->event_room -= (int64_t)size) < 0)
+    call->event_room -= (int64_t)size;
+    if (call->events_endless ? frame->type == FRAME_EVENT_PART : call->event_room < 0)
         return "it sent more results than the limit";
     call_grant(call, size);
     if (frame->type == FRAME_EVENT_PART && !call->event_parts)
@@ -308,7 +327,8 @@ static const char *frame_received(struct call *call, const struct frame *frame)
     case FRAME_STDERR:
     case FRAME_EVENT:
     case FRAME_EVENT_PART:
-        if ((call->guest_credit -= frame->length) < 0)
+        call->guest_credit -= frame->length;
+        if (call->guest_credit < 0)
             return "it sent more than its credit";
         call_count_kept(call, WIRE_HEADER_SIZE + frame->length);
         return frame->type == FRAME_DATA || frame->type == FRAME_STDERR
@@ -319,19 +339,19 @@ static const char *frame_received(struct call *call, const struct frame *frame)
     }
 }
 
-void channel_deliver(struct channel *channel, const struct frame *frame)
+void calls_deliver(struct calls *calls, const struct frame *frame)
 {
     const char *violation = NULL;
     struct call *call;
 
-    TAILQ_FOREACH(call, &channel->calls, link) {
+    TAILQ_FOREACH(call, &calls->open, link) {
         if (call->stream == frame->stream)
             break;
     }
     if (call)
         violation = frame_received(call, frame);
-    else if (frame->stream == 0 || frame->stream > channel->last_stream)
+    else if (frame->stream == 0 || frame->stream > calls->last_stream)
         violation = "it used a stream that was never opened"; /* others crossed our cancel */
     if (violation)
-        channel_violated(channel, violation);
+        channel_violated(calls->channel, violation);
 }

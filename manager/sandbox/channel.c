@@ -1,6 +1,5 @@
 #include "manager/sandbox/channel.h"
 
-#include <errno.h>
 #include <sodium.h>
 
 /* Most channels are idle, so the input buffer is large only while it is in use. */
@@ -11,16 +10,13 @@ struct channel *channel_new(struct event_base *base, const struct channel_handle
 {
     struct channel *channel = xcalloc(1, sizeof *channel);
 
-    *channel =
-        (struct channel){.base = base, .handler = handler, .arg = arg, .output = evbuffer_new()};
-    TAILQ_INIT(&channel->calls);
+    *channel = (struct channel){.base = base, .handler = handler, .arg = arg};
     return channel;
 }
 
 void channel_free(struct channel *channel)
 {
     channel_disconnect(channel);
-    evbuffer_free(channel->output);
     free(channel->input);
     free(channel);
 }
@@ -29,10 +25,7 @@ void channel_disconnect(struct channel *channel)
 {
     if (!channel->stream)
         return;
-    event_free(channel->readable);
-    event_free(channel->writable);
-    engine_stream_free(channel->stream);
-    evbuffer_drain(channel->output, SIZE_MAX);
+    channel->stream->close(channel->stream);
     channel->stream = NULL;
     channel->synchronised = false;
     channel->input_size = 0;
@@ -47,30 +40,34 @@ void channel_violated(struct channel *channel, const char *what)
 void channel_send(struct channel *channel, enum frame_type type, uint32_t stream,
                   const void *payload, size_t size)
 {
-    uint8_t header[WIRE_HEADER_SIZE], end_mark = WIRE_END_MARK;
+    size_t total = WIRE_HEADER_SIZE + size + 1;
+    struct evbuffer_iovec space;
 
     if (!channel->stream)
         return;
-    frame_write_header(header, type, stream, (uint32_t)size);
-    evbuffer_add(channel->output, header, sizeof header);
-    evbuffer_add(channel->output, size ? payload : "", size);
-    evbuffer_add(channel->output, &end_mark, 1);
-    event_active(channel->writable, EV_WRITE, 0); /* one write for all that this turn sends */
+    /* In one piece, since the stream passes on each addition by itself. */
+    struct evbuffer *output = bufferevent_get_output(channel->stream->bytes);
+    if (evbuffer_reserve_space(output, (ev_ssize_t)total, &space, 1) != 1)
+        abort();
+    uint8_t *frame = space.iov_base;
+    frame_write_header(frame, type, stream, (uint32_t)size);
+    if (size > 0)
+        memcpy(frame + WIRE_HEADER_SIZE, payload, size);
+    frame[total - 1] = WIRE_END_MARK;
+    space.iov_len = total;
+    evbuffer_commit_space(output, &space, 1);
 }
 
 void channel_flush(struct channel *channel)
 {
-    if (!channel->stream)
-        return;
-    if (evbuffer_write(channel->output, channel->stream->fd) < 0 && errno != EAGAIN)
-        evbuffer_drain(channel->output, SIZE_MAX); /* the reader will see the end */
-    if (evbuffer_get_length(channel->output) > 0)
-        event_add(channel->writable, NULL);
+    if (channel->stream)
+        channel->stream->flush(channel->stream);
 }
 
-static void channel_writable(evutil_socket_t fd, short what, void *arg)
+size_t channel_backlog(const struct channel *channel)
 {
-    channel_flush(arg);
+    return channel->stream ? evbuffer_get_length(bufferevent_get_output(channel->stream->bytes))
+                           : 0;
 }
 
 /* Discards input up to the echo of our nonce. Returns how much it used. */
@@ -96,7 +93,8 @@ static size_t echo_await(struct channel *channel)
 static void input_resize(struct channel *channel, size_t capacity)
 {
     if (capacity != channel->input_capacity)
-        channel->input = xrealloc(channel->input, channel->input_capacity = capacity);
+        channel->input = xrealloc(channel->input, capacity);
+    channel->input_capacity = capacity;
 }
 
 /* Returns how much input it used. A callback may disconnect the channel at any frame. */
@@ -111,24 +109,18 @@ static size_t frames_deliver(struct channel *channel)
         if (status == FRAME_MALFORMED)
             channel_violated(channel, "it sent a malformed frame");
         else if (status == FRAME_COMPLETE)
-            channel_deliver(channel, &frame);
+            channel->handler->received(&frame, channel->arg);
     }
     return at;
 }
 
-static void channel_read(evutil_socket_t fd, short what, void *arg)
+/* Moves as much as fits from `arrived` to the input buffer, and delivers its whole frames. */
+static void input_take(struct channel *channel, struct evbuffer *arrived)
 {
-    struct channel *channel = arg;
     size_t room = channel->input_capacity - channel->input_size;
-    ssize_t count = engine_stream_read(channel->stream, channel->input + channel->input_size, room);
 
-    if (count < 0) {
-        scoped_free char *errors = xstrdup(channel->stream->errors);
-        channel_disconnect(channel);
-        channel->handler->lost(errors, channel->arg);
-        return;
-    }
-    channel->input_size += (size_t)count;
+    channel->input_size +=
+        (size_t)evbuffer_remove(arrived, channel->input + channel->input_size, room);
     bool busy = channel->input_size > SMALL_INPUT / 2;
     size_t used = frames_deliver(channel);
     if (!channel->stream)
@@ -137,10 +129,28 @@ static void channel_read(evutil_socket_t fd, short what, void *arg)
     channel->input_size -= used;
     if (used > 0)
         memmove(channel->input, channel->input + used, channel->input_size);
-    if (channel->input_size == 0 && channel->call_count == 0)
+    if (channel->input_size == 0 && !channel->expects_input)
         input_resize(channel, SMALL_INPUT);
     else if (busy)
         input_resize(channel, LARGE_INPUT);
+}
+
+static void stream_readable(struct bufferevent *bytes, void *arg)
+{
+    struct channel *channel = arg;
+    struct evbuffer *arrived = bufferevent_get_input(bytes);
+
+    while (channel->stream && evbuffer_get_length(arrived) > 0)
+        input_take(channel, arrived);
+}
+
+static void stream_ended(struct bufferevent *bytes, short what, void *arg)
+{
+    struct channel *channel = arg;
+    scoped_free char *errors = xstrdup(channel->stream->errors);
+
+    channel_disconnect(channel);
+    channel->handler->lost(errors, channel->arg);
 }
 
 void channel_connect(struct channel *channel, struct engine_stream *stream, bool resuming)
@@ -151,14 +161,12 @@ void channel_connect(struct channel *channel, struct engine_stream *stream, bool
     channel->stream = stream;
     channel->resuming = resuming;
     input_resize(channel, SMALL_INPUT);
-    evutil_make_socket_nonblocking(stream->fd);
-    channel->readable =
-        event_new(channel->base, stream->fd, EV_READ | EV_PERSIST, channel_read, channel);
-    channel->writable = event_new(channel->base, stream->fd, EV_WRITE, channel_writable, channel);
-    event_add(channel->readable, NULL);
+    bufferevent_setcb(stream->bytes, stream_readable, NULL, stream_ended, channel);
+    bufferevent_enable(stream->bytes, EV_READ | EV_WRITE);
 
     for (size_t sent = 0; resuming && sent < WIRE_MAX_FRAME; sent += sizeof padding)
-        evbuffer_add_reference(channel->output, padding, sizeof padding, NULL, NULL);
+        evbuffer_add_reference(bufferevent_get_output(stream->bytes), padding, sizeof padding, NULL,
+                               NULL);
     randombytes_buf(channel->nonce, sizeof channel->nonce);
     memcpy(hello, channel->nonce, WIRE_NONCE_SIZE);
     wire_put_u32(hello + WIRE_NONCE_SIZE, WIRE_VERSION);

@@ -1,10 +1,9 @@
 #include "manager/sandbox/sandbox.h"
 
 #include "common/log.h"
-#include "manager/sandbox/channel.h"
+#include "manager/sandbox/calls.h"
 
 enum {
-    START_TIMEOUT_MS = 120000,
     HELLO_TIMEOUT_MS = 5000,
     FIRST_RETRY_MS = 100,
     LONGEST_RETRY_MS = 5000,
@@ -18,6 +17,7 @@ struct sandbox {
     char *name;
     enum sandbox_state state;
     struct channel *channel;
+    struct calls calls;
     struct event *timer; /* the start's or the hello's deadline, or the next retry */
     int64_t retry_ms;
     int engine_calls;
@@ -35,7 +35,7 @@ static void retry_later(struct sandbox *box)
 }
 
 /* The first line of every engine callback. False if the sandbox was closed meanwhile. A removal
- * waits for earlier calls, or it could overtake the create. */
+ * waits for earlier calls, or it could overtake the launch. */
 static bool engine_call_returned(struct sandbox *box)
 {
     if (--box->engine_calls == 0 && box->state == REMOVING)
@@ -77,15 +77,21 @@ static void sandbox_detach(struct sandbox *box)
     log_warn("sandbox.detached", "container", box->name);
     box->handler->detached(box->arg);
     sandbox_unreachable(&err);
-    channel_fail_calls(box->channel, &err);
+    calls_fail(&box->calls, &err);
 }
 
-static void reattached(struct engine_stream *stream, const struct error *err, void *arg)
+static void stream_discard(struct engine_stream *stream)
+{
+    if (stream)
+        stream->close(stream);
+}
+
+static void reconnected(struct engine_stream *stream, const struct error *err, void *arg)
 {
     struct sandbox *box = arg;
 
     if (!engine_call_returned(box)) {
-        engine_stream_free(stream);
+        stream_discard(stream);
     } else if (err) {
         retry_later(box);
     } else {
@@ -94,45 +100,46 @@ static void reattached(struct engine_stream *stream, const struct error *err, vo
     }
 }
 
-static enum sandbox_fate fate_explain(const json_t *state, struct error *why)
+static enum sandbox_fate fate_explain(const struct engine *engine, struct container_fate fate,
+                                      struct error *why)
 {
-    int64_t exit_code = json_get_integer(state, "exit_code", -1);
-
-    if (json_get_flag(state, "killed")) {
+    switch (fate.state) {
+    case CONTAINER_KILLED:
         error_set(why, ERR_ENDED, "its container was killed or removed from outside Paddock");
         return SANDBOX_KILLED;
-    }
-    if (json_get_flag(state, "out_of_memory")) {
+    case CONTAINER_OUT_OF_MEMORY:
         error_set(why, ERR_ENDED, "its whole container ran out of memory");
         return SANDBOX_OUT_OF_MEMORY;
-    }
-    if (exit_code == 0) {
+    case CONTAINER_EXITED:
+        if (fate.exit_code != 0) {
+            error_set(why, ERR_ENDED, "its container stopped with status %d", fate.exit_code);
+            return SANDBOX_VANISHED;
+        }
         error_set(why, ERR_ENDED,
                   "it reached its idle or lifetime limit while the daemon was away");
         return SANDBOX_EXPIRED;
-    }
-    if (exit_code > 0)
-        error_set(why, ERR_ENDED, "its container stopped with status %d", (int)exit_code);
-    else
+    default:
         error_set(why, ERR_ENDED,
-                  "its container is gone: it was removed, or Docker or the host restarted");
-    return SANDBOX_VANISHED;
+                  "its container is gone: it was removed, or %s or the host restarted",
+                  engine->name);
+        return SANDBOX_VANISHED;
+    }
 }
 
-static void inspected(json_t *state, const struct error *err, void *arg)
+static void inspected(struct container_fate fate, const struct error *err, void *arg)
 {
     struct sandbox *box = arg;
     struct error why;
 
     if (!engine_call_returned(box))
         return;
-    if (!err && !json_get_flag(state, "running")) {
-        sandbox_end(box, fate_explain(state, &why), &why);
+    if (!err && fate.state != CONTAINER_RUNNING) {
+        sandbox_end(box, fate_explain(box->engine, fate, &why), &why);
     } else if (err || box->state == DIAGNOSING) {
         sandbox_detach(box);
     } else {
         box->engine_calls++;
-        box->engine->ops->attach(box->engine, box->name, reattached, box);
+        box->engine->ops->connect(box->engine, box->name, reconnected, box);
     }
 }
 
@@ -170,10 +177,15 @@ static void channel_synchronised(uint32_t guest_version, void *arg)
                   guest_version, WIRE_OLDEST_VERSION, WIRE_VERSION);
         sandbox_end(box, SANDBOX_MISBEHAVED, &why);
     } else if (box->state == STARTING) {
-        channel_call(box->channel, json_pack("{s:s}", "op", "context.ready"), &handler, box);
+        calls_open(&box->calls, json_pack("{s:s}", "op", "context.ready"), &handler, box);
     } else {
         sandbox_attached(box);
     }
+}
+
+static void channel_received(const struct frame *frame, void *arg)
+{
+    calls_deliver(&((struct sandbox *)arg)->calls, frame);
 }
 
 static void channel_lost(const char *guest_errors, void *arg)
@@ -186,7 +198,7 @@ static void channel_lost(const char *guest_errors, void *arg)
         inspect(box);
     } else if (box->state == DETACHED) {
         retry_later(box);
-    } else if (box->engine_calls == 0) { /* else the start's own answer says more */
+    } else {
         error_set(&why, ERR_UNAVAILABLE, "its guest exited%s%s", *guest_errors ? ": " : "",
                   guest_errors);
         sandbox_end(box, SANDBOX_FAILED_TO_START, &why);
@@ -203,7 +215,7 @@ static void channel_broke_rules(const char *what, void *arg)
     sandbox_end(box, SANDBOX_MISBEHAVED, &why);
 }
 
-static void removal_answered(json_t *result, const struct error *err, void *arg)
+static void removal_answered(const struct error *err, void *arg)
 {
     struct sandbox *box = arg;
 
@@ -220,7 +232,8 @@ static void timer_fired(evutil_socket_t fd, short what, void *arg)
     struct error why;
 
     if (box->state == STARTING) {
-        error_set(&why, ERR_UNAVAILABLE, "it was not ready within %d s", START_TIMEOUT_MS / 1000);
+        error_set(&why, ERR_UNAVAILABLE, "it was not ready within %d s",
+                  (int)(box->engine->ops->capacity(box->engine).start_timeout_ms / 1000));
         sandbox_end(box, SANDBOX_FAILED_TO_START, &why);
     } else if (box->state == DETACHED) {
         channel_disconnect(box->channel); /* if a hello went unanswered */
@@ -234,67 +247,42 @@ static void timer_fired(evutil_socket_t fd, short what, void *arg)
 static struct sandbox *sandbox_new(struct event_base *base, struct engine *engine, const char *name,
                                    const struct sandbox_handler *handler, void *arg)
 {
-    static const struct channel_handler channel_handler = {channel_synchronised, channel_lost,
-                                                           channel_broke_rules};
+    static const struct channel_handler channel_handler = {channel_synchronised, channel_received,
+                                                           channel_lost, channel_broke_rules};
     struct sandbox *box = xcalloc(1, sizeof *box);
 
     *box =
         (struct sandbox){.engine = engine, .name = xstrdup(name), .handler = handler, .arg = arg};
     box->channel = channel_new(base, &channel_handler, box);
+    calls_init(&box->calls, box->channel);
     box->timer = evtimer_new(base, timer_fired, box);
     return box;
 }
 
-/* True if the start goes on. */
-static bool start_step_returned(struct sandbox *box, const struct error *err)
+static void launched(struct engine_stream *stream, const struct error *err, void *arg)
 {
+    struct sandbox *box = arg;
+
     if (!engine_call_returned(box))
-        return false;
-    if (err)
+        stream_discard(stream);
+    else if (err)
         sandbox_end(box, SANDBOX_FAILED_TO_START, err);
-    return !err;
-}
-
-static void started(json_t *result, const struct error *err, void *arg)
-{
-    struct sandbox *box = arg;
-
-    if (start_step_returned(box, err) && box->state == STARTING && !box->channel->stream)
-        channel_lost("", box);
-}
-
-static void first_attached(struct engine_stream *stream, const struct error *err, void *arg)
-{
-    struct sandbox *box = arg;
-
-    if (!start_step_returned(box, err)) {
-        engine_stream_free(stream);
-        return;
-    }
-    channel_connect(box->channel, stream, false);
-    box->engine_calls++;
-    box->engine->ops->start(box->engine, box->name, started, box);
-}
-
-static void created(json_t *result, const struct error *err, void *arg)
-{
-    struct sandbox *box = arg;
-
-    if (!start_step_returned(box, err))
-        return;
-    box->engine_calls++;
-    box->engine->ops->attach(box->engine, box->name, first_attached, box);
+    else
+        channel_connect(box->channel, stream, false);
 }
 
 struct sandbox *sandbox_create(struct event_base *base, struct engine *engine,
-                               const struct container_spec *spec,
+                               const struct sandbox_spec *spec,
                                const struct sandbox_handler *handler, void *arg)
 {
     struct sandbox *box = sandbox_new(base, engine, spec->name, handler, arg);
+    struct engine_capacity capacity = engine->ops->capacity(engine);
+    struct sandbox_plan plan = lockdown_plan(spec, capacity.millicpus);
 
-    timer_start(box->timer, START_TIMEOUT_MS);
+    timer_start(box->timer, capacity.start_timeout_ms);
     box->engine_calls++;
-    engine->ops->create(engine, spec, created, box);
+    engine->ops->launch(engine, &plan, launched, box);
+    lockdown_plan_clear(&plan);
     return box;
 }
 
@@ -340,14 +328,14 @@ struct call *sandbox_call(struct sandbox *box, json_t *request, const struct cal
         return NULL;
     }
     /* Requests that want no reply, such as an interrupt, have room of their own. */
-    if (box->channel->call_count >= (handler ? MOST_CALLS : 2 * MOST_CALLS)) {
+    if (box->calls.count >= (handler ? MOST_CALLS : 2 * MOST_CALLS)) {
         error_set(err, ERR_LIMIT,
                   "a session serves at most %d requests at once; wait for some to finish",
                   MOST_CALLS);
         return NULL;
     }
     struct call *call =
-        channel_call(box->channel, json_incref(owned), handler ? handler : &ignored, arg);
+        calls_open(&box->calls, json_incref(owned), handler ? handler : &ignored, arg);
     if (!call)
         error_set(err, ERR_TOO_LARGE,
                   "a request's paths, arguments and environment may total at most %d KiB; put "
@@ -372,7 +360,7 @@ void sandbox_check(struct sandbox *box, int64_t ms)
     if (box->state != ATTACHED || box->checking)
         return;
     box->checking = true;
-    call_set_timeout(channel_call(box->channel, json_pack("{s:s}", "op", "status"), &handler, box),
+    call_set_timeout(calls_open(&box->calls, json_pack("{s:s}", "op", "status"), &handler, box),
                      ms);
 }
 
@@ -382,49 +370,50 @@ void sandbox_condemn(struct sandbox *box, const char *what)
         channel_violated(box->channel, what);
 }
 
+/* An engine call that is made for the sandbox's user, and that a removal must wait for. */
 struct relay {
     struct sandbox *box;
-    engine_done_fn *done;
-    sandbox_measured_fn *measured;
+    engine_done_fn *resized;
+    engine_usage_fn *measured;
     void *arg;
 };
 
-static struct relay *relay_new(struct sandbox *box, engine_done_fn *done, void *arg)
+static struct relay *relay_begin(struct relay fields)
 {
     struct relay *relay = xcalloc(1, sizeof *relay);
 
-    *relay = (struct relay){.box = box, .done = done, .arg = arg};
-    box->engine_calls++;
+    *relay = fields;
+    relay->box->engine_calls++;
     return relay;
 }
 
-static void relay_returned(json_t *result, const struct error *err, void *arg)
+static void memory_was_set(const struct error *err, void *arg)
 {
     scoped_free struct relay *relay = arg;
 
     engine_call_returned(relay->box);
-    relay->done(result, err, relay->arg);
+    relay->resized(err, relay->arg);
 }
 
 void sandbox_set_memory(struct sandbox *box, int64_t bytes, engine_done_fn *done, void *arg)
 {
-    box->engine->ops->set_memory(box->engine, box->name, bytes, relay_returned,
-                                 relay_new(box, done, arg));
+    struct relay *relay = relay_begin((struct relay){.box = box, .resized = done, .arg = arg});
+
+    box->engine->ops->set_memory(box->engine, box->name, bytes, memory_was_set, relay);
 }
 
-static void usage_returned(json_t *usage, const struct error *err, void *arg)
+static void usage_returned(int64_t cpu_us, const struct error *err, void *arg)
 {
     scoped_free struct relay *relay = arg;
 
     engine_call_returned(relay->box);
-    relay->measured(json_get_integer(usage, "cpu_us", 0), err, relay->arg);
+    relay->measured(cpu_us, err, relay->arg);
 }
 
-void sandbox_measure(struct sandbox *box, sandbox_measured_fn *done, void *arg)
+void sandbox_measure(struct sandbox *box, engine_usage_fn *done, void *arg)
 {
-    struct relay *relay = relay_new(box, NULL, arg);
+    struct relay *relay = relay_begin((struct relay){.box = box, .measured = done, .arg = arg});
 
-    relay->measured = done;
     box->engine->ops->usage(box->engine, box->name, usage_returned, relay);
 }
 
@@ -443,10 +432,12 @@ void sandbox_close(struct sandbox *box, const struct error *why)
     if (box->state >= CLOSED)
         return;
     error_set(&removed, ERR_ENDED, "the sandbox was removed");
+    if (box->state == STARTING && box->engine_calls > 0)
+        box->engine->ops->abandon(box->engine, box->name);
     box->state = CLOSED;
     evtimer_del(box->timer);
     channel_disconnect(box->channel);
-    channel_fail_calls(box->channel, why ? why : &removed);
+    calls_fail(&box->calls, why ? why : &removed);
 }
 
 void sandbox_remove(struct sandbox *box, void (*removed)(void *arg), void *arg)

@@ -1,8 +1,8 @@
 /* One container, and our end of its channel.
  *
- *   create, attach, start, hello, first kernel ─→ attached ←──→ detached
- *                    │                               │             │
- *                    └───────────────────────────→ closed ←────────┘ ─→ removed
+ *   launch, hello, first kernel ─→ attached ←──→ detached
+ *                │                    │             │
+ *                └────────────────→ closed ←────────┘ ─→ removed
  *
  * A lost connection is not a lost container: the sandbox asks the engine which it is, and attaches
  * again, with backoff, for as long as the container runs. */
@@ -10,6 +10,7 @@
 
 #include "manager/engine/engine.h"
 #include "manager/sandbox/call.h"
+#include "manager/sandbox/lockdown.h"
 #include "manager/sandbox/reply_start.h"
 
 struct sandbox;
@@ -34,7 +35,7 @@ struct sandbox_handler {
 };
 
 struct sandbox *sandbox_create(struct event_base *base, struct engine *engine,
-                               const struct container_spec *spec,
+                               const struct sandbox_spec *spec,
                                const struct sandbox_handler *handler, void *arg);
 
 /* A container that an earlier daemon made. It starts detached. */
@@ -63,8 +64,7 @@ void sandbox_condemn(struct sandbox *box, const char *what);
 /* The engine's own calls, on this container. `done` always runs, and before `removed` does. */
 void sandbox_set_memory(struct sandbox *box, int64_t bytes, engine_done_fn *done, void *arg);
 /* `cpu_us` is all that it has used since it started, by the engine's count. */
-typedef void sandbox_measured_fn(int64_t cpu_us, const struct error *err, void *arg);
-void sandbox_measure(struct sandbox *box, sandbox_measured_fn *done, void *arg);
+void sandbox_measure(struct sandbox *box, engine_usage_fn *done, void *arg);
 
 /* Just before closing it: asks the guest to stop its processes, since removal may take a while. */
 void sandbox_halt(struct sandbox *box);

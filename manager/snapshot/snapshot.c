@@ -3,7 +3,6 @@
 #include <sys/queue.h>
 
 #include "common/log.h"
-#include "common/paths.h"
 #include "common/tokens.h"
 #include "common/wire/timer.h"
 
@@ -162,12 +161,12 @@ static void snapshot_make(evutil_socket_t fd, short what, void *arg)
     struct snapshot *snapshot = arg;
     const struct snapshots *snapshots = snapshot->snapshots;
     scoped_free char *name = xasprintf("paddock-snapshot-%s", token_random(12).text);
-    struct container_spec spec = {.name = name,
-                                  .instance = snapshots->instance,
-                                  .image_id = snapshot->image_id,
-                                  .policy = snapshot->maker_policy,
-                                  .snapshot = snapshot->volume,
-                                  .makes_snapshot = true};
+    struct sandbox_spec spec = {.name = name,
+                                .instance = snapshots->instance,
+                                .image_id = snapshot->image_id,
+                                .policy = snapshot->maker_policy,
+                                .snapshot = snapshot->volume,
+                                .makes_snapshot = true};
 
     if (snapshot->maker) { /* the last one is still being removed */
         timer_start(snapshot->retry, 1000);
@@ -177,28 +176,23 @@ static void snapshot_make(evutil_socket_t fd, short what, void *arg)
     snapshot->maker = sandbox_create(snapshots->base, snapshots->engine, &spec, &handler, snapshot);
 }
 
-/* Libraries choose their code by the CPU's features when they are imported. */
-static char *cpu_features(void)
+static char *volume_prefix(const struct snapshots *snapshots)
 {
-    struct error ignored;
-    scoped_free char *text = path_read("/proc/cpuinfo", 16 * MIB, NULL, &ignored);
-    const char *line = text ? strstr(text, "\nflags") : NULL;
-
-    return line ? xstrndup(line + 1, strcspn(line + 1, "\n")) : xstrdup("");
+    return xasprintf("paddock-snapshot-%s-", snapshots->instance);
 }
 
+/* It is named by all that a saved interpreter depends on. */
 static char *volume_name(const struct snapshots *snapshots, const struct policy *policy,
-                         const char *image_id, const json_t *engine_info)
+                         const char *image_id)
 {
+    const struct engine_facts *host = &snapshots->engine->facts;
+    scoped_free char *prefix = volume_prefix(snapshots);
     scoped_free char *preload = module_list_text(policy->preload);
-    scoped_free char *features = cpu_features();
-    scoped_free char *key = xasprintf("%s\n%s\n%s\n%lld\n%s\n%s", image_id, preload,
-                                      policy->runtime ? policy->runtime : "",
-                                      (long long)(policy->limits.millicpus + 999) / 1000,
-                                      json_get_text(engine_info, "kernel", ""), features);
+    scoped_free char *key = xasprintf(
+        "%s\n%s\n%s\n%lld\n%s\n%s", image_id, preload, policy->runtime ? policy->runtime : "",
+        (long long)(policy->limits.millicpus + 999) / 1000, host->kernel, host->cpu_features);
 
-    return xasprintf("paddock-snapshot-%s-%.16s", snapshots->instance,
-                     token_sha256(key, strlen(key)).text);
+    return xasprintf("%s%.16s", prefix, token_sha256(key, strlen(key)).text);
 }
 
 /* The same image, runtime and CPUs, memory enough, and none of the team's data. */
@@ -230,9 +224,9 @@ static struct snapshot *snapshot_find(const struct snapshots *snapshots, const c
 }
 
 struct snapshot *snapshot_obtain(struct snapshots *snapshots, const struct policy *policy,
-                                 const char *image_id, const json_t *engine_info)
+                                 const char *image_id)
 {
-    scoped_free char *volume = volume_name(snapshots, policy, image_id, engine_info);
+    scoped_free char *volume = volume_name(snapshots, policy, image_id);
     struct snapshot *snapshot = snapshot_find(snapshots, volume);
 
     if (!snapshot) {
@@ -295,7 +289,7 @@ bool snapshots_own(const struct snapshots *snapshots, const char *container)
     return false;
 }
 
-static void volume_removed(json_t *result, const struct error *err, void *arg)
+static void sweep_call_returned(const struct error *err, void *arg)
 {
     struct snapshots *snapshots = arg;
 
@@ -303,20 +297,28 @@ static void volume_removed(json_t *result, const struct error *err, void *arg)
     snapshots->changed(snapshots->arg);
 }
 
-static void volumes_listed(json_t *names, const struct error *err, void *arg)
+/* The first release gave its volumes no purpose, so those are known by their names. */
+static bool holds_snapshot(const struct snapshots *snapshots, const struct engine_volume *volume)
+{
+    scoped_free char *prefix = volume_prefix(snapshots);
+
+    return volume->purpose ? equal(volume->purpose, SNAPSHOT_PURPOSE)
+                           : starts_with(volume->name, prefix);
+}
+
+static void volumes_listed(const struct engine_volume *volumes, size_t count,
+                           const struct error *err, void *arg)
 {
     struct snapshots *snapshots = arg;
-    size_t index;
-    json_t *name;
+    struct engine *engine = snapshots->engine;
 
-    json_array_foreach(names, index, name) {
-        if (!snapshot_find(snapshots, json_string_value(name))) {
+    for (size_t i = 0; i < count; i++) {
+        if (holds_snapshot(snapshots, &volumes[i]) && !snapshot_find(snapshots, volumes[i].name)) {
             snapshots->engine_calls++;
-            snapshots->engine->ops->remove_volume(snapshots->engine, json_string_value(name),
-                                                  volume_removed, snapshots);
+            engine->ops->remove_volume(engine, volumes[i].name, sweep_call_returned, snapshots);
         }
     }
-    volume_removed(NULL, NULL, snapshots);
+    sweep_call_returned(err, snapshots);
 }
 
 void snapshots_sweep(struct snapshots *snapshots)

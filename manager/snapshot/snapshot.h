@@ -17,7 +17,7 @@ struct snapshots *snapshots_new(struct event_base *base, struct engine *engine,
 /* The snapshot for this policy and image, which is made in the background if it is new. Policies
  * with the same image, preloads and CPU count share one. The caller releases it. */
 struct snapshot *snapshot_obtain(struct snapshots *snapshots, const struct policy *policy,
-                                 const char *image_id, const json_t *engine_info);
+                                 const char *image_id);
 void snapshot_release(struct snapshot *snapshot); /* accepts NULL */
 
 /* These accept NULL. The volume is NULL until the snapshot is ready. */
@@ -33,8 +33,8 @@ void snapshot_distrust(struct snapshot *snapshot, const char *why);
 /* Whether the container is one that is making a snapshot. */
 bool snapshots_own(const struct snapshots *snapshots, const char *container);
 
-/* Removes this instance's volumes that no snapshot needs. The engine keeps those that a container
- * still has mounted, so they go at a later sweep. */
+/* Removes this instance's snapshot volumes that nothing needs, and no volume of another purpose.
+ * The engine keeps those that a container still has mounted, so they go at a later sweep. */
 void snapshots_sweep(struct snapshots *snapshots);
 
 /* Whether a container or a volume is still being removed. */

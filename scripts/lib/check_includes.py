@@ -9,7 +9,7 @@ from pathlib import Path
 MAY_INCLUDE = {
     "common": [],
     "manager": ["manager"],
-    "manager/api": ["manager/http", "manager/session", "manager/tenant"],
+    "manager/api": ["manager/http", "manager/pool/report.h", "manager/session", "manager/tenant"],
     "manager/budget": [],
     "manager/engine": ["manager/policy"],
     "manager/http": ["manager/budget"],
@@ -35,6 +35,8 @@ MAY_INCLUDE = {
     "images/guest": ["common/wire", "images/snapshot"],
     "images/snapshot": ["common/wire"],
 }
+# The headers of one engine, which only manager/engine/ may include.
+ONE_ENGINE = re.compile(r"manager/engine/\w+/")
 INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
 
 
@@ -50,7 +52,9 @@ def violations(file: str) -> list[str]:
             beside = posixpath.normpath(posixpath.join(posixpath.dirname(file), match[1]))
             header = beside if Path(beside).exists() else match[1]
             generated = not Path(header).exists()
-            if not generated and not header.startswith(tuple(f"{name}/" for name in allowed)):
+            is_allowed = f"{header}/".startswith(tuple(f"{name}/" for name in allowed))
+            names_an_engine = ONE_ENGINE.match(header) and part != "manager/engine"
+            if not generated and (names_an_engine or not is_allowed):
                 found.append(f"{file}:{number}: {part}/ may not include {header}")
     return found
 

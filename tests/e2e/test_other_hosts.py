@@ -3,6 +3,7 @@ Docker's; and Docker's contexts, as the real docker command writes and reads the
 
 import json
 import os
+import shlex
 import subprocess
 
 import pytest
@@ -92,6 +93,12 @@ def test_doctor_explains_datasets_under_selinux(proxy, doctor):
         "'/srv/sales'",
         "'/srv/wheels'",
     ]
+
+
+def test_the_selinux_command_survives_a_quote_in_a_path(proxy, doctor):
+    proxy.impersonate({"/info": {"SecurityOptions": ["name=seccomp", "name=selinux"]}})
+    [(_, note)] = doctor("selinux", proxy.env, datasets="""[{host: "/srv/o'b's x", at: /data}]""")
+    assert shlex.split(note.partition("container_file_t ")[2]) == ["/srv/o'b's x"]
 
 
 def test_a_socket_denied_to_its_owner_is_not_blamed_on_the_group(proxy, doctor):

@@ -104,3 +104,17 @@ def test_it_is_renewed_with_its_key_and_falls_back_when_damaged(start_daemon):
     eventually(lambda: daemon.pool("p")["snapshot"]["in_use"], "it to be made again")
     daemon.stop()
     assert not daemon.volumes() and not daemon.containers(everything=True)
+
+
+def test_only_snapshots_are_swept(start_daemon):
+    daemon = start_daemon({"p": policy()})
+    instance = daemon.label.partition("=")[2]
+    own = ["volume", "create", "--label", daemon.label]
+    docker(*own, f"paddock-snapshot-{instance}-from-the-first-release")
+    docker(*own, "--label", "paddock.purpose=snapshot", f"paddock-{instance}-outdated")
+    kept = {
+        docker(*own, "--label", "paddock.purpose=files", f"paddock-snapshot-{instance}-x").strip(),
+        docker(*own, f"paddock-{instance}-of-no-purpose").strip(),
+    }
+    daemon.stop()
+    assert daemon.volumes() == kept

@@ -1,5 +1,6 @@
 /* All that a guest can say: Docker's wrapping, frames, calls, and a cell's report. */
-#include "manager/sandbox/channel.h"
+#include "manager/engine/docker/demultiplexer.h"
+#include "manager/sandbox/calls.h"
 #include "manager/session/outcome.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -29,29 +30,41 @@ static void violated(const char *what, void *arg)
 {
 }
 
+static void demultiplex(const uint8_t *data, size_t size)
+{
+    scoped_free struct stream_decoder *decoder = demultiplexer_new();
+    struct evbuffer *decoded = evbuffer_new();
+    struct engine_stream stream = {0};
+
+    decoder->decode(decoder, data, size, decoded, &stream);
+    require(evbuffer_get_length(decoded) + strlen(stream.errors) <= size);
+    evbuffer_free(decoded);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const struct call_handler handler = {.output = output, .event = event, .done = done};
     static const struct channel_handler ignoring = {.violated = violated};
     struct channel *channel = channel_new(NULL, &ignoring, NULL);
-    scoped_free uint8_t *wrapped = memcpy(xcalloc(size, 1), data, size);
+    struct calls calls;
     struct frame frame;
     size_t consumed;
     int answers = 0;
 
-    require(engine_stream_unwrap(&(struct engine_stream){0}, wrapped, size) <= (ssize_t)size);
+    demultiplex(data, size);
+    calls_init(&calls, channel);
     for (int i = 0; i < 2; i++)
-        channel_call(channel, json_object(), &handler, &answers);
+        calls_open(&calls, json_object(), &handler, &answers);
     /* The input as one whole reply, which the fuzzer would rarely frame by itself. */
-    channel_deliver(channel, &(struct frame){FRAME_REPLY, 2, (uint32_t)size, data});
+    calls_deliver(&calls, &(struct frame){FRAME_REPLY, 2, (uint32_t)size, data});
     for (enum frame_status status = FRAME_COMPLETE; status != FRAME_NEEDS_MORE;
          data += consumed, size -= consumed) {
         status = frame_parse(data, size, &frame, &consumed);
         require(consumed <= size && (consumed > 0 || status == FRAME_NEEDS_MORE));
         if (status == FRAME_COMPLETE)
-            channel_deliver(channel, &frame);
+            calls_deliver(&calls, &frame);
     }
-    channel_fail_calls(channel, &(struct error){.kind = ERR_ENDED});
+    calls_fail(&calls, &(struct error){.kind = ERR_ENDED});
     require(answers == 2);
     channel_free(channel);
     return 0;

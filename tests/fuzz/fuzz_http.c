@@ -27,9 +27,9 @@ static struct caller admin;
 static char *admin_key;
 static struct token session_in_use;
 
-static json_t *pools_describe(void *arg)
+static struct pool_report *pools_report(void *arg)
 {
-    return pool_describe(core.pool);
+    return pool_report(core.pool);
 }
 
 static int pools_drain(void *arg, const char *policy)
@@ -63,7 +63,7 @@ static void server_start(void)
     fake_daemon_start(&core);
     api = (struct api){.sessions = core.sessions,
                        .tenants = core.tenants,
-                       .describe_pools = pools_describe,
+                       .report_pools = pools_report,
                        .drain_pool = pools_drain,
                        .reload = reload};
 

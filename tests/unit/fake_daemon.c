@@ -48,7 +48,6 @@ void fake_daemon_start(struct fake_daemon *daemon)
                                    .host_memory = daemon->host_memory,
                                    .overcommit = 1,
                                    .no_snapshots = true};
-    scoped_json *info = fake_info();
     struct error err;
 
     daemon->store = store_open(daemon->base, daemon->folder, &err);
@@ -56,7 +55,7 @@ void fake_daemon_start(struct fake_daemon *daemon)
     daemon->tenants = tenants_open(daemon->base, daemon->store, config_of(daemon),
                                    &(struct tenants_options){daemon->folder, 60000}, &err);
     must(daemon->tenants != NULL, &err);
-    daemon->pool = pool_new(daemon->base, &daemon->fake.engine, info, &options);
+    daemon->pool = pool_new(daemon->base, &daemon->fake.engine, &options);
     daemon->sessions = sessions_open(daemon->base, daemon->pool, daemon->store, daemon->tenants,
                                      restored, NULL, &err);
     must(daemon->sessions != NULL, &err);

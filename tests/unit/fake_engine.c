@@ -1,30 +1,58 @@
 #include "tests/unit/fake_engine.h"
 
-#include <event2/buffer.h>
 #include <sys/socket.h>
 
 #include "common/wire/frame.h"
+#include "manager/engine/socket_stream.h"
 
-enum call_kind { PROBE, IMAGE, CREATE, ATTACH, EXISTS, INSPECT, REMOVE, LIST, NOTHING };
+enum call_kind {
+    PROBE,
+    IMAGE,
+    LAUNCH,
+    CONNECT,
+    INSPECT,
+    SET_MEMORY,
+    USAGE,
+    REMOVE,
+    LIST,
+    REMOVE_VOLUME,
+    LIST_VOLUMES
+};
 
 struct fake_call {
     enum call_kind kind;
-    char *name;
-    engine_done_fn *done;
-    engine_attached_fn *attached;
+    char *name; /* of its container, image, volume or instance */
+    union {
+        engine_done_fn *plain;
+        engine_image_fn *image;
+        engine_stream_fn *stream;
+        engine_fate_fn *fate;
+        engine_usage_fn *usage;
+        engine_names_fn *names;
+        engine_volumes_fn *volumes;
+    } done;
     void *arg;
+    struct fake_container *launching; /* until it joins the engine's containers */
+    bool is_abandoned;
     TAILQ_ENTRY(fake_call) link;
 };
 
 struct fake_container {
     struct fake_engine *fake;
-    char *name;
+    char *name, *instance, *image_id;
+    char *volume, *volume_purpose; /* or NULL */
+    bool runs_guest;
     struct event *connection;
     struct evbuffer *input;
     bool paused;
     uint32_t cell; /* the stream of the cell that is running; or 0 */
     int64_t cpu_us;
     TAILQ_ENTRY(fake_container) link;
+};
+
+struct fake_volume {
+    char *name, *instance, *purpose;
+    LIST_ENTRY(fake_volume) link;
 };
 
 unsigned fake_roll(struct fake_engine *fake, unsigned bound)
@@ -45,13 +73,23 @@ static void container_disconnect(struct fake_container *container)
     evbuffer_drain(container->input, SIZE_MAX);
 }
 
-static void container_remove(struct fake_engine *fake, struct fake_container *container)
+static void container_free(struct fake_container *container)
 {
-    container_disconnect(container);
-    TAILQ_REMOVE(&fake->containers, container, link);
     evbuffer_free(container->input);
     free(container->name);
+    free(container->instance);
+    free(container->image_id);
+    free(container->volume);
+    free(container->volume_purpose);
     free(container);
+}
+
+static void container_end(struct fake_container *container, enum container_state state)
+{
+    json_object_set_new(container->fake->fates, container->name, json_integer(state));
+    container_disconnect(container);
+    TAILQ_REMOVE(&container->fake->containers, container, link);
+    container_free(container);
 }
 
 static void guest_send(const struct fake_container *container, enum frame_type type,
@@ -158,61 +196,182 @@ static struct engine_stream *container_connect(struct fake_engine *fake,
     container->connection =
         event_new(fake->base, ends[0], EV_READ | EV_PERSIST, guest_read, container);
     event_add(container->connection, NULL);
-    return engine_stream_new(ends[1], false);
+    return socket_stream_new(fake->base, ends[1], NULL);
 }
 
-json_t *fake_info(void)
+static struct fake_volume *volume_find(const struct fake_engine *fake, const char *name)
 {
-    return json_pack("{s:i,s:I}", "cpus", 4, "memory_bytes", (json_int_t)GIB);
+    struct fake_volume *volume;
+
+    LIST_FOREACH(volume, &fake->volumes, link) {
+        if (equal(volume->name, name))
+            break;
+    }
+    return volume;
 }
 
-/* NULL if the container is not there. */
-static json_t *call_apply(struct fake_engine *fake, const struct fake_call *call)
+static void volume_make(struct fake_engine *fake, const struct fake_container *maker)
 {
-    struct fake_container *container = container_find(fake, call->name);
-    json_t *names;
+    struct fake_volume *volume = xcalloc(1, sizeof *volume);
 
+    *volume = (struct fake_volume){.name = xstrdup(maker->volume),
+                                   .instance = xstrdup(maker->instance),
+                                   .purpose = xstrdup_or_null(maker->volume_purpose)};
+    LIST_INSERT_HEAD(&fake->volumes, volume, link);
+}
+
+static void volume_remove(struct fake_volume *volume)
+{
+    LIST_REMOVE(volume, link);
+    free(volume->name);
+    free(volume->instance);
+    free(volume->purpose);
+    free(volume);
+}
+
+static bool volume_remove_if_unused(struct fake_engine *fake, const char *name, struct error *err)
+{
+    struct fake_volume *volume = volume_find(fake, name);
+    const struct fake_container *container;
+
+    if (!volume)
+        return error_set(err, ERR_NOT_FOUND, "there is no volume %s", name);
+    TAILQ_FOREACH(container, &fake->containers, link) {
+        if (equal(container->volume, name))
+            return error_set(err, ERR_INTERNAL, "volume %s is in use", name);
+    }
+    volume_remove(volume);
+    return true;
+}
+
+static bool image_exists(const char *image, struct error *err)
+{
+    return !starts_with(image, FAKE_ABSENT_IMAGE_PREFIX) ||
+           error_set(err, ERR_NOT_FOUND, "there is no image %s", image);
+}
+
+static bool launch_apply(struct fake_engine *fake, struct fake_call *call, struct error *err)
+{
+    struct fake_container *container = call->launching;
+
+    if (call->is_abandoned)
+        return error_set(err, ERR_ENDED, "its launch was abandoned");
+    if (!image_exists(container->image_id, err))
+        return false;
+    if (container->volume && !volume_find(fake, container->volume))
+        volume_make(fake, container);
+    TAILQ_INSERT_TAIL(&fake->containers, container, link);
+    call->launching = NULL;
+    return true;
+}
+
+/* Gives the call its effect, if it can have one. */
+static bool call_apply(struct fake_engine *fake, struct fake_call *call, struct error *err)
+{
     switch (call->kind) {
-    case PROBE:
-        return fake_info();
     case IMAGE:
-        return json_pack("{s:s,s:b}", "id", "sha256:1", "is_paddock", true);
-    case CREATE:
-        container = xcalloc(1, sizeof *container);
-        *container = (struct fake_container){
-            .fake = fake, .name = xstrdup(call->name), .input = evbuffer_new()};
-        TAILQ_INSERT_TAIL(&fake->containers, container, link);
-        return json_object();
-    case INSPECT:
-        return json_pack("{s:b,s:b}", "running", container != NULL, "killed", container == NULL);
+        return image_exists(call->name, err);
+    case LAUNCH:
+        return launch_apply(fake, call, err);
+    case CONNECT:
+    case SET_MEMORY:
+    case USAGE:
+        return container_find(fake, call->name) ||
+               error_set(err, ERR_NOT_FOUND, "there is no container %s", call->name);
     case REMOVE:
-        if (container)
-            container_remove(fake, container);
-        return json_object();
-    case LIST:
-        names = json_array();
-        TAILQ_FOREACH(container, &fake->containers, link)
-            json_array_append_new(names, json_string(container->name));
-        return names;
+        fake_end(fake, call->name, CONTAINER_KILLED);
+        return true;
+    case REMOVE_VOLUME:
+        return volume_remove_if_unused(fake, call->name, err);
     default:
-        return container || call->kind == NOTHING ? json_object() : NULL;
+        return true;
     }
 }
 
-static void call_finish(struct fake_engine *fake, struct fake_call *call, json_t *result)
+static struct engine_stream *stream_open(struct fake_engine *fake, const char *name)
 {
-    struct error err;
+    struct fake_container *container = container_find(fake, name);
+    struct engine_stream *stream = container_connect(fake, container);
 
-    error_set(&err, ERR_INTERNAL, "the fake engine failed");
+    if (!container->runs_guest) {
+        copy_text(stream->errors, sizeof stream->errors, "this program is not the guest");
+        container_end(container, CONTAINER_EXITED);
+    }
+    return stream;
+}
+
+static struct container_fate fate_of(const struct fake_engine *fake, const char *name)
+{
+    if (container_find(fake, name))
+        return (struct container_fate){.state = CONTAINER_RUNNING};
+    enum container_state state = json_get_integer(fake->fates, name, CONTAINER_GONE);
+    return (struct container_fate){state, state == CONTAINER_EXITED};
+}
+
+static void containers_tell(const struct fake_engine *fake, const struct fake_call *call,
+                            const struct error *err)
+{
+    scoped_free const char **names = xcalloc((size_t)fake_count(fake, ""), sizeof *names);
+    const struct fake_container *container;
+    size_t count = 0;
+
+    TAILQ_FOREACH(container, &fake->containers, link) {
+        if (!err && equal(container->instance, call->name))
+            names[count++] = container->name;
+    }
+    call->done.names(names, count, err, call->arg);
+}
+
+static void volumes_tell(const struct fake_engine *fake, const struct fake_call *call,
+                         const struct error *err)
+{
+    scoped_free struct engine_volume *volumes = NULL;
+    const struct fake_volume *volume;
+    size_t count = 0;
+
+    LIST_FOREACH(volume, &fake->volumes, link) {
+        if (!err && equal(volume->instance, call->name)) {
+            volumes = xrealloc(volumes, (count + 1) * sizeof *volumes);
+            volumes[count++] = (struct engine_volume){volume->name, volume->purpose};
+        }
+    }
+    call->done.volumes(volumes, count, err, call->arg);
+}
+
+static void call_finish(struct fake_engine *fake, struct fake_call *call, const struct error *err)
+{
     TAILQ_REMOVE(&fake->calls, call, link);
-    if (call->attached)
-        call->attached(result ? container_connect(fake, container_find(fake, call->name)) : NULL,
-                       result ? NULL : &err, call->arg);
-    else
-        call->done(result, result ? NULL : &err, call->arg);
+    switch (call->kind) {
+    case IMAGE:
+        call->done.image((struct engine_image){"sha256:1", !err}, err, call->arg);
+        break;
+    case LAUNCH:
+    case CONNECT:
+        call->done.stream(err ? NULL : stream_open(fake, call->name), err, call->arg);
+        break;
+    case INSPECT:
+        call->done.fate(fate_of(fake, call->name), err, call->arg);
+        break;
+    case USAGE:
+        call->done.usage(err ? 0 : container_find(fake, call->name)->cpu_us, err, call->arg);
+        break;
+    case LIST:
+        containers_tell(fake, call, err);
+        break;
+    case LIST_VOLUMES:
+        volumes_tell(fake, call, err);
+        break;
+    default:
+        call->done.plain(err, call->arg);
+    }
+    if (call->launching)
+        container_free(call->launching);
     free(call->name);
     free(call);
 }
+
+static const struct error no_answer = {.kind = ERR_UNAVAILABLE, .text = "the fake engine is down"};
+static const struct error failure = {.kind = ERR_INTERNAL, .text = "the fake engine failed"};
 
 void fake_answer(struct fake_engine *fake)
 {
@@ -222,9 +381,16 @@ void fake_answer(struct fake_engine *fake)
         call = TAILQ_NEXT(call, link);
     if (!call)
         return;
-    bool fails = call->kind != PROBE && fake_roll(fake, 100) < fake->failures_per_100;
-    scoped_json *result = !fails || fake_roll(fake, 2) ? call_apply(fake, call) : NULL;
-    call_finish(fake, call, fails ? NULL : result);
+    struct error err;
+    if (fake->is_down) {
+        call_finish(fake, call, &no_answer);
+    } else if (call->kind != PROBE && fake_roll(fake, 100) < fake->failures_per_100) {
+        if (fake_roll(fake, 2))
+            call_apply(fake, call, &err);
+        call_finish(fake, call, &failure);
+    } else {
+        call_finish(fake, call, call_apply(fake, call, &err) ? NULL : &err);
+    }
 }
 
 void fake_disturb(struct fake_engine *fake, bool kill)
@@ -234,8 +400,24 @@ void fake_disturb(struct fake_engine *fake, bool kill)
     while (container && TAILQ_NEXT(container, link) && fake_roll(fake, 4))
         container = TAILQ_NEXT(container, link);
     if (container && kill)
-        container_remove(fake, container);
+        container_end(container, CONTAINER_KILLED);
     else if (container)
+        container_disconnect(container);
+}
+
+void fake_end(struct fake_engine *fake, const char *name, enum container_state state)
+{
+    struct fake_container *container = container_find(fake, name);
+
+    if (container)
+        container_end(container, state);
+}
+
+void fake_cut_connections(struct fake_engine *fake)
+{
+    struct fake_container *container;
+
+    TAILQ_FOREACH(container, &fake->containers, link)
         container_disconnect(container);
 }
 
@@ -250,49 +432,97 @@ int fake_count(const struct fake_engine *fake, const char *prefix)
 }
 
 static struct fake_call *call_add(struct engine *engine, enum call_kind kind, const char *name,
-                                  engine_done_fn *done, void *arg)
+                                  void *arg)
 {
     struct fake_call *call = xcalloc(1, sizeof *call);
 
-    *call = (struct fake_call){.kind = kind, .name = xstrdup(name), .done = done, .arg = arg};
+    *call = (struct fake_call){.kind = kind, .name = xstrdup(name), .arg = arg};
     TAILQ_INSERT_TAIL(&((struct fake_engine *)engine)->calls, call, link);
     return call;
 }
 
-#define NAMED_CALL(function, kind)                                                                 \
-    static void function(struct engine *engine, const char *name, engine_done_fn *done, void *arg) \
+#define NAMED_CALL(function, kind, callback)                                                       \
+    static void function(struct engine *engine, const char *name,                                  \
+                         __typeof__(((struct fake_call *)0)->done.callback) done, void *arg)       \
     {                                                                                              \
-        call_add(engine, kind, name, done, arg);                                                   \
+        call_add(engine, kind, name, arg)->done.callback = done;                                   \
     }
 
-NAMED_CALL(fake_image, IMAGE)
-NAMED_CALL(fake_exists, EXISTS)
-NAMED_CALL(fake_inspect, INSPECT)
-NAMED_CALL(fake_remove, REMOVE)
-NAMED_CALL(fake_list, LIST)
-NAMED_CALL(fake_nothing, NOTHING)
+NAMED_CALL(fake_image, IMAGE, image)
+NAMED_CALL(fake_connect, CONNECT, stream)
+NAMED_CALL(fake_inspect, INSPECT, fate)
+NAMED_CALL(fake_usage, USAGE, usage)
+NAMED_CALL(fake_remove, REMOVE, plain)
+NAMED_CALL(fake_list, LIST, names)
+NAMED_CALL(fake_remove_volume, REMOVE_VOLUME, plain)
+NAMED_CALL(fake_list_volumes, LIST_VOLUMES, volumes)
 
 static void fake_probe(struct engine *engine, engine_done_fn *done, void *arg)
 {
-    call_add(engine, PROBE, "", done, arg);
-}
-
-static void fake_create(struct engine *engine, const struct container_spec *spec,
-                        engine_done_fn *done, void *arg)
-{
-    call_add(engine, CREATE, spec->name, done, arg);
-}
-
-static void fake_attach(struct engine *engine, const char *name, engine_attached_fn *done,
-                        void *arg)
-{
-    call_add(engine, ATTACH, name, NULL, arg)->attached = done;
+    call_add(engine, PROBE, "", arg)->done.plain = done;
 }
 
 static void fake_set_memory(struct engine *engine, const char *name, int64_t bytes,
                             engine_done_fn *done, void *arg)
 {
-    call_add(engine, EXISTS, name, done, arg);
+    call_add(engine, SET_MEMORY, name, arg)->done.plain = done;
+}
+
+static char *label_copy(const struct plan_pairs *labels, const char *name)
+{
+    for (size_t i = 0; i < labels->count; i++) {
+        if (equal(labels->items[i].name, name))
+            return xstrdup(labels->items[i].value);
+    }
+    return NULL;
+}
+
+static void fake_launch(struct engine *engine, const struct sandbox_plan *plan,
+                        engine_stream_fn *done, void *arg)
+{
+    struct fake_call *call = call_add(engine, LAUNCH, plan->name, arg);
+
+    call->done.stream = done;
+    call->launching = xcalloc(1, sizeof *call->launching);
+    *call->launching =
+        (struct fake_container){.fake = (struct fake_engine *)engine,
+                                .name = xstrdup(plan->name),
+                                .instance = label_copy(&plan->labels, INSTANCE_LABEL),
+                                .image_id = xstrdup(plan->image_id),
+                                .volume = xstrdup_or_null(plan->volume.name),
+                                .volume_purpose = label_copy(&plan->volume.labels, PURPOSE_LABEL),
+                                .runs_guest = equal(plan->program, GUEST_PROGRAM),
+                                .cpu_us = 1000, /* what its start took */
+                                .input = evbuffer_new()};
+}
+
+static void fake_abandon(struct engine *engine, const char *name)
+{
+    struct fake_call *call;
+
+    TAILQ_FOREACH(call, &((struct fake_engine *)engine)->calls, link)
+        call->is_abandoned |= equal(call->name, name);
+}
+
+static struct engine_capacity fake_capacity(struct engine *engine)
+{
+    return (struct engine_capacity){.memory = 64 * GIB,
+                                    .memory_available = 32 * GIB,
+                                    .millicpus = 4000,
+                                    .concurrent_starts = 6,
+                                    .start_timeout_ms = 120000};
+}
+
+static bool fake_can_enforce(const struct engine *engine, const struct policy *policy,
+                             struct error *err)
+{
+    return !policy->runtime ||
+           error_set(err, ERR_UNAVAILABLE, "there is no runtime %s", policy->runtime);
+}
+
+static void fake_advise(const struct engine *engine, const struct policy *policy,
+                        engine_advice_fn *tell, void *arg)
+{
 }
 
 static void fake_free(struct engine *engine)
@@ -300,35 +530,48 @@ static void fake_free(struct engine *engine)
     struct fake_engine *fake = (struct fake_engine *)engine;
 
     while (!TAILQ_EMPTY(&fake->calls))
-        call_finish(fake, TAILQ_FIRST(&fake->calls), NULL);
+        call_finish(fake, TAILQ_FIRST(&fake->calls), &no_answer);
 }
 
 void fake_engine_clear(struct fake_engine *fake)
 {
     while (!TAILQ_EMPTY(&fake->containers))
-        container_remove(fake, TAILQ_FIRST(&fake->containers));
+        container_end(TAILQ_FIRST(&fake->containers), CONTAINER_GONE);
+    while (!LIST_EMPTY(&fake->volumes))
+        volume_remove(LIST_FIRST(&fake->volumes));
+    json_decref(fake->fates);
 }
 
 void fake_engine_init(struct fake_engine *fake, struct event_base *base, uint64_t seed)
 {
     static const struct engine_ops ops = {
-        .probe = fake_probe,
         .ping = fake_probe,
+        .probe = fake_probe,
+        .capacity = fake_capacity,
+        .can_enforce = fake_can_enforce,
+        .advise = fake_advise,
         .image = fake_image,
-        .create = fake_create,
-        .attach = fake_attach,
-        .start = fake_exists,
-        .set_memory = fake_set_memory,
+        .launch = fake_launch,
+        .abandon = fake_abandon,
+        .connect = fake_connect,
         .inspect = fake_inspect,
-        .usage = fake_exists,
+        .set_memory = fake_set_memory,
+        .usage = fake_usage,
         .remove = fake_remove,
         .list = fake_list,
-        .remove_volume = fake_nothing,
-        .list_volumes = fake_nothing,
+        .remove_volume = fake_remove_volume,
+        .list_volumes = fake_list_volumes,
         .free = fake_free,
     };
+    static const struct engine_facts facts = {.version = "1",
+                                              .summary = "a fake engine",
+                                              .guards = "nothing",
+                                              .kernel = "none",
+                                              .cpu_features = ""};
 
-    *fake = (struct fake_engine){.engine.ops = &ops, .base = base, .random = seed};
+    *fake = (struct fake_engine){
+        .engine = {&ops, "The fake", facts}, .base = base, .random = seed, .fates = json_object()};
     TAILQ_INIT(&fake->calls);
     TAILQ_INIT(&fake->containers);
+    LIST_INIT(&fake->volumes);
 }

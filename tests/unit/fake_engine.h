@@ -8,14 +8,20 @@
 
 enum { FAKE_CELL_CPU_MS = 10 };
 
+/* It has every image but these, and can run only GUEST_PROGRAM. */
+#define FAKE_ABSENT_IMAGE_PREFIX "absent"
+
 struct fake_engine {
     struct engine engine;
     struct event_base *base;
     uint64_t random;
     unsigned failures_per_100;
+    bool is_down; /* every call fails, and has no effect */
     int interrupts_while_paused;
     TAILQ_HEAD(, fake_call) calls;
     TAILQ_HEAD(, fake_container) containers;
+    LIST_HEAD(, fake_volume) volumes;
+    json_t *fates; /* the state in which each container ended, by name */
 };
 
 /* The pool's engine->ops->free() ends only its calls: containers run on until it is cleared. */
@@ -34,7 +40,10 @@ void fake_finish_cells(struct fake_engine *fake);
 /* Cuts one container's connection, and with `kill` also removes it. */
 void fake_disturb(struct fake_engine *fake, bool kill);
 
+/* Ends a container, as the world outside would. */
+void fake_end(struct fake_engine *fake, const char *name, enum container_state state);
+
+void fake_cut_connections(struct fake_engine *fake);
+
 /* How many containers have a name with this prefix. */
 int fake_count(const struct fake_engine *fake, const char *prefix);
-
-json_t *fake_info(void);

@@ -1,5 +1,5 @@
 /* Replies of engines that the end-to-end tests cannot have. */
-#include "manager/engine/docker_info.h"
+#include "manager/engine/docker/info.h"
 #include "tests/unit/unit.h"
 
 static int version_for(const char *newest, const char *oldest)
@@ -26,8 +26,10 @@ static char *unenforceable(const char *fields)
                   "PidsLimit", 1, "SecurityOptions", "name=seccomp,profile=builtin");
 
     json_object_update_new(info, json_loads(fields, 0, NULL));
-    scoped_json *summary = docker_info_summarise(NULL, info, "1.52");
-    return json_dumps(json_object_get(summary, "cannot_enforce"), 0);
+    struct docker_info read = docker_info_read(NULL, info);
+    char *what = xstrdup(read.cannot_enforce ? read.cannot_enforce : "nothing");
+    docker_info_clear(&read);
+    return what;
 }
 
 #define UNCONFINED "\"SecurityOptions\": [\"name=seccomp,profile=unconfined\"]"
@@ -35,11 +37,11 @@ static char *unenforceable(const char *fields)
 static void a_missing_guard_is_named_with_its_fix(void **state)
 {
     static const char *const cases[][2] = {
-        {"{\"CgroupVersion\": \"2\", \"CgroupDriver\": \"systemd\"}", "[]"},
+        {"{\"CgroupVersion\": \"2\", \"CgroupDriver\": \"systemd\"}", "nothing"},
         {"{\"SwapLimit\": false}", "swapaccount=1"},
         {"{\"SecurityOptions\": []}", "seccomp profile"},
         {"{\"ServerVersion\": \"20.10.24\", " UNCONFINED "}", "seccomp profile"},
-        {"{\"ServerVersion\": \"27.4.0\", " UNCONFINED "}", "[]"},
+        {"{\"ServerVersion\": \"27.4.0\", " UNCONFINED "}", "nothing"},
         {"{\"CgroupDriver\": \"none\", \"SecurityOptions\": [\"name=seccomp\", \"name=rootless\"]}",
          "rootless engine needs cgroup v2"},
     };
@@ -59,14 +61,15 @@ static void a_missing_guard_is_named_with_its_fix(void **state)
 
 static void an_old_oom_event_does_not_explain_a_later_end(void **state)
 {
-    scoped_json *starved = docker_events_summarise("{\"Action\": \"oom\"}\n" DIED("137"));
-    scoped_json *expired = docker_events_summarise("\x1e{\"Action\": \"oom\"}\n\x1e" DIED("0"));
-    scoped_json *killed =
-        docker_events_summarise("{\"Action\": \"oom\"}{\"Action\": \"kill\"}" DIED("137"));
+    struct container_fate starved = docker_fate_read("{\"Action\": \"oom\"}\n" DIED("137"));
+    struct container_fate expired = docker_fate_read("\x1e{\"Action\": \"oom\"}\n\x1e" DIED("0"));
+    struct container_fate killed =
+        docker_fate_read("{\"Action\": \"oom\"}{\"Action\": \"kill\"}" DIED("137"));
 
-    assert_true(json_get_flag(starved, "out_of_memory"));
-    assert_false(json_get_flag(expired, "out_of_memory") || json_get_flag(killed, "out_of_memory"));
-    assert_int_equal(json_get_integer(expired, "exit_code", -1), 0);
+    assert_int_equal(starved.state, CONTAINER_OUT_OF_MEMORY);
+    assert_int_equal(killed.state, CONTAINER_KILLED);
+    assert_int_equal(expired.state, CONTAINER_EXITED);
+    assert_int_equal(expired.exit_code, 0);
 }
 
 int main(void)

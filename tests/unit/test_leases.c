@@ -71,9 +71,9 @@ static void policies_write(struct world *world)
 
 static int64_t committed_memory(struct world *world)
 {
-    scoped_json *pools = pool_describe(world->daemon.pool);
+    scoped_free struct pool_report *report = pool_report(world->daemon.pool);
 
-    return json_get_integer(json_object_get(pools, "memory"), "committed_bytes", -1);
+    return report->memory.committed;
 }
 
 static int64_t memory_due(const struct client *client)

@@ -1,6 +1,5 @@
 #include "common/wire/frame.h"
 #include "common/wire/utf8.h"
-#include "manager/engine/stream.h"
 #include "tests/unit/unit.h"
 
 static size_t frame_make(uint8_t *out, uint32_t stream, const void *payload, uint32_t length)
@@ -74,32 +73,12 @@ static void text_is_repaired_and_never_cut_inside_a_character(void **state)
         assert_int_equal(utf8_unfinished_suffix("a😀", length), (length - 1) % 4);
 }
 
-static void docker_s_headers_are_stripped_wherever_a_read_ends(void **state)
-{
-    static const uint8_t wrapped[] = "\1\0\0\0\0\0\0\3abc\2\0\0\0\0\0\0\4oops\1\0\0\0\0\0\0\2de";
-
-    for (size_t cut = 0; cut < sizeof wrapped; cut++) {
-        struct engine_stream stream = {.multiplexed = true};
-        uint8_t buffer[sizeof wrapped];
-        memcpy(buffer, wrapped, cut);
-        ssize_t first = engine_stream_unwrap(&stream, buffer, cut);
-        memcpy(buffer + first, wrapped + cut, sizeof wrapped - 1 - cut);
-        assert_int_equal(
-            first + engine_stream_unwrap(&stream, buffer + first, sizeof wrapped - 1 - cut), 5);
-        assert_memory_equal(buffer, "abcde", 5);
-        assert_string_equal(stream.errors, "oops");
-    }
-    assert_int_equal(engine_stream_unwrap(&(struct engine_stream){0}, (uint8_t[]){"mid-piece"}, 9),
-                     -1);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_frame_torn_anywhere_is_dropped_with_the_frames_inside_it),
         cmocka_unit_test(an_oversized_frame_is_malformed_before_it_arrives),
         cmocka_unit_test(text_is_repaired_and_never_cut_inside_a_character),
-        cmocka_unit_test(docker_s_headers_are_stripped_wherever_a_read_ends),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

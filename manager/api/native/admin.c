@@ -5,11 +5,40 @@
 
 enum { LONGEST_KEY_NAME = 200, DEFAULT_EVENTS = 100, MOST_EVENTS = 1000 };
 
+static json_t *subpool_describe(const struct subpool_report *subpool)
+{
+    /* clang-format off */
+    return json_pack("{s:s,s:s,s:I,s:I,s:I,s:I,s:I,s:I,s:s?,s:{s:b,s:s}}",
+        "policy",      subpool->policy,
+        "image",       subpool->image,
+        "warm",        (json_int_t)subpool->warm,
+        "warm_target", (json_int_t)subpool->warm_target,
+        "starting",    (json_int_t)subpool->starting,
+        "leased",      (json_int_t)subpool->leased,
+        "max",         (json_int_t)subpool->max,
+        "waiting",     (json_int_t)subpool->waiting,
+        "problem",     subpool->problem.kind ? subpool->problem.text : NULL,
+        "snapshot",    "in_use", subpool->uses_snapshot, "reason", subpool->snapshot_reason);
+    /* clang-format on */
+}
+
 void native_pools(struct http_request *request)
 {
     const struct api *api = api_of(request);
+    scoped_free struct pool_report *report = api->report_pools(api->daemon);
+    json_t *engine = json_pack("{s:b,s:s,s:s?}", "ready", !report->engine_problem, "version",
+                               report->engine_version, "problem", report->engine_problem);
+    json_t *memory = json_pack("{s:I,s:I,s:I,s:I}", "host_bytes", (json_int_t)report->memory.host,
+                               "available_bytes", (json_int_t)report->memory.available,
+                               "committed_bytes", (json_int_t)report->memory.committed,
+                               "budget_bytes", (json_int_t)report->memory.budget);
+    json_t *pools = json_array();
 
-    http_reply_json(request, 200, api->describe_pools(api->daemon));
+    for (size_t i = 0; i < report->count; i++)
+        json_array_append_new(pools, subpool_describe(&report->subpools[i]));
+    http_reply_json(request, 200,
+                    json_pack("{s:s,s:o,s:o,s:o}", "instance", report->instance, "engine", engine,
+                              "memory", memory, "pools", pools));
 }
 
 void native_pool_drain(struct http_request *request)

@@ -16,33 +16,36 @@ static void gauge_write(FILE *out, const char *name, const char *help, int64_t v
     fprintf(out, "paddock_%s %" PRId64 "\n", name, value);
 }
 
-static void pools_write(FILE *out, const json_t *state)
+#define AT(member) offsetof(struct subpool_report, member)
+
+static void pools_write(FILE *out, const struct pool_report *report)
 {
     static const struct {
-        const char *name, *field, *help;
+        const char *name;
+        size_t offset;
+        const char *help;
     } gauges[] = {
-        {"pool_warm", "warm", "Sandboxes ready to be leased."},
-        {"pool_warm_target", "warm_target", "Sandboxes that the policy keeps warm."},
-        {"pool_starting", "starting", "Sandboxes being started."},
-        {"pool_leased", "leased", "Sandboxes in use."},
-        {"pool_max", "max", "The most sandboxes that the policy allows."},
-        {"pool_waiting", "waiting", "Requests waiting for a sandbox."},
+        {"pool_warm", AT(warm), "Sandboxes ready to be leased."},
+        {"pool_warm_target", AT(warm_target), "Sandboxes that the policy keeps warm."},
+        {"pool_starting", AT(starting), "Sandboxes being started."},
+        {"pool_leased", AT(leased), "Sandboxes in use."},
+        {"pool_max", AT(max), "The most sandboxes that the policy allows."},
+        {"pool_waiting", AT(waiting), "Requests waiting for a sandbox."},
     };
-    const json_t *memory = json_object_get(state, "memory");
-    size_t index;
-    json_t *pool;
 
-    gauge_write(out, "engine_up", "Whether the container engine answers.",
-                json_get_flag(json_object_get(state, "engine"), "ready"));
+    gauge_write(out, "engine_up", "Whether the container engine answers.", !report->engine_problem);
     gauge_write(out, "memory_committed_bytes", "The memory limits of all sessions.",
-                json_get_integer(memory, "committed_bytes", 0));
+                report->memory.committed);
     gauge_write(out, "memory_budget_bytes", "The most that those limits may total.",
-                json_get_integer(memory, "budget_bytes", 0));
+                report->memory.budget);
     for (size_t i = 0; i < COUNT_OF(gauges); i++) {
         family_begin(out, gauges[i].name, "gauge", gauges[i].help);
-        json_array_foreach(json_object_get(state, "pools"), index, pool)
-            fprintf(out, "paddock_%s{policy=\"%s\"} %" PRId64 "\n", gauges[i].name,
-                    json_get_text(pool, "policy", ""), json_get_integer(pool, gauges[i].field, 0));
+        for (size_t n = 0; n < report->count; n++) {
+            const struct subpool_report *subpool = &report->subpools[n];
+            const int64_t *value = (const void *)((const char *)subpool + gauges[i].offset);
+            fprintf(out, "paddock_%s{policy=\"%s\"} %" PRId64 "\n", gauges[i].name, subpool->policy,
+                    *value);
+        }
     }
 }
 
@@ -91,12 +94,12 @@ static void statistics_write(FILE *out, const struct statistics *statistics)
 void native_metrics(struct http_request *request)
 {
     const struct api *api = api_of(request);
-    scoped_json *state = api->describe_pools(api->daemon);
+    scoped_free struct pool_report *report = api->report_pools(api->daemon);
     scoped_free char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
 
-    pools_write(out, state);
+    pools_write(out, report);
     statistics_write(out, sessions_statistics(api->sessions));
     fclose(out);
     http_reply(request, 200, "text/plain; version=0.0.4; charset=utf-8", text, size);

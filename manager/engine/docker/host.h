@@ -9,6 +9,6 @@ struct docker_host {
     char context[128]; /* the Docker context that named it, or empty */
 };
 
-/* From `variable`, the value of DOCKER_HOST; else from the context that DOCKER_CONTEXT or `docker
+/* From DOCKER_HOST; else from the context that DOCKER_CONTEXT or `docker
  * context use` chose; else the first of the usual sockets that exists. */
-bool docker_host_find(const char *variable, struct docker_host *host, struct error *err);
+bool docker_host_find(struct docker_host *host, struct error *err);

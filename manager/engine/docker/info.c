@@ -1,4 +1,4 @@
-#include "manager/engine/docker_info.h"
+#include "manager/engine/docker/info.h"
 
 #include "common/units.h"
 
@@ -85,7 +85,7 @@ static bool can_confine(const json_t *version, const json_t *info)
            !(is_unconfined_by_default(info) && is_before_23);
 }
 
-static json_t *unenforceable(const json_t *version, const json_t *info)
+static char *unenforceable(const json_t *version, const json_t *info)
 {
     static const struct {
         const char *flag, *what;
@@ -101,71 +101,78 @@ static json_t *unenforceable(const json_t *version, const json_t *info)
               "to its user (Delegate= in user@.service)"
             : "enable that cgroup controller on the host (for memory and swap, boot "
               "with cgroup_enable=memory swapaccount=1)";
-    json_t *missing = json_array();
 
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         if (!json_get_flag(info, limits[i].flag) ||
             equal(json_get_text(info, "CgroupDriver", NULL), "none"))
-            json_array_append_new(missing, json_sprintf("%s; %s", limits[i].what, fix));
+            return xasprintf("%s; %s", limits[i].what, fix);
     }
     if (!can_confine(version, info))
-        json_array_append_new(
-            missing, json_string("a seccomp profile; use an engine built with seccomp, and before "
-                                 "Docker 23 take seccomp-profile out of /etc/docker/daemon.json"));
-    return missing;
+        return xstrdup("a seccomp profile; use an engine built with seccomp, and before Docker 23 "
+                       "take seccomp-profile out of /etc/docker/daemon.json");
+    return NULL;
 }
 
-json_t *docker_info_summarise(const json_t *version, const json_t *info, const char *api_version)
+struct docker_info docker_info_read(const json_t *version, const json_t *info)
 {
-    json_t *runtimes = json_array(), *runtime;
-    const char *name;
+    const char *cgroup_version = json_get_text(info, "CgroupVersion", "1");
+    struct docker_info read = {.version = xstrdup(json_get_text(info, "ServerVersion", "")),
+                               .kernel = xstrdup(json_get_text(info, "KernelVersion", "")),
+                               .cpus = (int64_t)json_number_value(json_object_get(info, "NCPU")),
+                               .memory =
+                                   (int64_t)json_number_value(json_object_get(info, "MemTotal")),
+                               .has_cgroup_v2 = equal(cgroup_version, "2"),
+                               .has_selinux = security_option(info, "name=selinux") != NULL,
+                               .is_unconfined_by_default = is_unconfined_by_default(info),
+                               .runtimes = json_incref(json_object_get(info, "Runtimes")),
+                               .unsuitable = unsuitable(version, info),
+                               .cannot_enforce = unenforceable(version, info)};
 
-    json_object_foreach(json_object_get(info, "Runtimes"), name, runtime)
-        json_array_append_new(runtimes, json_string(name));
-    /* clang-format off */
-    return json_pack("{s:s,s:s,s:s,s:s,s:s,s:I,s:I,s:b,s:b,s:b,s:o,s:o,s:s*}",
-        "version",               json_get_text(info, "ServerVersion", ""),
-        "api_version",           api_version,
-        "cgroup_version",        json_get_text(info, "CgroupVersion", "1"),
-        "kernel",                json_get_text(info, "KernelVersion", ""),
-        "architecture",          json_get_text(info, "Architecture", ""),
-        "cpus",                  (json_int_t)json_number_value(json_object_get(info, "NCPU")),
-        "memory_bytes",          (json_int_t)json_number_value(json_object_get(info, "MemTotal")),
-        "rootless",              security_option(info, "name=rootless") != NULL,
-        "selinux",               security_option(info, "name=selinux") != NULL,
-        "unconfined_by_default", is_unconfined_by_default(info),
-        "runtimes",              runtimes,
-        "cannot_enforce",        unenforceable(version, info),
-        "unsuitable",            unsuitable(version, info));
-    /* clang-format on */
+    read.summary = xasprintf("Docker %s%s, cgroup v%s, %lld CPUs, %s of memory", read.version,
+                             security_option(info, "name=rootless") ? " (rootless)" : "",
+                             cgroup_version, (long long)read.cpus, size_text(read.memory).text);
+    return read;
 }
 
-json_t *docker_events_summarise(const char *events)
+void docker_info_clear(struct docker_info *info)
 {
-    json_t *summary = json_pack("{s:b}", "running", false);
-    bool starved = false;
-    json_error_t parse;
+    free(info->version);
+    free(info->kernel);
+    free(info->summary);
+    json_decref(info->runtimes);
+    free(info->cannot_enforce);
+}
 
-    /* Since API 1.52, a record separator may come before each. */
-    for (json_t *event;
-         (event = json_loads(events += strspn(events, "\n\x1e"), JSON_DISABLE_EOF_CHECK, &parse));
-         events += parse.position) {
+struct container_fate docker_fate_read(const char *events)
+{
+    bool was_killed = false, was_starved = false;
+    int64_t exit_code = -1;
+
+    for (;;) {
+        json_error_t parse;
+        events += strspn(events, "\n\x1e"); /* since API 1.52, a record separator may come first */
+        scoped_json *event = json_loads(events, JSON_DISABLE_EOF_CHECK, &parse);
+        if (!event)
+            break;
+        events += parse.position;
+
         const char *action = json_get_text(event, "Action", NULL);
         const json_t *attributes = json_object_get(json_object_get(event, "Actor"), "Attributes");
         int64_t code;
-        starved |= equal(action, "oom");
-        if (equal(action, "kill"))
-            json_object_set_new(summary, "killed", json_true());
+        was_starved |= equal(action, "oom");
+        was_killed |= equal(action, "kill");
         if (equal(action, "die") &&
             integer_parse(json_get_text(attributes, "exitCode", NULL), 0, 255, &code))
-            json_object_set_new(summary, "exit_code", json_integer(code));
-        json_decref(event);
+            exit_code = code;
     }
+    if (was_killed)
+        return (struct container_fate){.state = CONTAINER_KILLED};
+    if (exit_code < 0)
+        return (struct container_fate){.state = CONTAINER_GONE};
     /* An "oom" event alone may be about a kernel that died long ago. */
-    json_object_set_new(summary, "out_of_memory",
-                        json_boolean(starved && !json_get_flag(summary, "killed") &&
-                                     json_get_integer(summary, "exit_code", 0) != 0));
-    return summary;
+    if (was_starved && exit_code != 0)
+        return (struct container_fate){.state = CONTAINER_OUT_OF_MEMORY};
+    return (struct container_fate){CONTAINER_EXITED, (int)exit_code};
 }
 
 bool docker_warning_drops_a_limit(const char *warning)

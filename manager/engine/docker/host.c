@@ -1,4 +1,4 @@
-#include "manager/engine/docker_host.h"
+#include "manager/engine/docker/host.h"
 
 #include <stdio.h>
 
@@ -74,10 +74,12 @@ static void usual_socket(struct docker_host *host)
     copy_text(host->address, sizeof host->address, "unix:///var/run/docker.sock");
 }
 
-bool docker_host_find(const char *variable, struct docker_host *host, struct error *err)
+bool docker_host_find(struct docker_host *host, struct error *err)
 {
+    const char *variable = setting("DOCKER_HOST", NULL);
+
     *host = (struct docker_host){0};
-    if (variable && *variable) {
+    if (variable) {
         copy_text(host->address, sizeof host->address, variable);
         return true;
     }

@@ -1,4 +1,4 @@
-#include "manager/engine/transport.h"
+#include "manager/engine/docker/transport.h"
 
 #include <curl/curl.h>
 #include <errno.h>
@@ -117,8 +117,11 @@ static void transport_advance(evutil_socket_t fd, short what, void *arg)
     int count;
 
     curl_multi_socket_action(transport->multi, fd < 0 ? CURL_SOCKET_TIMEOUT : fd, flags, &count);
-    for (const CURLMsg *message; (message = curl_multi_info_read(transport->multi, &count));) {
+    for (;;) {
+        const CURLMsg *message = curl_multi_info_read(transport->multi, &count);
         void *transfer;
+        if (!message)
+            return;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
         transfer_finish(transport, transfer, message->data.result);
     }

@@ -1,0 +1,154 @@
+/* What this Docker and its host can do. Its API gives neither available memory nor the CPU's
+ * features, so those come from /proc: the socket is local, so that host is ours. */
+#include "common/paths.h"
+#include "manager/engine/docker/internal.h"
+
+enum { START_TIMEOUT_MS = 120000, MOST_STARTS = 16, MEMORY_READING_LASTS_MS = 250 };
+
+static char *cpu_features_read(void)
+{
+    struct error ignored;
+    scoped_free char *text = path_read("/proc/cpuinfo", 16 * MIB, NULL, &ignored);
+    const char *line = text ? strstr(text, "\nflags") : NULL;
+
+    return line ? xstrndup(line + 1, strcspn(line + 1, "\n")) : xstrdup("");
+}
+
+static int64_t memory_available_read(int64_t fallback)
+{
+    static const char field[] = "MemAvailable:";
+    struct error ignored;
+    scoped_free char *text = path_read("/proc/meminfo", 64 * KIB, NULL, &ignored);
+    const char *line = text ? strstr(text, field) : NULL;
+
+    return line ? strtoll(line + strlen(field), NULL, 10) * KIB : fallback;
+}
+
+static void facts_renew(struct docker *docker, const json_t *info)
+{
+    docker_info_clear(&docker->info);
+    docker->info = docker_info_read(docker->version, info);
+    if (!docker->cpu_features)
+        docker->cpu_features = cpu_features_read();
+    docker->engine.facts =
+        (struct engine_facts){.version = docker->info.version,
+                              .summary = docker->info.summary,
+                              .guards = "memory, swap, CPU and process limits, and seccomp",
+                              .unsuitable = docker->info.unsuitable,
+                              .kernel = docker->info.kernel,
+                              .cpu_features = docker->cpu_features};
+}
+
+static void info_received(struct docker_call *call, const struct docker_reply *reply)
+{
+    if (!reply->err)
+        facts_renew(call->docker, reply->body);
+    call->done.plain(reply->err, call->arg);
+}
+
+static void version_received(struct docker_call *call, const struct docker_reply *reply)
+{
+    struct docker *docker = call->docker;
+    struct error err;
+    int minor = docker_agreed(reply, &err) ? docker_version_choose(reply->body, &err) : -1;
+
+    if (minor < 0) {
+        call->done.plain(&err, call->arg);
+        return;
+    }
+    json_decref(docker->version);
+    docker->version = json_incref(reply->body);
+    snprintf(docker->prefix, sizeof docker->prefix, "/v1.%d", minor);
+    docker_send(call, info_received, docker_get(2 * QUICK_MS), "/info");
+}
+
+void docker_probe(struct engine *engine, engine_done_fn *done, void *arg)
+{
+    struct docker_call *call = docker_call_new(engine, NULL, arg);
+
+    call->done.plain = done;
+    /* An engine that was upgraded meanwhile may refuse the version agreed before. */
+    docker_send_unversioned(call, version_received, docker_get(QUICK_MS), "/version");
+}
+
+void docker_ping(struct engine *engine, engine_done_fn *done, void *arg)
+{
+    struct docker_call *call = docker_call_new(engine, NULL, arg);
+
+    call->done.plain = done;
+    docker_send(call, docker_acknowledge, docker_get(QUICK_MS), "/_ping");
+}
+
+struct engine_capacity docker_capacity(struct engine *engine)
+{
+    struct docker *docker = (struct docker *)engine;
+    int64_t cpus = MAX(docker->info.cpus, 1);
+
+    if (!docker->memory_read_at_ms ||
+        monotonic_ms() - docker->memory_read_at_ms >= MEMORY_READING_LASTS_MS) {
+        docker->memory_available = memory_available_read(docker->info.memory);
+        docker->memory_read_at_ms = monotonic_ms();
+    }
+    /* Docker gains little from more starts at once than it has cores, give or take two. */
+    return (struct engine_capacity){.memory = docker->info.memory,
+                                    .memory_available = docker->memory_available,
+                                    .millicpus = cpus * 1000,
+                                    .concurrent_starts = MIN(cpus + 2, MOST_STARTS),
+                                    .start_timeout_ms = START_TIMEOUT_MS};
+}
+
+bool docker_can_enforce(const struct engine *engine, const struct policy *policy, struct error *err)
+{
+    const struct docker_info *info = &((const struct docker *)engine)->info;
+
+    if (info->unsuitable)
+        return error_set(err, ERR_UNAVAILABLE, "%s", info->unsuitable);
+    if (info->cannot_enforce)
+        return error_set(err, ERR_UNAVAILABLE, "Docker cannot enforce %s", info->cannot_enforce);
+    if (policy->runtime && !json_object_get(info->runtimes, policy->runtime))
+        return error_set(err, ERR_UNAVAILABLE,
+                         "Docker has no runtime \"%s\"; add it to /etc/docker/daemon.json, or take "
+                         "it out of policy %s",
+                         policy->runtime, policy->name);
+    return true;
+}
+
+/* For use between single quotes in a shell. The caller frees it. */
+static char *quotes_escape(const char *text)
+{
+    static const char quote[] = "'\\''";
+    char *escaped = xcalloc(strlen(text) * strlen(quote) + 1, 1), *end = escaped;
+
+    for (const char *at = text; *at; at++) {
+        if (*at == '\'')
+            end = stpcpy(end, quote);
+        else
+            *end++ = *at;
+    }
+    return escaped;
+}
+
+/* Paddock changes no label itself, since other programs on the host may depend on it. */
+static void advise_label(const struct policy *policy, const char *folder, engine_advice_fn *tell,
+                         void *arg)
+{
+    scoped_free char *escaped = quotes_escape(folder);
+    scoped_free char *advice =
+        xasprintf("Docker enforces SELinux, so sandboxes of policy %s can read the dataset or "
+                  "wheelhouse %s only if it is labelled for containers: sudo chcon -R -t "
+                  "container_file_t '%s'",
+                  policy->name, folder, escaped);
+
+    tell("selinux", advice, arg);
+}
+
+void docker_advise(const struct engine *engine, const struct policy *policy, engine_advice_fn *tell,
+                   void *arg)
+{
+    if (!((const struct docker *)engine)->info.has_selinux)
+        return;
+    if (policy->wheelhouse)
+        advise_label(policy, policy->wheelhouse, tell, arg);
+    for (size_t i = 0; i < policy->datasets.count; i++)
+        advise_label(policy, policy->datasets.items[i].host, tell, arg);
+}

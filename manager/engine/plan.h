@@ -1,0 +1,65 @@
+/* One container, in terms that any engine can translate. manager/sandbox/lockdown.c makes it, and
+ * docs/security.md explains each part.
+ *
+ * What is the same for every plan has no field, so that nothing can switch it off. A container has:
+ * - no network but its own loopback, and its own IPC namespace;
+ * - a read-only root, and nothing writable but `memory_mounts` and a writable `volume`;
+ * - no capabilities, no way to gain privileges, and a seccomp profile;
+ * - no swap and no core dumps;
+ * - `program` as PID 1, with no arguments, and its output in no log. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define GUEST_PROGRAM "/opt/paddock/bin/guest"
+
+#define INSTANCE_LABEL "paddock.instance" /* which daemon owns a container or a volume */
+#define PURPOSE_LABEL "paddock.purpose"   /* what a volume is for */
+
+struct plan_pair {
+    const char *name;
+    char *value;
+};
+
+struct plan_pairs {
+    struct plan_pair *items;
+    size_t count;
+};
+
+/* Held in memory, and counted against the limit. It allows no setuid programs and no devices. */
+struct memory_mount {
+    const char *at;
+    int64_t size, inodes;
+    bool allows_exec;
+    bool is_home; /* the user's own, with mode 0755; the others have 1777 */
+};
+
+/* Read-only, and without any mount below `host`. */
+struct host_mount {
+    const char *host, *at;
+};
+
+/* If it is missing it is made, with `labels`. A new writable one belongs to the user. */
+struct volume_mount {
+    const char *name; /* NULL for none */
+    const char *at;
+    bool is_writable;
+    struct plan_pairs labels;
+};
+
+struct sandbox_plan {
+    const char *name; /* how every later call names the container */
+    const char *image_id;
+    const char *runtime; /* NULL for the engine's default */
+    const char *program, *hostname;
+    int uid; /* and its gid */
+    struct plan_pairs environment, labels;
+    int64_t memory, millicpus, processes, open_files;
+    struct memory_mount memory_mounts[3];
+    size_t memory_mount_count;
+    struct host_mount *host_mounts;
+    size_t host_mount_count;
+    struct volume_mount volume;
+};

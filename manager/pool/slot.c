@@ -1,0 +1,59 @@
+/* A slot's states, and the counts that follow them. */
+#include "manager/pool/internal.h"
+
+struct slot *slot_new(struct subpool *subpool, enum slot_state state)
+{
+    struct slot *slot = xcalloc(1, sizeof *slot);
+
+    *slot = (struct slot){.subpool = subpool, .state = state};
+    TAILQ_INSERT_TAIL(&subpool->slots, slot, link);
+    subpool->counts[state]++;
+    return slot;
+}
+
+void slot_set_state(struct slot *slot, enum slot_state state)
+{
+    slot->subpool->counts[slot->state]--;
+    slot->state = state;
+    slot->subpool->counts[state]++;
+    event_schedule(slot->subpool->pool->balance);
+}
+
+struct slot *slot_first(const struct subpool *subpool, enum slot_state state)
+{
+    struct slot *slot;
+
+    if (subpool->counts[state] == 0)
+        return NULL;
+    TAILQ_FOREACH(slot, &subpool->slots, link) {
+        if (slot->state == state)
+            break;
+    }
+    return slot;
+}
+
+void slot_free(struct slot *slot)
+{
+    TAILQ_REMOVE(&slot->subpool->slots, slot, link);
+    slot->subpool->counts[slot->state]--;
+    sandbox_free(slot->box);
+    policy_release(slot->policy);
+    free(slot);
+}
+
+static bool slot_is_coming_up(const struct slot *slot)
+{
+    return slot->policy && !slot->warm_since_ms && slot->state != SLOT_REMOVING;
+}
+
+void slot_remove(struct slot *slot)
+{
+    struct pool *pool = slot->subpool->pool;
+
+    pool->starting -= slot_is_coming_up(slot);
+    pool->committed -= slot->cost;
+    slot->cost = 0;
+    slot->wait = NULL;
+    slot_set_state(slot, SLOT_REMOVING);
+    sandbox_close(slot->box, NULL);
+}

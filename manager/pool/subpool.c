@@ -1,0 +1,130 @@
+/* One policy's sandboxes: what they are made from, and whether more can be had. */
+#include "manager/pool/internal.h"
+
+struct subpool *subpool_find(const struct pool *pool, const char *name)
+{
+    struct subpool *subpool;
+
+    TAILQ_FOREACH(subpool, &pool->subpools, link) {
+        if (equal(subpool->name, name))
+            break;
+    }
+    return subpool;
+}
+
+struct subpool *subpool_ensure(struct pool *pool, const char *name)
+{
+    struct subpool *subpool = subpool_find(pool, name);
+
+    if (subpool)
+        return subpool;
+    subpool = xcalloc(1, sizeof *subpool);
+    subpool->pool = pool;
+    subpool->name = xstrdup(name);
+    TAILQ_INIT(&subpool->slots);
+    TAILQ_INSERT_TAIL(&pool->subpools, subpool, link);
+    return subpool;
+}
+
+int subpool_discard_unleased(struct subpool *subpool)
+{
+    struct slot *slot;
+    int warm = (int)subpool->counts[SLOT_WARM];
+
+    TAILQ_FOREACH(slot, &subpool->slots, link) {
+        if (slot->state == SLOT_WARM || slot->state == SLOT_STARTING)
+            slot_remove(slot);
+    }
+    return warm;
+}
+
+void subpool_forget_failures(struct subpool *subpool)
+{
+    subpool->failures = 0;
+    subpool->retry_at_ms = 0;
+}
+
+void subpool_set_image(struct subpool *subpool, char *image_id)
+{
+    subpool_discard_unleased(subpool);
+    snapshot_release(subpool->snapshot);
+    subpool->snapshot = NULL;
+    subpool->uses_snapshot = false;
+    free(subpool->image_id);
+    subpool->image_id = image_id;
+}
+
+bool subpool_wants_snapshot(const struct subpool *subpool)
+{
+    return subpool->policy && subpool->policy->snapshot && !subpool->pool->options.no_snapshots;
+}
+
+/* A policy that keeps nothing warm gets its snapshot once somebody has used it. */
+void subpool_follow_snapshot(struct subpool *subpool)
+{
+    struct pool *pool = subpool->pool;
+
+    if (!subpool->snapshot && subpool->image_id && subpool_wants_snapshot(subpool) &&
+        !pool->engine_problem.kind && (subpool->policy->warm > 0 || subpool->has_started_one))
+        subpool->snapshot = snapshot_obtain(pool->snapshots, subpool->policy, subpool->image_id);
+    if (!snapshot_volume(subpool->snapshot)) {
+        subpool->uses_snapshot = false;
+    } else if (!subpool->uses_snapshot) {
+        subpool->uses_snapshot = true;
+        if (subpool->waiting == 0) /* waiters are about to take the ones made without it */
+            subpool_discard_unleased(subpool);
+    }
+}
+
+static bool subpool_is_failing(const struct subpool *subpool)
+{
+    return subpool->failures > 1 && subpool->counts[SLOT_WARM] == 0;
+}
+
+bool subpool_is_usable(const struct subpool *subpool, struct error *err)
+{
+    const struct pool *pool = subpool->pool;
+
+    if (pool->stop_deadline_ms)
+        error_set(err, ERR_UNAVAILABLE, "the daemon is stopping; try again shortly");
+    else if (!subpool->policy)
+        error_set(err, ERR_INVALID, "policy %s was removed; use another", subpool->name);
+    else if (pool->engine_problem.kind)
+        *err = pool->engine_problem;
+    else if (subpool->refusal.kind)
+        *err = subpool->refusal;
+    else if (subpool_is_failing(subpool) && monotonic_ms() < subpool->retry_at_ms)
+        *err = subpool->failure;
+    else
+        return true;
+    return false;
+}
+
+bool subpool_is_well(const struct subpool *subpool, struct error *err)
+{
+    if (!subpool_is_usable(subpool, err))
+        return false;
+    if (subpool_is_failing(subpool))
+        *err = subpool->failure;
+    return !subpool_is_failing(subpool);
+}
+
+bool subpool_has_room(const struct subpool *subpool)
+{
+    int64_t total = 0;
+
+    for (int state = 0; state < SLOT_STATES; state++)
+        total += subpool->counts[state];
+    return total < subpool->policy->max;
+}
+
+bool subpool_can_start(const struct subpool *subpool)
+{
+    const struct pool *pool = subpool->pool;
+
+    return subpool->policy && subpool->image_id && !pool->engine_problem.kind &&
+           pool->starting < pool_capacity(pool).concurrent_starts && subpool_has_room(subpool) &&
+           monotonic_ms() >= subpool->retry_at_ms &&
+           (subpool->counts[SLOT_STARTING] == 0 ||
+            (subpool->has_started_one && !subpool->failures));
+}

@@ -1,0 +1,143 @@
+#include "manager/sandbox/lockdown.h"
+
+#include "manager/policy/sizing.h"
+
+#define HOME "/home/user"
+#define SNAPSHOT "/opt/paddock/snapshot"
+#define WHEELHOUSE "/opt/wheelhouse"
+
+enum {
+    /* A uid of our own: the kernel counts pipe pages and inotify instances per uid, host-wide. */
+    SANDBOX_UID = 61000,
+    MOST_OPEN_FILES = 4096,
+};
+
+/* A CPU quota does not hide the host's cores, so libraries are told. */
+static const char *const cpu_count_variables[] = {
+    "PADDOCK_CPUS",    "PYTHON_CPU_COUNT",    "OMP_NUM_THREADS",    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS", "NUMEXPR_MAX_THREADS", "LOKY_MAX_CPU_COUNT",
+};
+
+static void pairs_add(struct plan_pairs *pairs, const char *name, const char *value)
+{
+    size_t index = pairs->count++;
+
+    pairs->items = xrealloc(pairs->items, pairs->count * sizeof *pairs->items);
+    pairs->items[index] = (struct plan_pair){name, xstrdup(value)};
+}
+
+static void pairs_clear(struct plan_pairs *pairs)
+{
+    for (size_t i = 0; i < pairs->count; i++)
+        free(pairs->items[i].value);
+    free(pairs->items);
+}
+
+/* Inodes take kernel memory that a mount's size does not count, so they are capped too. */
+static void plan_memory_mount(struct sandbox_plan *plan, struct memory_mount mount)
+{
+    mount.inodes = MAX(mount.size / (8 * KIB), 2048);
+    plan->memory_mounts[plan->memory_mount_count++] = mount;
+}
+
+/* The home and /tmp allow exec, which pip and compiled extensions need; Python can run any code
+ * anyway. */
+static void plan_memory_mounts(struct sandbox_plan *plan, const struct sandbox_spec *spec)
+{
+    struct mounts sizes = policy_mounts(spec->policy);
+
+    plan_memory_mount(plan,
+                      (struct memory_mount){.at = "/tmp", .size = sizes.tmp, .allows_exec = true});
+    plan_memory_mount(plan, (struct memory_mount){.at = "/dev/shm", .size = sizes.shm});
+    if (!spec->makes_snapshot)
+        plan_memory_mount(
+            plan, (struct memory_mount){
+                      .at = HOME, .size = sizes.workspace, .allows_exec = true, .is_home = true});
+}
+
+static void plan_host_mounts(struct sandbox_plan *plan, const struct policy *policy)
+{
+    struct host_mount *mounts = xcalloc(policy->datasets.count + 1, sizeof *mounts);
+    size_t count = 0;
+
+    for (size_t i = 0; i < policy->datasets.count; i++) {
+        const struct dataset *dataset = &policy->datasets.items[i];
+        mounts[count++] = (struct host_mount){dataset->host, dataset->at};
+    }
+    if (policy->wheelhouse)
+        mounts[count++] = (struct host_mount){policy->wheelhouse, WHEELHOUSE};
+    plan->host_mounts = mounts;
+    plan->host_mount_count = count;
+}
+
+static void plan_snapshot(struct sandbox_plan *plan, const struct sandbox_spec *spec)
+{
+    plan->volume = (struct volume_mount){.name = spec->snapshot,
+                                         .at = spec->makes_snapshot ? HOME : SNAPSHOT,
+                                         .is_writable = spec->makes_snapshot};
+    pairs_add(&plan->volume.labels, INSTANCE_LABEL, spec->instance);
+    pairs_add(&plan->volume.labels, PURPOSE_LABEL, SNAPSHOT_PURPOSE);
+}
+
+/* The guest closes the sockets and FIFOs in these, which a read-only mount leaves open. */
+static void name_host_mounts(struct sandbox_plan *plan)
+{
+    scoped_json *paths = json_array();
+
+    for (size_t i = 0; i < plan->host_mount_count; i++)
+        json_array_append_new(paths, json_string(plan->host_mounts[i].at));
+    scoped_free char *list = json_dumps(paths, JSON_COMPACT);
+    pairs_add(&plan->environment, "PADDOCK_HOST_MOUNTS", list);
+}
+
+/* After the limits and the mounts, which it describes. */
+static void plan_environment(struct sandbox_plan *plan, const struct sandbox_spec *spec)
+{
+    struct plan_pairs *variables = &plan->environment;
+    scoped_free char *preload = module_list_text(spec->policy->preload);
+    scoped_free char *cpus = xasprintf("%d", (int)((plan->millicpus + 999) / 1000));
+
+    pairs_add(variables, "PADDOCK_PRELOAD", preload);
+    if (spec->snapshot && !spec->makes_snapshot)
+        pairs_add(variables, "PADDOCK_SNAPSHOT", SNAPSHOT "/kernel");
+    for (size_t i = 0; i < COUNT_OF(cpu_count_variables); i++)
+        pairs_add(variables, cpu_count_variables[i], cpus);
+    if (spec->policy->wheelhouse) {
+        pairs_add(variables, "PADDOCK_WHEELHOUSE", WHEELHOUSE);
+        pairs_add(variables, "PIP_FIND_LINKS", WHEELHOUSE);
+    }
+    if (plan->host_mount_count > 0)
+        name_host_mounts(plan);
+}
+
+struct sandbox_plan lockdown_plan(const struct sandbox_spec *spec, int64_t most_millicpus)
+{
+    const struct policy *policy = spec->policy;
+    struct sandbox_plan plan = {.name = spec->name,
+                                .image_id = spec->image_id,
+                                .runtime = policy->runtime,
+                                .program = GUEST_PROGRAM,
+                                .hostname = "sandbox",
+                                .uid = SANDBOX_UID,
+                                .memory = policy->limits.memory,
+                                .millicpus = MIN(policy->limits.millicpus, most_millicpus),
+                                .processes = policy->limits.pids,
+                                .open_files = MOST_OPEN_FILES};
+
+    pairs_add(&plan.labels, INSTANCE_LABEL, spec->instance);
+    pairs_add(&plan.labels, "paddock.policy", policy->name);
+    plan_memory_mounts(&plan, spec);
+    plan_host_mounts(&plan, policy);
+    if (spec->snapshot)
+        plan_snapshot(&plan, spec);
+    plan_environment(&plan, spec);
+    return plan;
+}
+
+void lockdown_plan_clear(struct sandbox_plan *plan)
+{
+    pairs_clear(&plan->environment);
+    pairs_clear(&plan->labels);
+    pairs_clear(&plan->volume.labels);
+    free(plan->host_mounts);
+}
