@@ -25,6 +25,13 @@ static void subpool_use_image(struct subpool *subpool, const char *image_id)
     subpool->has_started_one = false;
 }
 
+/* An engine that does not answer says nothing about an image, and only "not found" is reason to
+ * give up one that is in use. */
+static bool failure_is_conclusive(const struct subpool *subpool, const struct error *err)
+{
+    return subpool->image_id ? err->kind == ERR_NOT_FOUND : err->kind != ERR_UNAVAILABLE;
+}
+
 struct image_question {
     struct subpool *subpool;
     struct policy *policy;
@@ -40,10 +47,7 @@ static void image_answered(struct engine_image image, const struct error *err, v
 
     policy_release(question->policy);
     subpool->resolving = false;
-    /* Only "not found" is reason to give up an image that is in use. */
-    if (subpool->pool->stop_deadline_ms ||
-        (err &&
-         (err->kind == ERR_UNAVAILABLE || (subpool->image_id && err->kind != ERR_NOT_FOUND))))
+    if (subpool->pool->stop_deadline_ms || (err && !failure_is_conclusive(subpool, err)))
         return;
     event_schedule(subpool->pool->balance);
     if (outdated) {

@@ -207,7 +207,7 @@ void images_tick(struct pool *pool);
 void image_resolve(struct subpool *subpool);
 
 /* lease.c */
-struct pool_lease *lease_grant(struct slot *slot, bool was_warm);
+struct pool_lease *slot_lease(struct slot *slot, bool was_warm);
 
 /* wait.c */
 /* An admitted waiter holds a place and its memory. A `count` of 1 takes both, and -1 returns them.

@@ -1,7 +1,7 @@
 /* The grant of one slot's sandbox to one session. */
 #include "manager/pool/internal.h"
 
-struct pool_lease *lease_grant(struct slot *slot, bool was_warm)
+struct pool_lease *slot_lease(struct slot *slot, bool was_warm)
 {
     slot->lease = (struct pool_lease){.slot = slot, .was_warm = was_warm};
     slot_set_state(slot, SLOT_LEASED);

@@ -71,7 +71,8 @@ void subpool_follow_snapshot(struct subpool *subpool)
         subpool->uses_snapshot = false;
     } else if (!subpool->uses_snapshot) {
         subpool->uses_snapshot = true;
-        if (subpool->waiting == 0) /* waiters are about to take the ones made without it */
+        /* Those made without it are replaced, unless waiters are about to take them. */
+        if (subpool->waiting == 0)
             subpool_discard_unleased(subpool);
     }
 }

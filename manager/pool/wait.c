@@ -49,7 +49,7 @@ void wait_finish(struct pool_wait *wait, struct slot *slot, const struct error *
         slot->wait = NULL;
         slot->subpool->pool->last_lease_ms = monotonic_ms();
         slot->subpool->pool->was_ready = true; /* a busy pool may never stop starting sandboxes */
-        lease = lease_grant(slot, !wait->custom && slot->warm_since_ms <= wait->since_ms);
+        lease = slot_lease(slot, !wait->custom && slot->warm_since_ms <= wait->since_ms);
         wait->slot = NULL;
     }
     pool_wait_cancel(wait); /* first, because the callback may re-enter the pool */

@@ -62,6 +62,7 @@ struct docker_call *docker_call_new(struct engine *engine, const char *subject, 
 /* The path comes after the agreed version. */
 void docker_send(struct docker_call *call, docker_step_fn *step, struct transport_request request,
                  const char *path_format, ...) __attribute__((format(printf, 4, 5)));
+/* For the one request that agrees on it. */
 void docker_send_unversioned(struct docker_call *call, docker_step_fn *step,
                              struct transport_request request, const char *path);
 struct transport_request docker_get(int timeout_ms);
