@@ -18,18 +18,23 @@ json_t *json_base64(const void *bytes, size_t size)
     return json_stringn_nocheck(text, capacity - 1);
 }
 
-void *json_base64_decode(const json_t *string, size_t *size)
+void *base64_decode(const char *text, size_t length, size_t *size)
 {
-    size_t length = json_string_length(string);
     unsigned char *bytes = xrealloc(NULL, length);
 
-    if (!json_is_string(string) ||
-        sodium_base642bin(bytes, length, json_string_value(string), length, "\r\n", size, NULL,
+    if (sodium_base642bin(bytes, length, text, length, "\r\n", size, NULL,
                           sodium_base64_VARIANT_ORIGINAL) != 0) {
         free(bytes);
         return NULL;
     }
     return bytes;
+}
+
+void *json_base64_decode(const json_t *string, size_t *size)
+{
+    return json_is_string(string)
+               ? base64_decode(json_string_value(string), json_string_length(string), size)
+               : NULL;
 }
 
 bool json_list_has(const json_t *list, const char *text)
@@ -39,6 +44,13 @@ bool json_list_has(const json_t *list, const char *text)
             return true;
     }
     return false;
+}
+
+void json_set_remember(json_t *set, const char *key, size_t most)
+{
+    if (json_object_size(set) >= most && !json_object_get(set, key))
+        json_object_del(set, json_object_iter_key(json_object_iter(set)));
+    json_object_set_new(set, key, json_true());
 }
 
 int64_t json_weight(const json_t *value)
