@@ -49,7 +49,7 @@ void log_event(enum log_level level, const char *event, ...)
     fprintf(line, "time=%s level=%s event=%s", time_text(wall_ms()).text, level_names[level],
             event);
     va_start(args, event);
-    for (const char *key; (key = va_arg(args, const char *));) {
+    for (const char *key = va_arg(args, const char *); key; key = va_arg(args, const char *)) {
         const char *value = va_arg(args, const char *);
         if (value) {
             fprintf(line, " %s=", key);

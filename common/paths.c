@@ -92,11 +92,11 @@ char *path_policies_folder(void)
 
 bool path_make_folders(const char *path, mode_t mode, struct error *err)
 {
-    scoped_free char *walk = xasprintf("%s/", path);
+    scoped_free char *whole = xasprintf("%s/", path);
     struct stat status;
 
-    for (char *slash = walk; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
+    for (const char *slash = strchr(whole + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        scoped_free char *walk = xstrndup(whole, (size_t)(slash - whole));
         if (mkdir(walk, mode) == 0)
             continue;
         int cause = errno == EEXIST ? ENOTDIR : errno;
@@ -115,8 +115,10 @@ char *path_read(const char *path, size_t limit, size_t *size, struct error *err)
     ssize_t count = fd < 0 ? -1 : 1;
 
     while (count > 0 && used <= limit) {
-        if (used == capacity)
-            bytes = xrealloc(bytes, (capacity = capacity * 2 + 4096) + 1);
+        if (used == capacity) {
+            capacity = capacity * 2 + 4096;
+            bytes = xrealloc(bytes, capacity + 1);
+        }
         count = read(fd, bytes + used, capacity - used);
         used += count > 0 ? (size_t)count : 0;
     }
@@ -139,7 +141,8 @@ char *path_read(const char *path, size_t limit, size_t *size, struct error *err)
 static bool write_all(int fd, const char *bytes, size_t size)
 {
     for (ssize_t count; size > 0; bytes += count, size -= (size_t)count) {
-        if ((count = write(fd, bytes, size)) < 0)
+        count = write(fd, bytes, size);
+        if (count < 0)
             return false;
     }
     return true;

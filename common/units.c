@@ -51,8 +51,10 @@ static bool quantity_read(const char **text, const struct unit *units, double *v
     for (; isdigit((unsigned char)*at); at++)
         number = number * 10 + (*at - '0');
     if (at[0] == '.' && isdigit((unsigned char)at[1])) {
-        for (at++; isdigit((unsigned char)*at); at++)
-            number += (*at - '0') * (scale /= 10);
+        for (at++; isdigit((unsigned char)*at); at++) {
+            scale /= 10;
+            number += (*at - '0') * scale;
+        }
     }
     at += strspn(at, " ");
 
@@ -84,7 +86,10 @@ bool duration_parse(const char *text, int64_t *ms)
     double total = 0, value;
 
     do {
-        if (!quantity_read(&text, duration_units, &value) || (total += value) > largest_quantity)
+        if (!quantity_read(&text, duration_units, &value))
+            return false;
+        total += value;
+        if (total > largest_quantity)
             return false;
     } while (*text);
     *ms = llround(total);

@@ -105,6 +105,7 @@ void utf8_unescape(char *name)
 
 void utf8_mask_invalid(char *text, size_t length)
 {
-    for (size_t at = 0; (at += utf8_valid_prefix(text + at, length - at)) < length;)
+    for (size_t at = utf8_valid_prefix(text, length); at < length;
+         at += utf8_valid_prefix(text + at, length - at))
         text[at] = '?';
 }

@@ -197,7 +197,7 @@ json_t *database_run(struct database *database, enum statement statement, const 
         parameter_bind(
             prepared, index,
             json_object_get(parameters, sqlite3_bind_parameter_name(prepared, index) + 1));
-    while ((status = sqlite3_step(prepared)) == SQLITE_ROW) {
+    for (status = sqlite3_step(prepared); status == SQLITE_ROW; status = sqlite3_step(prepared)) {
         json_t *row = json_object();
         for (int column = 0; column < sqlite3_column_count(prepared); column++)
             json_object_set_new(row, sqlite3_column_name(prepared, column),

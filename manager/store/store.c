@@ -82,7 +82,8 @@ static void batch_run(struct database *database, struct jobs *batch)
             if (!statements[job->statement].scans)
                 read_run(database, job);
         } else if (stored) {
-            stored = (job->rows = database_run(database, job->statement, job->parameters, &err));
+            job->rows = database_run(database, job->statement, job->parameters, &err);
+            stored = job->rows != NULL;
         }
     }
     if (!writes || (stored && database_commit(database, &err)))

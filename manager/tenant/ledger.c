@@ -45,6 +45,29 @@ static json_t *day_text(int64_t day)
     return json_stringn(time_text(day * DAY_MS).text, strlen("YYYY-MM-DD"));
 }
 
+struct account *account_for(struct tenants *tenants, const char *tenant)
+{
+    int64_t today = wall_ms() / DAY_MS;
+    struct account *account;
+
+    TAILQ_FOREACH(account, &tenants->accounts, link) {
+        if (equal(account->tenant, tenant))
+            break;
+    }
+    if (!account) {
+        account = xcalloc(1, sizeof *account);
+        account->tenant = xstrdup(tenant);
+        account->share.budget = &tenants->budget;
+        TAILQ_INSERT_TAIL(&tenants->accounts, account, link);
+    }
+    if (account->day != today) {
+        ledger_save(tenants, account);
+        account->day = today;
+        account->cpu_ms_today = 0;
+    }
+    return account;
+}
+
 void usage_add(struct tenants *tenants, const char *tenant, const struct usage *usage)
 {
     struct account *account = account_for(tenants, tenant);

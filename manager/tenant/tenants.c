@@ -4,34 +4,6 @@
 /* A quarter of the daemon's connections, so that one tenant's flood leaves room for the rest. */
 enum { MOST_OPEN_REQUESTS = 512 };
 
-struct tenants *tenants_open(struct event_base *base, struct store *store, struct config *config,
-                             const struct tenants_options *options, struct error *err)
-{
-    struct tenants *tenants = xcalloc(1, sizeof *tenants);
-
-    *tenants = (struct tenants){
-        .store = store, .config = config, .audit_retention_ms = options->audit_retention_ms};
-    TAILQ_INIT(&tenants->accounts);
-    if (keys_load(tenants, options->state_folder, err) && ledger_start(tenants, base, err))
-        return tenants;
-    tenants_close(tenants);
-    return NULL;
-}
-
-void tenants_close(struct tenants *tenants)
-{
-    struct account *account, *next;
-
-    ledger_stop(tenants);
-    TAILQ_FOREACH_REMOVING(account, next, &tenants->accounts, link) {
-        free(account->tenant);
-        free(account);
-    }
-    keys_free(tenants);
-    config_free(tenants->config);
-    free(tenants);
-}
-
 const struct config *tenants_config(const struct tenants *tenants)
 {
     return tenants->config;
@@ -46,29 +18,6 @@ void tenants_set_config(struct tenants *tenants, struct config *config)
 struct token tenants_derive(const struct tenants *tenants, const char *subject, size_t digits)
 {
     return token_derive(tenants->secret.text, subject, digits);
-}
-
-struct account *account_for(struct tenants *tenants, const char *tenant)
-{
-    int64_t today = wall_ms() / DAY_MS;
-    struct account *account;
-
-    TAILQ_FOREACH(account, &tenants->accounts, link) {
-        if (equal(account->tenant, tenant))
-            break;
-    }
-    if (!account) {
-        account = xcalloc(1, sizeof *account);
-        account->tenant = xstrdup(tenant);
-        account->share.budget = &tenants->budget;
-        TAILQ_INSERT_TAIL(&tenants->accounts, account, link);
-    }
-    if (account->day != today) {
-        ledger_save(tenants, account);
-        account->day = today;
-        account->cpu_ms_today = 0;
-    }
-    return account;
 }
 
 /* A tenant that a reload removed has no limits left to meet; its keys no longer work. */
