@@ -65,7 +65,8 @@ void connection_set_idle(struct connection *connection, bool is_idle)
 {
     if (connection->is_idle)
         TAILQ_REMOVE(&connection->server->idle, connection, link);
-    if ((connection->is_idle = is_idle)) {
+    connection->is_idle = is_idle;
+    if (is_idle) {
         TAILQ_INSERT_TAIL(&connection->server->idle, connection, link);
         timer_start(connection->deadline, CLIENT_TIMEOUT_MS);
     } else {
@@ -89,15 +90,6 @@ void connection_watch(struct connection *connection, int operation)
     epoll_ctl(connection->server->hangups_fd, operation, connection->fd, &hangup);
 }
 
-void connection_hung_up(struct connection *connection)
-{
-    connection->has_hung_up = true;
-    if (connection->request && connection->request->suspended)
-        request_drop(connection->request);
-    else /* MHD stops at a short read until the socket next changes. This is such a change */
-        shutdown(connection->fd, SHUT_RD);
-}
-
 void connection_changed(void *arg, struct MHD_Connection *mhd, void **state,
                         enum MHD_ConnectionNotificationCode code)
 {
@@ -106,9 +98,11 @@ void connection_changed(void *arg, struct MHD_Connection *mhd, void **state,
 
     if (code == MHD_CONNECTION_NOTIFY_STARTED) {
         /* Idle connections make way, or anyone could fill the server without a key. */
-        if (++server->connection_count > MOST_CONNECTIONS - 64 && !TAILQ_EMPTY(&server->idle))
+        server->connection_count++;
+        if (server->connection_count > MOST_CONNECTIONS - 64 && !TAILQ_EMPTY(&server->idle))
             connection_cut(-1, 0, TAILQ_FIRST(&server->idle));
-        *state = connection = xcalloc(1, sizeof *connection);
+        connection = xcalloc(1, sizeof *connection);
+        *state = connection;
         connection->server = server;
         connection->fd =
             MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;

@@ -5,7 +5,6 @@
 enum {
     LARGEST_IGNORED_BODY = 64 * 1024,
     LARGEST_REFUSED_JSON = 8 * 1024,
-    MOST_JSON_VALUES = 100000,
     DISCARD_MS = 10000, /* how long the rest of a refused body is read, so as to reply after it */
     KEEP_ALIVE_MS = 15000,
 };
@@ -113,57 +112,6 @@ static void headers_received(struct http_request *request)
     }
 }
 
-/* Counts what a parse would allocate for: brackets and commas outside strings. */
-static size_t json_values_count(const char *text, size_t size)
-{
-    size_t count = 1;
-    bool quoted = false;
-
-    for (size_t at = 0; at < size; at++) {
-        if (text[at] == '\\')
-            at++;
-        else if (text[at] == '"')
-            quoted = !quoted;
-        else if (!quoted)
-            count += text[at] == ',' || text[at] == '[' || text[at] == '{';
-    }
-    return count;
-}
-
-json_t *http_parse_json(const char *text, size_t size, struct error *err)
-{
-    json_error_t problem = {0};
-
-    if (size > MOST_JSON_VALUES && json_values_count(text, size) > MOST_JSON_VALUES) {
-        error_set(err, ERR_TOO_LARGE, "a JSON body may hold at most %d values", MOST_JSON_VALUES);
-        return NULL;
-    }
-    json_t *json =
-        size ? json_loadb(text, size, JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem) : json_object();
-    if (json_is_object(json))
-        return json;
-    if (json)
-        error_set(err, ERR_INVALID, "the body must be a JSON object, in { }");
-    else if (json_error_code(&problem) == json_error_stack_overflow)
-        error_set(err, ERR_INVALID, "JSON may nest at most %d deep", JSON_PARSER_MAX_DEPTH);
-    else
-        error_set(err, ERR_INVALID, "the body is not valid JSON: %s, at line %d, column %d",
-                  problem.text, problem.line, problem.column);
-    json_decref(json);
-    return NULL;
-}
-
-static bool json_read(struct http_request *request, struct error *err)
-{
-    size_t size;
-    const char *text = http_bytes(request, &size);
-
-    request->json = http_parse_json(text, size, err);
-    evbuffer_drain(request->body, size);
-    claim_set(&request->body_claim, json_weight(request->json));
-    return request->json != NULL;
-}
-
 static void body_received(struct http_request *request, const char *bytes, size_t size)
 {
     if (request->status) /* refused: only its end is awaited */
@@ -189,7 +137,7 @@ static void body_ended(struct http_request *request)
     if (request->status)
         return;
     claim_set(&request->body_claim, (int64_t)evbuffer_get_length(request->body));
-    bool is_readable = request->route->body != BODY_JSON || json_read(request, &err);
+    bool is_readable = request->route->body != BODY_JSON || request_read_json(request, &err);
     if (request->refusal || !is_readable)
         http_reply_error(request, request->refusal ? request->refusal : &err);
     else if (request->route->body == BODY_STREAM)
@@ -248,6 +196,22 @@ static void body_advance(struct http_request *request, const char *bytes, size_t
     }
 }
 
+static void request_timer_fired(evutil_socket_t fd, short what, void *arg)
+{
+    struct http_request *request = arg;
+    const struct http_stream *stream = &request->stream;
+
+    if (request->phase != PHASE_COMPLETE) {
+        request_drop(request);
+    } else if (stream->keep_alive && !request->stream_ended) {
+        if (request->suspended) /* so nothing is queued, and no message is cut in two */
+            http_stream_write(request, stream->keep_alive,
+                              stream->keep_alive_size ? stream->keep_alive_size
+                                                      : strlen(stream->keep_alive));
+        timer_start(request->timer, KEEP_ALIVE_MS);
+    }
+}
+
 enum MHD_Result request_advance(void *arg, struct MHD_Connection *mhd, const char *path,
                                 const char *method, const char *version, const char *bytes,
                                 size_t *size, void **state)
@@ -255,7 +219,8 @@ enum MHD_Result request_advance(void *arg, struct MHD_Connection *mhd, const cha
     struct http_request *request = *state;
 
     if (!request) {
-        *state = request = request_new(arg, mhd, method, path);
+        request = request_new(arg, mhd, method, path, request_timer_fired);
+        *state = request;
         if (head_read(request))
             headers_received(request);
     }
@@ -276,40 +241,4 @@ enum MHD_Result request_advance(void *arg, struct MHD_Connection *mhd, const cha
     if (request->output && request->stream.keep_alive)
         timer_start(request->timer, KEEP_ALIVE_MS);
     return reply_or_wait(request);
-}
-
-void request_timer_fired(evutil_socket_t fd, short what, void *arg)
-{
-    struct http_request *request = arg;
-    const struct http_stream *stream = &request->stream;
-
-    if (request->phase != PHASE_COMPLETE) {
-        request_drop(request);
-    } else if (stream->keep_alive && !request->stream_ended) {
-        if (request->suspended) /* so nothing is queued, and no message is cut in two */
-            http_stream_write(request, stream->keep_alive,
-                              stream->keep_alive_size ? stream->keep_alive_size
-                                                      : strlen(stream->keep_alive));
-        timer_start(request->timer, KEEP_ALIVE_MS);
-    }
-}
-
-void http_body_accept(struct http_request *request, const struct http_body_handler *handler,
-                      void *arg)
-{
-    request->body_handler = handler;
-    request->body_arg = arg;
-    request_resume(request);
-}
-
-void http_body_resume(struct http_request *request)
-{
-    if (!request->body_paused)
-        return;
-    request->body_paused = false;
-    if (request->route->body == BODY_STREAM)
-        evtimer_del(request->timer);
-    else
-        timer_start(request->timer, CLIENT_TIMEOUT_MS);
-    request_resume(request);
 }

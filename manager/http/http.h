@@ -92,6 +92,9 @@ json_t *http_json(const struct http_request *request);    /* borrowed; its strin
 const char *http_bytes(const struct http_request *request, size_t *size);
 int64_t http_body_length(const struct http_request *request); /* -1 if it is chunked */
 
+/* For `refuse`: whether the body is not JSON at all. */
+bool http_json_is_malformed(const struct http_request *request);
+
 /* A new object, parsed within the limits of a JSON body; or NULL. */
 json_t *http_parse_json(const char *text, size_t size, struct error *err);
 

@@ -1,6 +1,8 @@
 /* What this folder's files share. libmicrohttpd (MHD) runs with no thread of its own: we call it
  * when its epoll descriptor is ready, and suspend a connection whenever its handler has nothing
- * for it yet. */
+ * for it yet.
+ *
+ * Each file uses only those that are listed before it here. server.c is on top. */
 #pragma once
 
 #include <event2/buffer.h>
@@ -74,6 +76,7 @@ struct http_request {
 
     struct evbuffer *body;
     json_t *json;
+    bool json_is_malformed;
     const struct http_body_handler *body_handler;
     void *body_arg;
     bool body_paused;
@@ -101,21 +104,32 @@ void connection_changed(void *arg, struct MHD_Connection *mhd, void **state,
                         enum MHD_ConnectionNotificationCode code);
 void connection_set_idle(struct connection *connection, bool is_idle);
 void connection_watch(struct connection *connection, int operation); /* as for epoll_ctl() */
-void connection_hung_up(struct connection *connection);
 void lingering_close_all(struct http_server *server);
 
-/* server.c */
+/* flow.c */
 void request_suspend(struct http_request *request);
 void request_resume(struct http_request *request);
+/* After the reply's queue has changed; `progressed` if that was the client's doing. */
+void request_count_reply(struct http_request *request, bool progressed);
+/* Nothing more will be read or sent, so what is half way is freed now. */
+void request_cut_short(struct http_request *request);
+/* The client has gone, or is being cut off. */
+void request_drop(struct http_request *request);
+void connection_hung_up(struct connection *connection);
 
 /* request.c */
 struct http_request *request_new(struct http_server *server, struct MHD_Connection *mhd,
-                                 const char *method, const char *path);
-/* The client has gone, or is being cut off. */
-void request_drop(struct http_request *request);
+                                 const char *method, const char *path,
+                                 event_callback_fn timer_fired);
 /* Each of the two owners lets go with one of these, and the second frees the request. */
 void request_finished_by_handler(struct http_request *request);
 void request_finished_by_server(struct http_request *request);
+
+/* json_body.c */
+bool request_read_json(struct http_request *request, struct error *err);
+
+/* reply.c */
+void request_refuse(struct http_request *request, int status, const struct error *err);
 
 /* head.c */
 /* False if it has refused the request. */
@@ -126,16 +140,8 @@ bool head_check_for_route(struct http_request *request, struct error *err);
 /* room.c */
 /* False if the body must pause. */
 bool room_for_body(struct http_request *request);
-/* After the reply's queue has changed; `progressed` if that was the client's doing. */
-void room_count_reply(struct http_request *request, bool progressed);
-/* Whether the reply must not queue `size` bytes. */
-bool room_is_overdrawn(const struct http_request *request, size_t size, struct error *err);
 
 /* dispatch.c */
 enum MHD_Result request_advance(void *arg, struct MHD_Connection *mhd, const char *path,
                                 const char *method, const char *version, const char *bytes,
                                 size_t *size, void **state);
-void request_timer_fired(evutil_socket_t fd, short what, void *arg);
-
-/* reply.c */
-void request_refuse(struct http_request *request, int status, const struct error *err);

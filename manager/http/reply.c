@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "common/log.h"
+#include "common/units.h"
 #include "manager/http/internal.h"
 
 enum { STREAM_BLOCK = 128 * 1024, QUEUED_PIECE = 64 * 1024, LONGEST_IGNORED_LIST = 512 };
@@ -36,6 +37,19 @@ void http_note_ignored(struct http_request *request, const char *name)
     http_set_header(request, header, list);
 }
 
+/* Whether the reply must not queue `size` bytes. */
+static bool reply_is_overdrawn(const struct http_request *request, size_t size, struct error *err)
+{
+    if ((int64_t)size <= request->reserved ||
+        !claim_is_overdrawn(&request->reply_claim, (int64_t)size))
+        return false;
+    error_set(err, ERR_LIMIT,
+              "too many large replies are still unread (the limit is %s for a tenant), so this one "
+              "was dropped; read or close the others, and ask again",
+              size_text(TENANT_STAGE_LIMIT).text);
+    return true;
+}
+
 static void response_set(struct http_request *request, int status, const char *content_type,
                          struct MHD_Response *response)
 {
@@ -59,7 +73,7 @@ static ssize_t stream_read(void *arg, uint64_t position, char *block, size_t roo
     int count = evbuffer_remove(request->output, block, room);
 
     if (count > 0) {
-        room_count_reply(request, true);
+        request_count_reply(request, true);
         if (request->stream.sent)
             request->stream.sent((size_t)count, request->stream.arg);
         return count;
@@ -78,7 +92,7 @@ static void response_set_queued(struct http_request *request, int status,
 {
     request->stream = *stream;
     request->output = queue;
-    room_count_reply(request, false);
+    request_count_reply(request, false);
     response_set(
         request, status, stream->content_type,
         MHD_create_response_from_callback(
@@ -122,7 +136,7 @@ void http_reply_json(struct http_request *request, int status, json_t *body)
         http_reply_error(request, &err);
     } else if (size <= SMALL_CLAIM) {
         http_reply(request, status, type, evbuffer_pullup(text, -1), size);
-    } else if (room_is_overdrawn(request, size, &err)) {
+    } else if (reply_is_overdrawn(request, size, &err)) {
         http_reply_error(request, &err);
     } else {
         response_set_queued(request, status,
@@ -174,11 +188,11 @@ static void stream_queued(struct http_request *request, size_t earlier_size)
     struct error err;
 
     request->written += (int64_t)(size - earlier_size);
-    if (room_is_overdrawn(request, size, &err)) {
+    if (reply_is_overdrawn(request, size, &err)) {
         log_warn("http.client_cut", "route", request->route->pattern, "why", err.text);
         request_drop(request);
     } else {
-        room_count_reply(request, false);
+        request_count_reply(request, false);
         request_resume(request);
     }
 }

@@ -3,7 +3,8 @@
 #include "manager/http/internal.h"
 
 struct http_request *request_new(struct http_server *server, struct MHD_Connection *mhd,
-                                 const char *method, const char *path)
+                                 const char *method, const char *path,
+                                 event_callback_fn timer_fired)
 {
     struct http_request *request = xcalloc(1, sizeof *request);
 
@@ -20,7 +21,7 @@ struct http_request *request_new(struct http_server *server, struct MHD_Connecti
         .body = evbuffer_new(),
         .door = server->options->doors[0],
         .reply_headers = json_object()};
-    request->timer = evtimer_new(server->base, request_timer_fired, request);
+    request->timer = evtimer_new(server->base, timer_fired, request);
     TAILQ_INSERT_TAIL(&server->requests, request, link);
     request->connection->request = request;
     connection_set_idle(request->connection, true);
@@ -51,28 +52,6 @@ static void request_free(struct http_request *request)
     free(request->method);
     free(request->path);
     free(request);
-}
-
-/* Nothing more will be read or sent, so what is half way is freed now. */
-static void request_cut_short(struct http_request *request)
-{
-    request->dropped = true;
-    if (request->phase != PHASE_COMPLETE) {
-        evbuffer_drain(request->body, SIZE_MAX);
-        claim_set(&request->body_claim, 0);
-    }
-    if (request->output)
-        evbuffer_drain(request->output, SIZE_MAX);
-    room_count_reply(request, false);
-}
-
-void request_drop(struct http_request *request)
-{
-    request_cut_short(request);
-    if (request->suspended)
-        request_resume(request);
-    else if (request->mhd)
-        shutdown(request->connection->fd, SHUT_RDWR);
 }
 
 void request_finished_by_handler(struct http_request *request)

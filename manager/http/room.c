@@ -100,24 +100,12 @@ bool room_for_body(struct http_request *request)
     return http_body_reserve(request, size);
 }
 
-void room_count_reply(struct http_request *request, bool progressed)
-{
-    struct claim *claim = &request->reply_claim;
-    int64_t queued = request->output ? (int64_t)evbuffer_get_length(request->output) : 0;
-
-    if (queued == 0)
-        claim->stalled_since_ms = 0;
-    else if (progressed || !claim->stalled_since_ms)
-        claim->stalled_since_ms = monotonic_ms();
-    claim_set(claim, request->dropped ? 0 : MAX(queued, request->reserved));
-}
-
 static bool stream_take_room(struct http_request *request, int64_t size)
 {
     if (size > request->reserved && !claim_has_room(&request->reply_claim, size))
         return false;
     request->reserved = size;
-    room_count_reply(request, false);
+    request_count_reply(request, false);
     return true;
 }
 
@@ -144,16 +132,4 @@ bool http_stream_reserve(struct http_request *request, int64_t size)
     http_on_abandoned(request, nothing_to_undo, NULL);
     wait_begin(request, size, stream_retry);
     return false;
-}
-
-bool room_is_overdrawn(const struct http_request *request, size_t size, struct error *err)
-{
-    if ((int64_t)size <= request->reserved ||
-        !claim_is_overdrawn(&request->reply_claim, (int64_t)size))
-        return false;
-    error_set(err, ERR_LIMIT,
-              "too many large replies are still unread (the limit is %s for a tenant), so this one "
-              "was dropped; read or close the others, and ask again",
-              size_text(TENANT_STAGE_LIMIT).text);
-    return true;
 }

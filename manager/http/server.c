@@ -17,25 +17,6 @@ static void server_run(evutil_socket_t fd, short what, void *arg)
         timer_start(server->run, (int64_t)wait_ms);
 }
 
-void request_suspend(struct http_request *request)
-{
-    if (request->suspended)
-        return;
-    request->suspended = true;
-    MHD_suspend_connection(request->mhd);
-    if (request->connection->has_hung_up)
-        connection_watch(request->connection, EPOLL_CTL_MOD); /* so that we hear of it again */
-}
-
-void request_resume(struct http_request *request)
-{
-    if (!request->suspended)
-        return;
-    request->suspended = false;
-    MHD_resume_connection(request->mhd);
-    event_schedule(request->server->run); /* resuming wakes nothing by itself */
-}
-
 static void hangups_read(evutil_socket_t fd, short what, void *arg)
 {
     struct epoll_event hangup;
