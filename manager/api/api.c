@@ -2,9 +2,11 @@
 
 #include <strings.h>
 
+enum { LONGEST_IDEMPOTENCY_KEY = 255 };
+
 struct admission {
     struct tenants *tenants;
-    struct caller caller;
+    struct token_grant grant;
 };
 
 const char *api_bearer_key(const struct http_request *request)
@@ -21,12 +23,13 @@ static void admission_release(void *state)
 {
     scoped_free struct admission *admission = state;
 
-    tenants_request_end(admission->tenants, &admission->caller);
+    tenants_request_end(admission->tenants, &admission->grant.caller);
 }
 
-bool api_admit_caller(struct http_request *request, const struct http_route *route,
-                      const struct caller *caller, struct error *err)
+bool api_admit_grant(struct http_request *request, const struct http_route *route,
+                     const struct token_grant *grant, struct error *err)
 {
+    const struct caller *caller = &grant->caller;
     struct tenants *tenants = api_of(request)->tenants;
 
     if (route->access == ACCESS_ADMIN && !caller->admin)
@@ -37,7 +40,7 @@ bool api_admit_caller(struct http_request *request, const struct http_route *rou
     if (!tenants_request_begin(tenants, caller, err))
         return false;
     struct admission *admission = xcalloc(1, sizeof *admission);
-    *admission = (struct admission){.tenants = tenants, .caller = *caller};
+    *admission = (struct admission){.tenants = tenants, .grant = *grant};
     http_set_state(request, admission, admission_release);
     http_charge_to(request, tenants_share(tenants, caller->tenant));
     return true;
@@ -46,16 +49,30 @@ bool api_admit_caller(struct http_request *request, const struct http_route *rou
 bool api_admit_bearer(struct http_request *request, const struct http_route *route,
                       struct error *err)
 {
-    struct caller caller;
+    struct token_grant grant = {0};
 
     return route->access == ACCESS_PUBLIC ||
-           (tenants_authenticate(api_of(request)->tenants, api_bearer_key(request), &caller, err) &&
-            api_admit_caller(request, route, &caller, err));
+           (tenants_authenticate(api_of(request)->tenants, api_bearer_key(request), &grant.caller,
+                                 err) &&
+            api_admit_grant(request, route, &grant, err));
 }
 
 const struct caller *api_caller(const struct http_request *request)
 {
-    return &((const struct admission *)http_state(request))->caller;
+    return &((const struct admission *)http_state(request))->grant.caller;
+}
+
+const char *api_granted_session_id(const struct http_request *request)
+{
+    return ((const struct admission *)http_state(request))->grant.session_id.text;
+}
+
+bool api_idempotency_key(const struct http_request *request, const char **key, struct error *err)
+{
+    *key = http_header(request, "Idempotency-Key");
+    return !*key || (**key && strlen(*key) <= LONGEST_IDEMPOTENCY_KEY) ||
+           error_set(err, ERR_INVALID, "Idempotency-Key must have 1 to %d characters; a UUID suits",
+                     LONGEST_IDEMPOTENCY_KEY);
 }
 
 struct session *api_session(struct http_request *request, const char *id)
@@ -82,21 +99,34 @@ void api_await(struct http_request *request, struct operation *operation, const 
         http_reply_error(request, err);
 }
 
-static void reply_relay(json_t *reply, const struct error *err, void *arg)
+static void opening_abandoned(void *arg)
 {
-    if (err)
-        http_reply_error(arg, err);
-    else
-        http_reply_json(arg, 200, json_incref(reply));
+    session_opening_cancel(arg);
 }
 
-static void reply_no_content(json_t *reply, const struct error *err, void *arg)
+void api_await_opening(struct http_request *request, struct session_opening *opening,
+                       const struct error *err)
+{
+    if (opening)
+        http_on_abandoned(request, opening_abandoned, opening);
+    else
+        http_reply_error(request, err);
+}
+
+bool api_refused(struct http_request *request, const struct error *err)
 {
     if (err)
-        http_reply_error(arg, err);
-    else
+        http_reply_error(request, err);
+    return err != NULL;
+}
+
+void api_reply_no_content(const struct error *err, void *arg)
+{
+    if (!api_refused(arg, err))
         http_reply_empty(arg, 204);
 }
 
-const struct call_handler api_reply_relayed = {.done = reply_relay};
-const struct call_handler api_reply_no_content = {.done = reply_no_content};
+void api_reply_stored(struct session *session, const struct error *err, void *arg)
+{
+    api_reply_no_content(err, arg);
+}

@@ -1,11 +1,10 @@
 /* What the doors share: the daemon's parts, and how a request becomes a caller. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "manager/http/http.h"
 #include "manager/pool/report.h"
 #include "manager/session/operation.h"
+#include "manager/session/tokens.h"
 
 /* Every request's http_context(). main.c supplies the functions, so no door needs the pool. */
 struct api {
@@ -15,8 +14,6 @@ struct api {
     int (*drain_pool)(void *daemon, const char *policy);
     bool (*reload)(void *daemon, const struct caller *by, struct error *err);
     void *daemon;
-    LIST_HEAD(, mcp_call) mcp_calls; /* under way, so that a later request can cancel one */
-    json_t *mcp_closed; /* an object of the MCP sessions that were closed with no sandbox */
 };
 
 extern const struct http_door native_door, e2b_api_door, e2b_sandbox_door, e2b_rpc_door, mcp_door;
@@ -34,12 +31,16 @@ bool api_admit_bearer(struct http_request *request, const struct http_route *rou
                       struct error *err);
 
 /* For a door that has found its caller in another way: checks the route's access and the tenant's
- * rate, and makes the caller the request's state. */
-bool api_admit_caller(struct http_request *request, const struct http_route *route,
-                      const struct caller *caller, struct error *err);
+ * rate, and makes the grant the request's state. Its session id is empty for a key. */
+bool api_admit_grant(struct http_request *request, const struct http_route *route,
+                     const struct token_grant *grant, struct error *err);
 
-/* Lasts as long as the request. */
+/* Both last as long as the request. */
 const struct caller *api_caller(const struct http_request *request);
+const char *api_granted_session_id(const struct http_request *request);
+
+/* The Idempotency-Key header, or NULL. */
+bool api_idempotency_key(const struct http_request *request, const char **key, struct error *err);
 
 /* The caller's session. If there is none, this refuses the request and returns NULL. */
 struct session *api_session(struct http_request *request, const char *id);
@@ -48,5 +49,13 @@ struct session *api_session(struct http_request *request, const char *id);
  * cancels it. For NULL, it refuses the request with `err`. */
 void api_await(struct http_request *request, struct operation *operation, const struct error *err);
 
-/* Call handlers for a request that only waits: a 200 with the reply as it is, and a bare 204. */
-extern const struct call_handler api_reply_relayed, api_reply_no_content;
+/* The same for a session that is being opened. */
+void api_await_opening(struct http_request *request, struct session_opening *opening,
+                       const struct error *err);
+
+/* The first line of a callback: if `err` is set, refuses the request with it and returns true. */
+bool api_refused(struct http_request *request, const struct error *err);
+
+/* Callbacks for a request that is answered with a bare 204. */
+operation_done_fn api_reply_no_content;
+session_done_fn api_reply_stored;

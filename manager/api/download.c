@@ -21,14 +21,13 @@ static void download_abandoned(void *arg)
     operation_cancel(download->operation);
 }
 
-static void download_described(json_t *entry, void *arg)
+static void download_described(const struct file_entry *entry, void *arg)
 {
     struct download *download = arg;
 
-    if (http_stream_has_begun(download->request) ||
-        equal(json_get_text(entry, "type", NULL), "folder"))
+    if (http_stream_has_begun(download->request) || entry->type == FILE_FOLDER)
         return;
-    download->left = MAX(json_get_integer(entry, "size", 0), 0);
+    download->left = entry->size;
     /* The guest sends a window's worth unasked, so to wait for room is to start again. */
     if (!http_stream_reserve(download->request, MIN(download->left, WIRE_WINDOW))) {
         download_abandoned(download);
@@ -52,7 +51,7 @@ static void download_data(bool is_stderr, const char *bytes, size_t size, void *
         http_stream_write(download->request, bytes, size);
 }
 
-static void download_done(json_t *reply, const struct error *err, void *arg)
+static void download_done(const struct error *err, void *arg)
 {
     scoped_free struct download *download = arg;
 
@@ -67,16 +66,15 @@ static void download_done(json_t *reply, const struct error *err, void *arg)
 void api_download(struct http_request *request, const struct file_request *file,
                   void (*on_folder)(struct http_request *request))
 {
-    static const struct call_handler handler = {.output = download_data,
-                                                .event = download_described,
-                                                .done = download_done,
-                                                .grants_credit = true};
+    static const struct download_handler handler = {download_described, download_data,
+                                                    download_done};
     struct download *download = xcalloc(1, sizeof *download);
     struct error err;
 
     *download = (struct download){.request = request, .on_folder = on_folder};
-    if ((download->operation = file_read(file, &handler, download, &err)))
+    download->operation = file_read(file, &handler, download, &err);
+    if (download->operation)
         http_on_abandoned(request, download_abandoned, download);
     else
-        download_done(NULL, &err, download);
+        download_done(&err, download);
 }

@@ -1,50 +1,46 @@
 #include "manager/session/cell_io.h"
 
-#include "manager/session/outcome.h"
+#include "manager/session/operation_spec.h"
 
-static json_t *page_interpret(json_t *reply, const struct gathered outputs[2], struct error *err)
+static void page_deliver(const struct receiver *to, struct answer *answer, const struct error *err)
 {
-    json_t *paths = json_array();
-    const json_t *event;
-    size_t index;
+    struct cell_files page = reply_cell_files(answer->reply, answer->events, &answer->arena);
 
-    json_array_foreach(json_object_get(reply, "events"), index, event) {
-        if (outcome_path_is_valid(json_object_get(event, "path")))
-            json_array_append(paths, json_object_get(event, "path"));
-    }
-    return json_pack("{s:o,s:b,s:b}", "files", paths, "has_more", json_get_flag(reply, "more"),
-                     "truncated", json_get_flag(reply, "truncated"));
+    to->cell_files(err ? NULL : &page, err, to->arg);
 }
 
 struct operation *cell_list_files(const struct cell_selector *which, const char *after,
-                                  const struct call_handler *handler, void *arg, struct error *err)
+                                  cell_files_fn *done, void *arg, struct error *err)
 {
     struct operation_spec spec = {.request =
                                       json_pack("{s:s,s:s,s:s}", "op", "cell.files", "cell",
                                                 which->execution, "after", after ? after : ""),
-                                  .interpret = page_interpret};
+                                  .to = {.cell_files = done, .arg = arg},
+                                  .deliver = page_deliver};
 
-    return operation_start(which->session, which->caller, &spec, handler, arg, err);
+    return operation_start(which->session, which->caller, &spec, err);
 }
 
-static json_t *demand_interpret(json_t *reply, const struct gathered outputs[2], struct error *err)
+static void demand_deliver(const struct receiver *to, struct answer *answer,
+                           const struct error *err)
 {
-    return json_pack("{s:b}", "wanted", json_get_flag(reply, "wanted"));
+    to->input_wanted(reply_input_is_wanted(answer->reply), err, to->arg);
 }
 
-struct operation *cell_await_read(const struct cell_selector *which,
-                                  const struct call_handler *handler, void *arg, struct error *err)
+struct operation *cell_await_read(const struct cell_selector *which, input_wanted_fn *done,
+                                  void *arg, struct error *err)
 {
     struct operation_spec spec = {
         .request = json_pack("{s:s,s:s}", "op", "cell.await_read", "cell", which->execution),
         .quiet_ms = -1,
-        .interpret = demand_interpret};
+        .to = {.input_wanted = done, .arg = arg},
+        .deliver = demand_deliver};
 
-    return operation_start(which->session, which->caller, &spec, handler, arg, err);
+    return operation_start(which->session, which->caller, &spec, err);
 }
 
 struct operation *cell_give_input(const struct cell_selector *which, int64_t offset,
-                                  bool close_after, const struct call_handler *handler, void *arg,
+                                  bool close_after, operation_done_fn *done, void *arg,
                                   struct error *err)
 {
     struct operation_spec spec = {.request = json_pack("{s:s,s:s,s:I,s:b}", "op", "cell.input",
@@ -52,7 +48,8 @@ struct operation *cell_give_input(const struct cell_selector *which, int64_t off
                                                        (json_int_t)offset, "close", close_after),
                                   .detail = json_object(),
                                   .quiet_ms = -1,
-                                  .is_transfer = true};
+                                  .is_transfer = true,
+                                  .to = {.done = done, .arg = arg}};
 
-    return operation_start(which->session, which->caller, &spec, handler, arg, err);
+    return operation_start(which->session, which->caller, &spec, err);
 }

@@ -26,15 +26,15 @@ void boot_id_read(char id[BOOT_ID_SIZE])
 
 void session_clock_start(struct session *session)
 {
-    if (*session->boot_id && equal(session->boot_id, session->sessions->boot_id))
+    if (*session->clock.boot_id && equal(session->clock.boot_id, session->sessions->boot_id))
         return;
-    copy_text(session->boot_id, sizeof session->boot_id, session->sessions->boot_id);
-    session->clock_offset_ms = wall_ms() - since_boot_ms();
+    copy_text(session->clock.boot_id, sizeof session->clock.boot_id, session->sessions->boot_id);
+    session->clock.offset_ms = wall_ms() - since_boot_ms();
 }
 
 int64_t session_now_ms(const struct session *session)
 {
-    return since_boot_ms() + session->clock_offset_ms;
+    return since_boot_ms() + session->clock.offset_ms;
 }
 
 int64_t session_wall_ms(const struct session *session, int64_t ms)
@@ -43,4 +43,28 @@ int64_t session_wall_ms(const struct session *session, int64_t ms)
 
     /* In whole seconds, so that a time reads the same whenever it is asked for. */
     return ms + (step_ms + (step_ms < 0 ? -500 : 500)) / 1000 * 1000;
+}
+
+int64_t session_running_ms(const struct session *session)
+{
+    int64_t now_ms = session_is_paused(session) ? session->clock.paused_at_ms : monotonic_ms();
+
+    return now_ms - session->clock.paused_before_ms;
+}
+
+int64_t session_time_left_ms(const struct session *session)
+{
+    return session->deadlines.expires_ms - session_now_ms(session);
+}
+
+int64_t session_lifetime_end_ms(const struct session *session)
+{
+    return session->created_ms + session->limits.lifetime_ms;
+}
+
+int64_t session_longest_ttl_ms(const struct session *session)
+{
+    enum { TIME_TO_ASK_MS = 1000 }; /* so that it is still allowed when it is asked for */
+
+    return MAX(session_lifetime_end_ms(session) - session_now_ms(session) - TIME_TO_ASK_MS, 0);
 }

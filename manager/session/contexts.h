@@ -1,25 +1,38 @@
-/* A session's contexts: kernels of their own, each with its variables and working folder.
- * "default" is always there. A context is {id, language, folder}. */
+/* A session's contexts: kernels of their own, each with its variables and working folder. Every
+ * language has one that is made on first use. That of the first language is DEFAULT_CONTEXT, and
+ * any other has its language's name. */
 #pragma once
 
 #include "manager/session/operation.h"
 
-/* Only "python" and "bash" pass. */
-bool context_language_check(const char *language, struct error *err);
+#define DEFAULT_CONTEXT "default"
 
-/* `folder` may be NULL. The reply, when the kernel is ready, is {context}. */
+typedef void context_fn(const struct context_info *context, const struct error *err, void *arg);
+typedef void context_list_fn(const struct context_list *contexts, const struct error *err,
+                             void *arg);
+
+/* That context of a language, which is the first for NULL. NULL if the sandbox has no such kernel.
+ */
+const char *context_of_language(const struct session *session, const char *language,
+                                struct error *err);
+
+/* `language` and `folder` may be NULL. It is done when the kernel is ready. */
 struct operation *context_create(struct session *session, const struct caller *caller,
-                                 const char *language, const char *folder,
-                                 const struct call_handler *handler, void *arg, struct error *err);
+                                 const char *language, const char *folder, context_fn *done,
+                                 void *arg, struct error *err);
 
-/* The reply is {contexts}. */
 struct operation *context_list(struct session *session, const struct caller *caller,
-                               const struct call_handler *handler, void *arg, struct error *err);
+                               context_list_fn *done, void *arg, struct error *err);
 
-/* Both cancel the running cell and keep the files. A restart replies when the kernel is ready. */
+/* Both cancel the running cell and keep the files. A restart is done when the kernel is ready. */
 struct operation *context_restart(struct session *session, const struct caller *caller,
-                                  const char *id, const struct call_handler *handler, void *arg,
+                                  const char *id, operation_done_fn *done, void *arg,
                                   struct error *err);
 struct operation *context_remove(struct session *session, const struct caller *caller,
-                                 const char *id, const struct call_handler *handler, void *arg,
+                                 const char *id, operation_done_fn *done, void *arg,
                                  struct error *err);
+
+/* Interrupts the running cell, if there is one. It is done once the guest has been told. */
+struct operation *context_interrupt(struct session *session, const struct caller *caller,
+                                    const char *id, operation_done_fn *done, void *arg,
+                                    struct error *err);

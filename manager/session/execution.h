@@ -6,6 +6,7 @@
  * afterwards, the guest's history is the only copy. */
 #pragma once
 
+#include "manager/session/cell_reply.h"
 #include "manager/session/session.h"
 
 #define LARGEST_CODE (4 * MIB)
@@ -15,7 +16,8 @@ struct cell {
     const char *code;
     size_t code_size;
     int64_t timeout_ms;          /* at most the policy's, which is also the default */
-    const char *context;         /* from contexts.h; "bash" is always there too */
+    const char *context;         /* see contexts.h */
+    const char *language;        /* in place of a context: that language's own */
     json_t *env;                 /* for this cell only */
     bool chart_data;             /* figures also carry their data, in E2B's form */
     bool accepts_input;          /* see cell_io.h; otherwise its standard input is empty */
@@ -28,9 +30,9 @@ struct execution_watch;
  * `result` may both be left out. Only `done` may cancel watches or end the session. */
 struct execution_handler {
     void (*output)(bool is_stderr, const char *text, size_t size, void *arg); /* valid UTF-8 */
-    void (*result)(json_t *bundle, bool is_main, void *arg);
-    /* Runs once; the watch is already gone. `execution` is borrowed, as the native API shows it. */
-    void (*done)(json_t *execution, const struct error *err, void *arg);
+    void (*result)(const struct cell_result *result, void *arg);
+    /* Runs once; the watch is already gone. `reply` is borrowed, and NULL when `err` is set. */
+    void (*done)(struct cell_reply *reply, const struct error *err, void *arg);
 };
 
 /* Both return NULL, with `err` set, if they are refused at once. */
@@ -48,9 +50,9 @@ const char *execution_watch_id(const struct execution_watch *watch);
  * resumes; otherwise it runs on. */
 void execution_watch_cancel(struct execution_watch *watch, bool interrupt);
 
-/* Interrupts the running cell of a context, or of the default one for NULL, if there is one. */
-bool session_interrupt(struct session *session, const struct caller *caller, const char *context,
-                       struct error *err);
+/* Interrupts the default context's running cell, if there is one. It waits for no answer, so it
+ * gets through however many requests the session is serving. */
+bool session_interrupt(struct session *session, const struct caller *caller, struct error *err);
 
 /* What execution_start() checks of the cell itself. */
 bool cell_check(const struct cell *cell, struct error *err);

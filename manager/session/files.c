@@ -1,6 +1,6 @@
 #include "manager/session/files.h"
 
-#include "manager/session/internal.h"
+#include "manager/session/operation_spec.h"
 
 enum { LONGEST_PATH = 2048, TRANSFER_QUIET_MS = 120000 };
 
@@ -22,8 +22,7 @@ bool file_path_check(const char *path, bool anywhere, struct error *err)
                      path);
 }
 
-struct operation *file_operation(const struct file_request *file, struct operation_spec spec,
-                                 const struct call_handler *handler, void *arg, struct error *err)
+struct operation *file_operation(const struct file_request *file, struct operation_spec spec, struct error *err)
 {
     /* In the workspace, "~" is a name like any other. */
     bool anchored = !file->anywhere && file->path[0] != '/';
@@ -37,96 +36,174 @@ struct operation *file_operation(const struct file_request *file, struct operati
     json_object_set_new(spec.request, "confined", json_boolean(!file->anywhere));
     spec.detail =
         json_pack("{s:s,s:s*}", "path", file->path, "to", json_get_text(spec.request, "to", NULL));
-    return operation_start(file->session, file->caller, &spec, handler, arg, err);
+    return operation_start(file->session, file->caller, &spec, err);
 }
 
-static struct operation_spec plain(const char *op, bool audited)
+static struct operation_spec plain(const char *op, bool audited, struct receiver to)
 {
-    return (struct operation_spec){.request = json_pack("{s:s}", "op", op),
-                                   .action = audited ? op : NULL};
+    return (struct operation_spec){
+        .request = json_pack("{s:s}", "op", op), .action = audited ? op : NULL, .to = to};
 }
 
-static struct operation_spec transfer(const char *op)
+static struct operation_spec transfer(const char *op, struct receiver to)
 {
-    struct operation_spec spec = plain(op, true);
+    struct operation_spec spec = plain(op, true, to);
 
     spec.quiet_ms = TRANSFER_QUIET_MS;
     spec.is_transfer = true;
     return spec;
 }
 
-struct operation *file_read(const struct file_request *file, const struct call_handler *handler,
-                            void *arg, struct error *err)
+static void download_describe(const struct receiver *to, const json_t *event)
 {
-    return file_operation(file, transfer("file.read"), handler, arg, err);
+    scoped_arena arena = {0};
+    struct file_entry entry = reply_file_entry(event, &arena);
+
+    to->download->described(&entry, to->arg);
 }
 
-static json_t *contents_encode(json_t *reply, const struct gathered outputs[2], struct error *err)
+static void download_deliver(const struct receiver *to, struct answer *answer,
+                             const struct error *err)
 {
-    const json_t *entry = json_array_get(json_object_get(reply, "events"), 0);
+    to->download->done(err, to->arg);
+}
 
-    if (!equal(json_get_text(entry, "type", NULL), "file")) {
-        error_set(err, ERR_INVALID, "%.300s is a folder; name a file in it",
-                  json_get_text(entry, "path", "that"));
-        return NULL;
-    }
-    return json_pack("{s:I,s:o}", "size", (json_int_t)outputs[0].size, "base64",
-                     json_base64(outputs[0].bytes, outputs[0].size));
+static struct operation_spec download(const char *op, const struct download_handler *handler,
+                                      void *arg)
+{
+    struct operation_spec spec = transfer(op, (struct receiver){.download = handler, .arg = arg});
+
+    spec.output = handler->output;
+    spec.event = download_describe;
+    spec.deliver = download_deliver;
+    return spec;
+}
+
+struct operation *file_read(const struct file_request *file, const struct download_handler *handler,
+                            void *arg, struct error *err)
+{
+    return file_operation(file, download("file.read", handler, arg), err);
+}
+
+static bool contents_check(struct answer *answer, struct error *err)
+{
+    struct file_entry entry = reply_file_entry(json_array_get(answer->events, 0), &answer->arena);
+
+    return entry.type == FILE_REGULAR ||
+           error_set(err, ERR_INVALID, "%.300s is a folder; name a file in it", entry.path);
+}
+
+static void contents_deliver(const struct receiver *to, struct answer *answer,
+                             const struct error *err)
+{
+    to->contents(err ? NULL : &answer->outputs[0], err, to->arg);
 }
 
 struct operation *file_read_whole(const struct file_request *file, size_t limit,
-                                  const struct call_handler *handler, void *arg, struct error *err)
+                                  file_contents_fn *done, void *arg, struct error *err)
 {
-    struct operation_spec spec = transfer("file.read");
+    struct operation_spec spec =
+        transfer("file.read", (struct receiver){.contents = done, .arg = arg});
 
-    spec.interpret = contents_encode;
+    spec.gathers_output = true;
     spec.gather_limit = limit;
-    return file_operation(file, spec, handler, arg, err);
+    spec.check = contents_check;
+    spec.deliver = contents_deliver;
+    return file_operation(file, spec, err);
+}
+
+static void entry_deliver(const struct receiver *to, struct answer *answer, const struct error *err)
+{
+    struct file_entry entry = reply_file_entry(answer->reply, &answer->arena);
+
+    to->entry(err ? NULL : &entry, err, to->arg);
+}
+
+static void upload_accept(const struct receiver *to, const json_t *event)
+{
+    if (to->upload->accepted)
+        to->upload->accepted(to->arg);
+}
+
+static void upload_deliver(const struct receiver *to, struct answer *answer,
+                           const struct error *err)
+{
+    entry_deliver(&(struct receiver){.entry = to->upload->done, .arg = to->arg}, answer, err);
+}
+
+static struct operation_spec upload(const char *op, const struct upload_handler *handler, void *arg)
+{
+    struct operation_spec spec = transfer(op, (struct receiver){.upload = handler, .arg = arg});
+
+    spec.drained = handler->drained;
+    spec.event = upload_accept;
+    spec.deliver = upload_deliver;
+    return spec;
 }
 
 struct operation *file_write(const struct file_request *file, int64_t size,
-                             const struct call_handler *handler, void *arg, struct error *err)
+                             const struct upload_handler *handler, void *arg, struct error *err)
 {
-    struct operation_spec spec = transfer("file.write");
+    struct operation_spec spec = upload("file.write", handler, arg);
 
     json_object_set_new(spec.request, "size", json_integer(MAX(size, 0)));
     json_object_set(spec.request, "attributes", file->attributes);
-    return file_operation(file, spec, handler, arg, err);
+    return file_operation(file, spec, err);
 }
 
-struct operation *file_list(const struct file_request *file, int depth,
-                            const struct call_handler *handler, void *arg, struct error *err)
+static void listing_deliver(const struct receiver *to, struct answer *answer,
+                            const struct error *err)
 {
-    struct operation_spec spec = plain("file.list", false);
+    struct file_listing listing = reply_file_listing(answer->reply, answer->events, &answer->arena);
 
-    json_object_set_new(spec.request, "depth", json_integer(depth));
-    return file_operation(file, spec, handler, arg, err);
+    to->listing(err ? NULL : &listing, err, to->arg);
 }
 
-struct operation *file_stat(const struct file_request *file, const struct call_handler *handler,
+struct operation *file_list(const struct file_request *file, int depth, file_listing_fn *done,
                             void *arg, struct error *err)
 {
-    return file_operation(file, plain("file.stat", false), handler, arg, err);
+    struct operation_spec spec =
+        plain("file.list", false, (struct receiver){.listing = done, .arg = arg});
+
+    json_object_set_new(spec.request, "depth", json_integer(depth));
+    spec.deliver = listing_deliver;
+    return file_operation(file, spec, err);
 }
 
-struct operation *file_make_folder(const struct file_request *file,
-                                   const struct call_handler *handler, void *arg, struct error *err)
+static struct operation_spec giving_entry(const char *op, bool audited, file_entry_fn *done,
+                                          void *arg)
 {
-    return file_operation(file, plain("file.mkdir", true), handler, arg, err);
+    struct operation_spec spec = plain(op, audited, (struct receiver){.entry = done, .arg = arg});
+
+    spec.deliver = entry_deliver;
+    return spec;
 }
 
-struct operation *file_move(const struct file_request *file, const char *to,
-                            const struct call_handler *handler, void *arg, struct error *err)
+struct operation *file_stat(const struct file_request *file, file_entry_fn *done, void *arg,
+                            struct error *err)
+{
+    return file_operation(file, giving_entry("file.stat", false, done, arg), err);
+}
+
+struct operation *file_make_folder(const struct file_request *file, file_entry_fn *done, void *arg,
+                                   struct error *err)
+{
+    return file_operation(file, giving_entry("file.mkdir", true, done, arg), err);
+}
+
+struct operation *file_move(const struct file_request *file, const char *to, file_entry_fn *done,
+                            void *arg, struct error *err)
 {
     if (!file_path_check(to, file->anywhere, err))
         return NULL;
-    struct operation_spec spec = plain("file.move", true);
+    struct operation_spec spec = giving_entry("file.move", true, done, arg);
     json_object_set_new(spec.request, "to", json_string(to));
-    return file_operation(file, spec, handler, arg, err);
+    return file_operation(file, spec, err);
 }
 
-struct operation *file_remove(const struct file_request *file, const struct call_handler *handler,
-                              void *arg, struct error *err)
+struct operation *file_remove(const struct file_request *file, operation_done_fn *done, void *arg,
+                              struct error *err)
 {
-    return file_operation(file, plain("file.remove", true), handler, arg, err);
+    return file_operation(
+        file, plain("file.remove", true, (struct receiver){.done = done, .arg = arg}), err);
 }

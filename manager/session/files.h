@@ -1,6 +1,4 @@
-/* A session's files. An entry is {name, path, type, size, mode, uid, modified_ms}, where the type
- * is "file", "folder", "link" or "other"; a link adds {target, target_type?}, and a file may have
- * {attributes}. */
+/* A session's files. */
 #pragma once
 
 #include "manager/session/operation.h"
@@ -16,36 +14,49 @@ struct file_request {
     json_t *attributes; /* for a write: the new file's extended attributes, as strings; or NULL */
 };
 
-/* One event, the entry, comes first; then the contents, as output. For a folder there are none. */
-struct operation *file_read(const struct file_request *file, const struct call_handler *handler,
+typedef void file_entry_fn(const struct file_entry *entry, const struct error *err, void *arg);
+typedef void file_listing_fn(const struct file_listing *listing, const struct error *err, void *arg);
+typedef void file_contents_fn(const struct span *contents, const struct error *err, void *arg);
+
+struct download_handler {
+    void (*described)(const struct file_entry *entry, void *arg); /* before any output */
+    operation_output_fn *output;
+    operation_done_fn *done;
+};
+
+struct upload_handler {
+    void (*accepted)(void *arg); /* optional: it may fit, though writing need not wait for this */
+    void (*drained)(void *arg);  /* optional */
+    file_entry_fn *done;
+};
+
+/* A folder is described, and has no output. */
+struct operation *file_read(const struct file_request *file, const struct download_handler *handler,
                             void *arg, struct error *err);
 
-/* The reply is {size, base64}. A file of more than `limit` bytes gives ERR_TOO_LARGE. */
+/* A file of more than `limit` bytes gives ERR_TOO_LARGE. */
 struct operation *file_read_whole(const struct file_request *file, size_t limit,
-                                  const struct call_handler *handler, void *arg, struct error *err);
+                                  file_contents_fn *done, void *arg, struct error *err);
 
-/* `size` is -1 if it is unknown. An empty event says that the file may fit, though writing need
- * not wait for it. After operation_end(), the file appears whole, with any folders that it needs,
- * and the reply is its entry. Until then, nothing has changed. */
+/* `size` is -1 if it is unknown. After operation_end(), the file appears whole, with any folders
+ * that it needs. Until then, nothing has changed. */
 struct operation *file_write(const struct file_request *file, int64_t size,
-                             const struct call_handler *handler, void *arg, struct error *err);
+                             const struct upload_handler *handler, void *arg, struct error *err);
 
-/* Each event is an entry, in no order. The reply is {path, truncated}. */
-struct operation *file_list(const struct file_request *file, int depth,
-                            const struct call_handler *handler, void *arg, struct error *err);
-
-/* These three reply with the entry. Making a folder that exists gives ERR_CONFLICT. */
-struct operation *file_stat(const struct file_request *file, const struct call_handler *handler,
+struct operation *file_list(const struct file_request *file, int depth, file_listing_fn *done,
                             void *arg, struct error *err);
-struct operation *file_make_folder(const struct file_request *file,
-                                   const struct call_handler *handler, void *arg,
+struct operation *file_stat(const struct file_request *file, file_entry_fn *done, void *arg,
+                            struct error *err);
+
+/* One that exists gives ERR_CONFLICT. */
+struct operation *file_make_folder(const struct file_request *file, file_entry_fn *done, void *arg,
                                    struct error *err);
-struct operation *file_move(const struct file_request *file, const char *to,
-                            const struct call_handler *handler, void *arg, struct error *err);
+struct operation *file_move(const struct file_request *file, const char *to, file_entry_fn *done,
+                            void *arg, struct error *err);
 
 /* A folder goes with all that is in it. */
-struct operation *file_remove(const struct file_request *file, const struct call_handler *handler,
-                              void *arg, struct error *err);
+struct operation *file_remove(const struct file_request *file, operation_done_fn *done, void *arg,
+                              struct error *err);
 
 /* Whether the path is acceptable, as far as can be told without asking the sandbox. */
 bool file_path_check(const char *path, bool anywhere, struct error *err);

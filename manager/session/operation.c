@@ -1,9 +1,8 @@
-#include "manager/session/operation.h"
-
 #include <event2/buffer.h>
 
 #include "common/units.h"
 #include "manager/session/internal.h"
+#include "manager/session/operation_spec.h"
 
 enum { DEFAULT_QUIET_MS = 60000, MOST_GATHERED_EVENTS = 50000 };
 
@@ -13,30 +12,21 @@ struct operation {
     struct operation_spec spec;
     struct call *call;
     struct call_handler relay;
-    const struct call_handler *handler;
-    void *arg;
-    struct evbuffer *outputs[2]; /* only if the spec interprets them */
-    json_t *events;              /* only if the handler takes none */
+    struct evbuffer *outputs[2]; /* if they are gathered */
+    json_t *events;              /* likewise */
     struct claim claim;          /* for those two */
     int64_t bytes_in, bytes_out;
-    LIST_ENTRY(operation) link;
+    struct activity activity;
 };
 
 /* Starts its quiet time again. While the session is paused, any length of it is to be expected. */
-static void operation_progressed(struct operation *operation)
+static void operation_progressed(void *arg)
 {
+    const struct operation *operation = arg;
     int64_t quiet_ms = operation->spec.quiet_ms ? operation->spec.quiet_ms : DEFAULT_QUIET_MS;
 
     if (quiet_ms > 0)
-        call_set_timeout(operation->call, operation->session->paused ? 0 : quiet_ms);
-}
-
-void operations_follow_pause(struct session *session)
-{
-    struct operation *operation;
-
-    LIST_FOREACH(operation, &session->operations, link)
-        operation_progressed(operation);
+        call_set_timeout(operation->call, session_is_paused(operation->session) ? 0 : quiet_ms);
 }
 
 static void operation_moved(struct operation *operation, int64_t *total, size_t size)
@@ -53,7 +43,7 @@ static void operation_free(struct operation *operation, const char *result)
     const struct operation_spec *spec = &operation->spec;
 
     if (spec->is_transfer) {
-        usage_add(session->sessions->tenants, session->owner.tenant,
+        session_add_usage(session,
                   &(struct usage){.uploaded_bytes = operation->bytes_in,
                                   .downloaded_bytes = operation->bytes_out});
         json_object_set_new(spec->detail, "bytes",
@@ -62,8 +52,7 @@ static void operation_free(struct operation *operation, const char *result)
     if (spec->action && result)
         session_audit(session, operation->caller.key_id, spec->action, result,
                       json_incref(spec->detail));
-    session_hold(session, -1);
-    LIST_REMOVE(operation, link);
+    activity_end(session, &operation->activity);
     claim_set(&operation->claim, 0);
     for (int i = 0; i < 2 && operation->outputs[i]; i++)
         evbuffer_free(operation->outputs[i]);
@@ -72,34 +61,36 @@ static void operation_free(struct operation *operation, const char *result)
     free(operation);
 }
 
-static json_t *outputs_interpret(struct operation *operation, json_t *reply, struct error *err)
+/* The answer takes over what was gathered, since the operation is freed before it is delivered. */
+static struct answer answer_assemble(struct operation *operation, json_t *reply)
 {
-    struct gathered outputs[2];
+    struct answer answer = {.reply = reply, .events = operation->events};
 
-    for (int i = 0; i < 2; i++) {
-        outputs[i].size = evbuffer_get_length(operation->outputs[i]);
-        evbuffer_add(operation->outputs[i], "", 1);
-        outputs[i].bytes = (const char *)evbuffer_pullup(operation->outputs[i], -1);
+    arena_hold(&answer.arena, operation->events);
+    for (int i = 0; i < 2 && operation->outputs[i]; i++) {
+        size_t size = evbuffer_get_length(operation->outputs[i]);
+        char *bytes = arena_array(&answer.arena, size + 1, 1);
+        evbuffer_remove(operation->outputs[i], bytes, size);
+        answer.outputs[i] = (struct span){bytes, size};
     }
-    return operation->spec.interpret(reply, outputs, err);
+    return answer;
 }
 
 static void relay_done(json_t *reply, const struct error *err, void *arg)
 {
     struct operation *operation = arg;
-    const struct call_handler *handler = operation->handler;
-    scoped_json *interpreted = NULL;
+    struct operation_spec spec = operation->spec;
+    struct answer answer = err ? (struct answer){0} : answer_assemble(operation, reply);
     struct error failure;
 
-    if (reply && operation->events)
-        json_object_set(reply, "events", operation->events);
-    if (reply && operation->spec.interpret &&
-        !(reply = interpreted = outputs_interpret(operation, reply, &failure)))
+    if (!err && spec.check && !spec.check(&answer, &failure))
         err = &failure;
-    arg = operation->arg;
     operation_free(operation, err ? error_code(err->kind) : "ok");
-    if (handler->done)
-        handler->done(reply, err, arg);
+    if (spec.deliver)
+        spec.deliver(&spec.to, &answer, err);
+    else if (spec.to.done)
+        spec.to.done(err, spec.to.arg);
+    arena_clear(&answer.arena);
 }
 
 /* Fails it unless it may keep what has just come. */
@@ -126,8 +117,8 @@ static void relay_output(bool is_stderr, const char *bytes, size_t size, void *a
     struct operation *operation = arg;
 
     operation_moved(operation, &operation->bytes_out, size);
-    if (!operation->spec.interpret)
-        operation->handler->output(is_stderr, bytes, size, operation->arg);
+    if (operation->spec.output)
+        operation->spec.output(is_stderr, bytes, size, operation->spec.to.arg);
     else if (operation_may_gather(operation,
                                   (size_t)operation->bytes_out <= operation->spec.gather_limit))
         evbuffer_add(operation->outputs[is_stderr], bytes, size);
@@ -139,8 +130,8 @@ static void relay_event(json_t *event, void *arg)
 
     if (!event)
         sandbox_condemn(session_sandbox(operation->session), "it sent a malformed event");
-    else if (operation->handler->event)
-        operation->handler->event(event, operation->arg);
+    else if (operation->spec.event)
+        operation->spec.event(&operation->spec.to, event);
     else if (operation_may_gather(operation,
                                   json_array_size(operation->events) < MOST_GATHERED_EVENTS))
         json_array_append(operation->events, event);
@@ -151,13 +142,13 @@ static void relay_drained(void *arg)
     struct operation *operation = arg;
 
     operation_progressed(operation);
-    if (operation->handler->drained)
-        operation->handler->drained(operation->arg);
+    if (operation->spec.drained)
+        operation->spec.drained(operation->spec.to.arg);
 }
 
 struct operation *operation_start(struct session *session, const struct caller *caller,
                                   const struct operation_spec *spec,
-                                  const struct call_handler *handler, void *arg, struct error *err)
+                                  struct error *err)
 {
     struct operation *operation = xcalloc(1, sizeof *operation);
     scoped_json *request = spec->request;
@@ -166,31 +157,29 @@ struct operation *operation_start(struct session *session, const struct caller *
         .session = session,
         .caller = *caller,
         .spec = *spec,
-        .relay = {.output = handler->output || spec->interpret ? relay_output : NULL,
+        .relay = {.output = spec->output || spec->gathers_output ? relay_output : NULL,
                   .event = relay_event,
                   .drained = relay_drained,
                   .done = relay_done,
-                  .grants_credit = handler->grants_credit},
-        .handler = handler,
-        .arg = arg,
-        .events = handler->event ? NULL : json_array(),
+                  .grants_credit = spec->output != NULL},
+        .events = spec->event ? NULL : json_array(),
         .claim = session_claim(session, STAGE_RESULT)};
-    session_hold(session, 1);
-    LIST_INSERT_HEAD(&session->operations, operation, link);
     if (!request)
         error_set(err, ERR_INVALID, "paths and names must be UTF-8; encode this one so");
-    else if (session_is_usable(session, caller, err))
+    else if (session_prepare_use(session, caller, err))
         operation->call = sandbox_call(session_sandbox(session), json_incref(request),
                                        &operation->relay, operation, err);
+    operation->activity = (struct activity){.pause_changed = operation_progressed, .arg = operation};
+    activity_begin(session, &operation->activity);
     if (!operation->call) {
         operation_free(operation, NULL);
         return NULL;
     }
-    for (int i = 0; i < 2 && spec->interpret; i++)
+    for (int i = 0; i < 2 && spec->gathers_output; i++)
         operation->outputs[i] = evbuffer_new();
-    if (handler->event)
+    if (spec->event)
         call_limit_events(operation->call, 0);
-    if (spec->interpret || !(handler->event || handler->output))
+    if (!spec->event && !spec->output)
         call_meter(operation->call, &operation->claim);
     session_excuse_transfer(session, 0);
     operation_progressed(operation);

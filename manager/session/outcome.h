@@ -2,17 +2,25 @@
 #pragma once
 
 #include "manager/policy/policy.h"
+#include "manager/sandbox/reply_cell.h"
 
-/* Each gives a new {status, error, files, files_truncated, state_kept, truncated, duration_ms,
- * peak_memory_mb, execution_count}. */
+struct outcome {
+    enum cell_status status;
+    struct exception error; /* unless the status is ok */
+    struct strings files;   /* that it made or changed */
+    bool files_truncated, state_kept, truncated;
+    int64_t duration_ms, peak_memory_mb, execution_count;
+};
 
-/* From a guest's report, which is untrusted: whatever it holds, the verdict is well formed.
- * `*notice` is then NULL, or a line for the cell's stderr that the caller frees. */
-json_t *outcome_from_report(const json_t *report, const struct limits *limits, char **notice);
+/* These borrow from the arena, and from what they are given. */
 
-/* Whether a guest may name this as a file that a cell made. */
-bool outcome_path_is_valid(const json_t *path);
+struct outcome outcome_of_report(const struct cell_report *report, const struct limits *limits,
+                                 struct arena *arena);
 
-/* For a cell that the daemon ended itself. */
-json_t *outcome_imposed(const char *status, const char *explanation, bool state_kept,
-                        int64_t duration_ms);
+/* A line for the cell's stderr, about something that its verdict does not show; or NULL. */
+const char *outcome_notice(const struct cell_report *report, const struct limits *limits,
+                           struct arena *arena);
+
+/* For a cell that the daemon ended itself. This one copies the explanation. */
+struct outcome outcome_imposed(enum cell_status status, const char *explanation,
+                               struct arena *arena);

@@ -25,25 +25,32 @@ struct command_selector {
     const char *tag;
 };
 
-/* For both: one event, {pid, terminal}; then output; then {exit_code, signal, timed_out,
- * out_of_memory}, where the exit code is -1 after a signal. */
-struct operation *command_start(struct session *session, const struct caller *caller,
-                                const struct command *command, const struct call_handler *handler,
-                                void *arg, struct error *err);
-struct operation *command_follow(const struct command_selector *which,
-                                 const struct call_handler *handler, void *arg, struct error *err);
+struct command_handler {
+    void (*began)(const struct command_began *began, void *arg); /* before any output */
+    operation_output_fn *output;
+    void (*done)(const struct command_exit *exit, const struct error *err, void *arg);
+};
 
-/* The reply is {commands: [{pid, argv, env?, folder?, tag?}]}. */
+typedef void command_list_fn(const struct command_list *commands, const struct error *err,
+                             void *arg);
+
+struct operation *command_start(struct session *session, const struct caller *caller,
+                                const struct command *command,
+                                const struct command_handler *handler, void *arg, struct error *err);
+struct operation *command_follow(const struct command_selector *which,
+                                 const struct command_handler *handler, void *arg,
+                                 struct error *err);
+
 struct operation *command_list(struct session *session, const struct caller *caller,
-                               const struct call_handler *handler, void *arg, struct error *err);
+                               command_list_fn *done, void *arg, struct error *err);
 
 /* SIGKILL ends all that it started; any other signal goes to its process group. */
 struct operation *command_signal(const struct command_selector *which, int signal,
-                                 const struct call_handler *handler, void *arg, struct error *err);
+                                 operation_done_fn *done, void *arg, struct error *err);
 
 /* Write to the operation, then end it. With `close_after`, the command then reads end of file. */
 struct operation *command_input(const struct command_selector *which, bool close_after,
-                                const struct call_handler *handler, void *arg, struct error *err);
+                                struct input_handler handler, void *arg, struct error *err);
 
 struct operation *command_resize(const struct command_selector *which, struct terminal_size size,
-                                 const struct call_handler *handler, void *arg, struct error *err);
+                                 operation_done_fn *done, void *arg, struct error *err);

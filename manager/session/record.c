@@ -1,72 +1,201 @@
-/* A session as JSON: for the store, and for callers. */
-#include "common/units.h"
+/* A session's row in the state database. */
 #include "manager/session/internal.h"
 
-#define AT(member) offsetof(struct session, member)
-#define TEXT(key, member)                                                                          \
-    {                                                                                              \
-        key, FIELD_TEXT, AT(member), sizeof((struct session *)0)->member                           \
-    }
+static const char *const kind_names[KIND_COUNT] = {
+    [KIND_LASTING] = "lasting", [KIND_KEYED_RUN] = "keyed_run", [KIND_PASSING_RUN] = "passing_run"};
 
-/* The stored form. Keys may be added; a released one keeps its meaning. */
-static const struct stored_field {
+static const char *const rule_names[EXPIRY_RULE_COUNT] = {
+    [END_WHEN_IDLE] = "end_when_idle", [END_AT_TTL] = "end_at_ttl", [PAUSE_AT_TTL] = "pause_at_ttl"};
+
+enum field_type { FIELD_CHARS, FIELD_STRING, FIELD_INTEGER, FIELD_FLAG, FIELD_ENUM, FIELD_JSON };
+
+struct stored_field {
     const char *key;
-    enum { FIELD_TEXT, FIELD_INTEGER, FIELD_FLAG, FIELD_JSON } type;
-    size_t offset, size;
-} stored_fields[] = {
-    TEXT("id", id),
-    TEXT("tenant", owner.tenant),
-    TEXT("key", owner.key_id),
-    TEXT("policy", policy),
-    TEXT("container", container),
-    TEXT("end_reason", end_reason),
-    TEXT("boot_id", boot_id),
-    {"clock_offset_ms", FIELD_INTEGER, AT(clock_offset_ms), 0},
-    {"created_ms", FIELD_INTEGER, AT(created_ms), 0},
-    {"expires_ms", FIELD_INTEGER, AT(expires_ms), 0},
-    {"ended_ms", FIELD_INTEGER, AT(ended_ms), 0},
-    {"pause_limit_ms", FIELD_INTEGER, AT(pause_limit_ms), 0},
-    {"cpu_us", FIELD_INTEGER, AT(cpu_us), 0},
-    {"charged_ms", FIELD_INTEGER, AT(charged_ms), 0},
-    {"has_ttl", FIELD_FLAG, AT(has_ttl), 0},
-    {"paused", FIELD_FLAG, AT(paused), 0},
-    {"pause_on_expiry", FIELD_FLAG, AT(pause_on_expiry), 0},
-    {"audit_code", FIELD_FLAG, AT(audit_code), 0},
-    {"one_shot", FIELD_FLAG, AT(one_shot), 0},
-    {"has_no_env", FIELD_FLAG, AT(has_no_env), 0},
-    {"keyed", FIELD_FLAG, AT(keyed), 0},
-    {"labels", FIELD_JSON, AT(labels), 0},
-    {"allowed_imports", FIELD_JSON, AT(allowed_imports), 0},
-    {"datasets", FIELD_JSON, AT(datasets), 0},
-    {"door_notes", FIELD_JSON, AT(door_notes), 0},
-    {"token_keys", FIELD_JSON, AT(token_keys), 0},
-    {"deferred_interrupts", FIELD_JSON, AT(deferred_interrupts), 0},
+    enum field_type type;
+    size_t offset;
+    size_t size;              /* of the array of chars, or of the names */
+    const char *const *names; /* of an enum's values */
 };
 
-static json_t *field_store(const struct stored_field *field, const void *place)
+/* clang-format off */
+#define AT(member) offsetof(struct session, member)
+#define CHARS(key, member) {key, FIELD_CHARS, AT(member), sizeof((struct session *)0)->member, NULL}
+#define ENUM(key, member, names) {key, FIELD_ENUM, AT(member), COUNT_OF(names), names}
+#define PLAIN(key, type, member) {key, type, AT(member), 0, NULL}
+/* clang-format on */
+
+/* Keys may be added. To change a released one takes a step in store/migrations.c. */
+static const struct stored_field stored_fields[] = {
+    CHARS("id", id),
+    ENUM("kind", kind, kind_names),
+    CHARS("tenant", owner.tenant),
+    CHARS("key", owner.key_id),
+    PLAIN("name", FIELD_STRING, name),
+    PLAIN("user", FIELD_STRING, user),
+    PLAIN("client", FIELD_STRING, client),
+    PLAIN("client_left", FIELD_FLAG, client_left),
+    PLAIN("labels", FIELD_JSON, labels),
+    CHARS("policy", policy),
+    PLAIN("policy_alias", FIELD_STRING, policy_alias),
+    CHARS("container", container),
+    PLAIN("allowed_imports", FIELD_JSON, allowed_imports),
+    PLAIN("datasets", FIELD_JSON, datasets),
+    PLAIN("audit_code", FIELD_FLAG, audit_code),
+    PLAIN("has_no_env", FIELD_FLAG, has_no_env),
+    CHARS("env_digest", env_digest.text),
+    PLAIN("created_ms", FIELD_INTEGER, created_ms),
+    ENUM("expiry_rule", deadlines.rule, rule_names),
+    PLAIN("wakes_on_use", FIELD_FLAG, deadlines.wakes_on_use),
+    PLAIN("expires_ms", FIELD_INTEGER, deadlines.expires_ms),
+    PLAIN("resume_ttl_ms", FIELD_INTEGER, deadlines.resume_ttl_ms),
+    PLAIN("pause_limit_ms", FIELD_INTEGER, deadlines.pause_limit_ms),
+    CHARS("boot_id", clock.boot_id),
+    PLAIN("clock_offset_ms", FIELD_INTEGER, clock.offset_ms),
+    PLAIN("cpu_us", FIELD_INTEGER, charges.cpu_us),
+    PLAIN("charged_ms", FIELD_INTEGER, charges.life_ms),
+    PLAIN("token_keys", FIELD_JSON, token_keys),
+    PLAIN("deferred_interrupts", FIELD_JSON, deferred_interrupts),
+};
+
+static const struct stored_field ending_fields[] = {
+    ENUM("end_reason", ending.reason, end_reason_names),
+    PLAIN("end_message", FIELD_STRING, ending.message),
+    PLAIN("ended_ms", FIELD_INTEGER, ending.at_ms),
+};
+
+/* NULL leaves the key out. */
+static json_t *field_store(const struct stored_field *field, const struct session *session)
 {
+    const void *place = (const char *)session + field->offset;
+
     switch (field->type) {
-    case FIELD_TEXT:
+    case FIELD_CHARS:
         return json_string(place);
+    case FIELD_STRING:
+        return json_string(*(char *const *)place);
     case FIELD_INTEGER:
         return json_integer(*(const int64_t *)place);
     case FIELD_FLAG:
         return json_boolean(*(const bool *)place);
+    case FIELD_ENUM:
+        return json_string(field->names[*(const unsigned *)place]);
     default: /* a copy, as another thread will read it */
         return json_deep_copy(*(json_t *const *)place);
     }
 }
 
-static void field_load(const struct stored_field *field, const json_t *record, void *place)
+static void field_load(const struct stored_field *field, const json_t *record,
+                       struct session *session)
 {
-    if (field->type == FIELD_TEXT)
-        copy_text(place, field->size, json_get_text(record, field->key, ""));
-    else if (field->type == FIELD_INTEGER)
-        *(int64_t *)place = json_get_integer(record, field->key, 0);
-    else if (field->type == FIELD_FLAG)
-        *(bool *)place = json_get_flag(record, field->key);
-    else
-        *(json_t **)place = json_incref(json_object_get(record, field->key));
+    void *place = (char *)session + field->offset;
+    json_t *value = json_object_get(record, field->key);
+    const char *text = json_string_value(value);
+
+    switch (field->type) {
+    case FIELD_CHARS:
+        copy_text(place, field->size, text ? text : "");
+        break;
+    case FIELD_STRING:
+        *(char **)place = text ? xstrdup(text) : NULL;
+        break;
+    case FIELD_INTEGER:
+        *(int64_t *)place = json_integer_value(value);
+        break;
+    case FIELD_FLAG:
+        *(bool *)place = json_is_true(value);
+        break;
+    case FIELD_ENUM:
+        *(unsigned *)place = (unsigned)name_index(field->names, field->size, text, 0);
+        break;
+    default:
+        *(json_t **)place = json_is_null(value) ? NULL : json_incref(value);
+    }
+}
+
+static json_t *languages_store(const struct languages *languages)
+{
+    json_t *names = json_array();
+
+    for (size_t i = 0; i < languages->count; i++)
+        json_array_append_new(names, json_string(languages->names[i]));
+    return names;
+}
+
+static void languages_load(struct languages *languages, const json_t *names)
+{
+    languages->count = MIN(json_array_size(names), COUNT_OF(languages->names));
+    for (size_t i = 0; i < languages->count; i++)
+        copy_text(languages->names[i], sizeof languages->names[i],
+                  span_of_json(json_array_get(names, i)).bytes);
+}
+
+static json_t *usage_store(const struct usage_history *history)
+{
+    json_t *samples = json_array();
+
+    for (size_t i = 0; i < history->count; i++) {
+        const struct usage_sample *sample = &history->samples[i];
+        json_array_append_new(
+            samples, JSON_OBJECT_OF({"at_ms", json_integer(sample->at_ms)},
+                                    {"cpu_percent", json_real(sample->cpu_percent)},
+                                    {"memory_bytes", json_integer(sample->memory_bytes)},
+                                    {"workspace_bytes", json_integer(sample->workspace_bytes)}, ));
+    }
+    return samples;
+}
+
+static void usage_load(struct usage_history *history, const json_t *samples)
+{
+    history->count = json_array_size(samples);
+    history->samples = xcalloc(history->count, sizeof *history->samples);
+    for (size_t i = 0; i < history->count; i++) {
+        const json_t *sample = json_array_get(samples, i);
+        history->samples[i] = (struct usage_sample){
+            .at_ms = json_get_integer(sample, "at_ms", 0),
+            .cpu_percent = json_number_value(json_object_get(sample, "cpu_percent")),
+            .memory_bytes = json_get_integer(sample, "memory_bytes", 0),
+            .workspace_bytes = json_get_integer(sample, "workspace_bytes", 0)};
+    }
+}
+
+/* A passing state is stored as the one that it leads to, which is what a restart should find. */
+static enum session_state state_to_store(const struct session *session)
+{
+    if (session->state == SESSION_STORING)
+        return SESSION_RUNNING;
+    return session_has_ended(session) ? SESSION_ENDED : session->state;
+}
+
+static json_t *record_make(const struct session *session)
+{
+    json_t *record =
+        JSON_OBJECT_OF({"state", json_string(session_state_names[state_to_store(session)])},
+                       {"limits", limits_describe(&session->limits)},
+                       {"languages", languages_store(&session->languages)},
+                       {"usage", usage_store(&session->usage)}, );
+
+    for (size_t i = 0; i < COUNT_OF(stored_fields); i++)
+        json_object_set_new(record, stored_fields[i].key, field_store(&stored_fields[i], session));
+    for (size_t i = 0; session_has_ended(session) && i < COUNT_OF(ending_fields); i++)
+        json_object_set_new(record, ending_fields[i].key, field_store(&ending_fields[i], session));
+    return record;
+}
+
+struct session *session_load(struct sessions *sessions, const json_t *record)
+{
+    struct session *session = session_new(sessions, json_get_text(record, "id", ""));
+
+    session->state = name_index(session_state_names, SESSION_STATE_COUNT,
+                                json_get_text(record, "state", NULL), SESSION_RUNNING);
+    session->limits = limits_from_description(json_object_get(record, "limits"));
+    languages_load(&session->languages, json_object_get(record, "languages"));
+    usage_load(&session->usage, json_object_get(record, "usage"));
+    for (size_t i = 0; i < COUNT_OF(stored_fields); i++)
+        field_load(&stored_fields[i], record, session);
+    for (size_t i = 0; session_has_ended(session) && i < COUNT_OF(ending_fields); i++)
+        field_load(&ending_fields[i], record, session);
+    session_clock_start(session);
+    return session;
 }
 
 struct saving {
@@ -75,147 +204,54 @@ struct saving {
     void *arg;
 };
 
+/* NULL if there is no callback. */
+static struct saving *saving_new(struct session *session, session_done_fn *done, void *arg)
+{
+    struct saving *saving = done ? xcalloc(1, sizeof *saving) : NULL;
+
+    if (saving)
+        *saving = (struct saving){.session = session_retain(session), .done = done, .arg = arg};
+    return saving;
+}
+
 static void saved(json_t *rows, const struct error *err, void *arg)
 {
     scoped_free struct saving *saving = arg;
 
     /* An end needs no record to be true: the container is gone either way. */
-    if (saving->session->state == SESSION_ENDED)
+    if (session_has_ended(saving->session))
         err = NULL;
     saving->done(err ? NULL : saving->session, err, saving->arg);
     session_release(saving->session);
 }
 
-static json_t *record_make(const struct session *session)
+static void caught_up(json_t *rows, const struct error *err, void *arg)
 {
-    json_t *record = json_pack("{s:o,s:s*}", "limits", limits_describe(&session->limits),
-                               "end_message", session->end_message);
+    saved(rows, NULL, arg);
+}
 
-    for (size_t i = 0; i < COUNT_OF(stored_fields); i++) {
-        const struct stored_field *field = &stored_fields[i];
-        json_object_set_new(record, field->key,
-                            field_store(field, (const char *)session + field->offset));
-    }
-    return record;
+void session_await_store(struct session *session, session_done_fn *done, void *arg)
+{
+    if (done)
+        store_submit(session->sessions->store, CATCH_UP, NULL, caught_up,
+                     saving_new(session, done, arg));
 }
 
 void session_save(struct session *session, session_done_fn *done, void *arg)
 {
-    struct saving *saving = done ? xcalloc(1, sizeof *saving) : NULL;
-    bool is_kept = !session_is_ephemeral(session);
-
-    if (saving)
-        *saving = (struct saving){.session = session_retain(session), .done = done, .arg = arg};
-    if (is_kept || saving)
-        store_submit(session->sessions->store, is_kept ? SESSION_PUT : SESSION_DELETE,
-                     json_pack("{s:s,s:I,s:o*}", "id", session->id, "created_ms",
-                               (json_int_t)session->created_ms, "record",
-                               is_kept ? record_make(session) : NULL),
-                     saving ? saved : NULL, saving);
-}
-
-struct session *session_load(struct sessions *sessions, const json_t *record)
-{
-    struct session *session = session_new(sessions, json_get_text(record, "id", ""));
-
-    for (size_t i = 0; i < COUNT_OF(stored_fields); i++)
-        field_load(&stored_fields[i], record, (char *)session + stored_fields[i].offset);
-    session->limits = limits_from_description(json_object_get(record, "limits"));
-    if (!session->token_keys) /* the first release kept them in the E2B door's notes */
-        session->token_keys = json_copy(json_object_get(session->door_notes, "keys"));
-    session_clock_start(session);
-    session->state = session->ended_ms ? SESSION_ENDED : SESSION_LIVE;
-    if (session->ended_ms)
-        session->end_message = xstrdup(json_get_text(record, "end_message", ""));
-    return session;
-}
-
-static json_t *time_describe(const struct session *session, int64_t ms)
-{
-    return json_time(ms ? session_wall_ms(session, ms) : 0);
-}
-
-json_t *session_describe(const struct session *session)
-{
-    bool ended = session->state == SESSION_ENDED;
-    const char *state = ended ? "ended" : session->paused ? "paused" : "running";
-    int64_t idle_for_ms = session->holds ? 0 : monotonic_ms() - session->active_ms;
-    int64_t idle_end_ms = ended || session->has_ttl || session->paused
-                              ? 0
-                              : session_now_ms(session) + session->limits.idle_ms - idle_for_ms;
-    json_t *ending =
-        ended ? json_pack("{s:o,s:s,s:s}", "at", time_describe(session, session->ended_ms),
-                          "reason", session->end_reason, "message", session->end_message)
-              : json_null();
-
-    return json_pack("{s:s,s:s,s:s,s:s,s:o,s:o,s:o,s:O,s:o,s:O?,s:O,s:s,s:o}", "id", session->id,
-                     "policy", session->policy, "tenant", session->owner.tenant, "state", state,
-                     "created_at", time_describe(session, session->created_ms), "expires_at",
-                     time_describe(session, session->expires_ms), "idle_expires_at",
-                     time_describe(session, idle_end_ms), "labels", session->labels, "limits",
-                     limits_describe(&session->limits), "allowed_imports", session->allowed_imports,
-                     "datasets", session->datasets, "container", session->container, "ended",
-                     ending);
-}
-
-const char *session_id(const struct session *session)
-{
-    return session->id;
-}
-
-const struct limits *session_limits(const struct session *session)
-{
-    return &session->limits;
-}
-
-json_t *session_door_notes(const struct session *session)
-{
-    return session->door_notes;
-}
-
-bool session_is_paused(const struct session *session)
-{
-    return session->paused;
-}
-
-int64_t session_paused_ms(const struct session *session)
-{
-    return session->paused_before_ms +
-           (session->paused ? monotonic_ms() - session->paused_at_ms : 0);
-}
-
-int64_t session_created_ms(const struct session *session)
-{
-    return session_wall_ms(session, session->created_ms);
-}
-
-int64_t session_time_left_ms(const struct session *session)
-{
-    return session->expires_ms - session_now_ms(session);
-}
-
-int64_t session_lifetime_left_ms(const struct session *session)
-{
-    return session->created_ms + session->limits.lifetime_ms - session_now_ms(session);
-}
-
-int64_t session_pause_limit_ms(const struct session *session)
-{
-    return session->pause_limit_ms;
-}
-
-void session_note(struct session *session, const struct caller *caller, const char *name,
-                  json_t *value)
-{
-    scoped_json *owned = value;
-    struct error ignored;
-
-    if (!session_is_open_to(session, caller, &ignored))
+    if (session->kind == KIND_PASSING_RUN) {
+        session_await_store(session, done, arg);
         return;
-    if (!json_is_object(session->door_notes)) {
-        json_decref(session->door_notes);
-        session->door_notes = json_object();
     }
-    json_object_set(session->door_notes, name, owned);
-    session_save(session, NULL, NULL);
+    store_submit(session->sessions->store, SESSION_PUT,
+                 JSON_OBJECT_OF({"id", json_string(session->id)},
+                                {"created_ms", json_integer(session->created_ms)},
+                                {"record", record_make(session)}, ),
+                 done ? saved : NULL, saving_new(session, done, arg));
+}
+
+void session_unsave(const struct session *session)
+{
+    store_submit(session->sessions->store, SESSION_DELETE, json_pack("{s:s}", "id", session->id),
+                 NULL, NULL);
 }

@@ -11,7 +11,7 @@ struct run {
     struct sessions *sessions;
     struct caller caller;
     struct cell cell;
-    char *code;
+    struct arena arena; /* for the cell's strings */
     bool return_files, keyed;
     const struct run_handler *handler; /* NULL once cancelled */
     void *arg;
@@ -22,80 +22,90 @@ struct run {
     struct operation *reading;
     bool consulting_store;
 
-    json_t *execution, *contents;
+    bool has_started; /* so the handler has had the cell's events */
+    struct run_reply reply;
     size_t file_room;
     struct claim claim; /* for the code, the files and a stored reply */
 };
+
+static void run_end_session(const struct run *run)
+{
+    session_finish(run->session, END_FINISHED, "its one cell had run", run->caller.key_id);
+}
 
 static void run_free(struct run *run)
 {
     if (run->session) {
         if (!run->keyed)
-            session_finish(run->session, "finished", "its one cell had run", run->caller.key_id);
+            run_end_session(run);
         session_release(run->session);
     }
-    json_decref(run->execution);
-    json_decref(run->contents);
+    run_reply_clear(&run->reply);
     claim_set(&run->claim, 0);
-    free(run->code);
+    arena_clear(&run->arena);
     free(run);
 }
 
-static void run_finish(struct run *run, json_t *execution, const struct error *err)
+static void run_finish(struct run *run, const struct error *err)
 {
     if (run->handler)
-        run->handler->execution.done(execution, err, run->arg);
+        run->handler->done(err ? NULL : &run->reply, err, run->arg);
     run_free(run);
+}
+
+static void run_started(struct run *run, const char *execution_id)
+{
+    run->has_started = true;
+    if (run->handler->started)
+        run->handler->started(execution_id, run->arg);
 }
 
 static void run_output(bool is_stderr, const char *text, size_t size, void *arg)
 {
     const struct run *run = arg;
 
-    if (run->handler->execution.output && size > 0)
-        run->handler->execution.output(is_stderr, text, size, run->arg);
+    if (run->handler->output && size > 0)
+        run->handler->output(is_stderr, text, size, run->arg);
 }
 
-static void run_result(json_t *bundle, bool is_main, void *arg)
+static void run_result(const struct cell_result *result, void *arg)
 {
     const struct run *run = arg;
 
-    if (run->handler->execution.result)
-        run->handler->execution.result(bundle, is_main, run->arg);
+    if (run->handler->result)
+        run->handler->result(result, run->arg);
 }
 
-static void run_replay(struct run *run, const json_t *execution)
+static void run_replay(struct run *run)
 {
-    size_t index;
-    json_t *bundle;
+    const struct cell_reply *cell = run->reply.cell;
 
-    if (run->handler->started)
-        run->handler->started(json_get_text(execution, "id", ""), run->arg);
-    for (int is_stderr = 0; is_stderr < 2; is_stderr++) {
-        const json_t *text = json_object_get(execution, is_stderr ? "stderr" : "stdout");
-        run_output(is_stderr, json_string_value(text), json_string_length(text), run);
-    }
-    json_array_foreach(json_object_get(execution, "results"), index, bundle)
-        run_result(bundle, false, run);
+    run_started(run, cell->id.text);
+    for (int is_stderr = 0; is_stderr < 2; is_stderr++)
+        run_output(is_stderr, cell->outputs[is_stderr].bytes, cell->outputs[is_stderr].size, run);
+    for (size_t i = 0; i < cell->result_count; i++)
+        run_result(&cell->results[i], run);
 }
 
 static void reply_found(json_t *rows, const struct error *err, void *arg)
 {
     struct run *run = arg;
-    json_t *execution = json_object_get(json_array_get(rows, 0), "record");
+    const json_t *document = json_object_get(json_array_get(rows, 0), "record");
     struct error gone;
 
-    if (json_is_object(execution)) {
-        if (run->handler && !run->cell.code) /* else it has seen the events already */
-            run_replay(run, execution);
-        run_finish(run, execution, NULL);
+    if (json_is_object(document)) {
+        run_reply_clear(&run->reply);
+        run->reply = run_reply_from_document(document);
+        if (run->handler && !run->has_started)
+            run_replay(run);
+        run_finish(run, NULL);
         return;
     }
     error_set(&gone, ERR_CONFLICT,
               "a run with this Idempotency-Key has ended, and its reply is not kept (replies of up "
               "to %s are, for 15 minutes); use a new key to run it again",
               size_text(LARGEST_STORED_REPLY).text);
-    run_finish(run, NULL, err ? err : &gone);
+    run_finish(run, err ? err : &gone);
 }
 
 static void reply_look_up(struct run *run)
@@ -105,7 +115,7 @@ static void reply_look_up(struct run *run)
     if (claim_is_overdrawn(&run->claim, LARGEST_STORED_REPLY)) {
         error_set(&err, ERR_LIMIT,
                   "too many runs are being asked for again at once; retry shortly");
-        run_finish(run, NULL, &err);
+        run_finish(run, &err);
         return;
     }
     claim_set(&run->claim, run->claim.bytes + LARGEST_STORED_REPLY);
@@ -120,24 +130,20 @@ static void reply_stored(json_t *rows, const struct error *err, void *arg)
 
     /* Only now: until the reply is stored, the guest's history is what a retry would get. */
     if (!run->sessions->stopping)
-        session_finish(run->session, "finished", "its one cell had run", run->caller.key_id);
-    run_finish(run, run->execution, NULL);
+        run_end_session(run);
+    run_finish(run, NULL);
 }
 
-static void run_conclude(struct run *run)
+static void reply_store(struct run *run)
 {
-    if (run->contents)
-        json_object_set(run->execution, "file_contents", run->contents);
-    if (!run->keyed) {
-        run_finish(run, run->execution, NULL);
-        return;
-    }
-    bool fits = json_dumpb(run->execution, NULL, 0, JSON_COMPACT) <= LARGEST_STORED_REPLY;
+    scoped_json *document = run_reply_document(&run->reply);
+    bool fits = json_dumpb(document, NULL, 0, JSON_COMPACT) <= LARGEST_STORED_REPLY;
+
     run->consulting_store = true;
     store_submit(run->sessions->store, REPLY_PUT,
-                 json_pack("{s:s,s:I,s:o*}", "session", run->session->id, "at_ms",
-                           (json_int_t)wall_ms(), "record",
-                           fits ? json_deep_copy(run->execution) : NULL),
+                 JSON_OBJECT_OF({"session", json_string(run->session->id)},
+                                {"at_ms", json_integer(wall_ms())},
+                                {"record", fits ? json_deep_copy(document) : NULL}, ),
                  reply_stored, run);
 }
 
@@ -146,86 +152,98 @@ static void run_failed(struct run *run, const struct error *err)
     if (run->keyed && err->kind == ERR_ENDED) /* a twin request got there first */
         reply_look_up(run);
     else
-        run_finish(run, NULL, err);
+        run_finish(run, err);
 }
 
 static void files_collect(struct run *run);
 
-static json_t *next_path(const struct run *run)
+static struct file_request next_file(const struct run *run)
 {
-    return json_array_get(json_object_get(run->execution, "files"), json_array_size(run->contents));
+    return (struct file_request){.session = run->session,
+                                 .caller = &run->caller,
+                                 .path =
+                                     run->reply.cell->outcome.files.items[run->reply.file_count]};
 }
 
-/* `file` is {size, base64}, or an entry for one that is not returned, or NULL. */
-static void file_note(struct run *run, const json_t *file)
+/* `bytes` is NULL for a file that is only listed. */
+static void file_note(struct run *run, int64_t size, const char *bytes)
 {
-    json_t *base64 = json_object_get(file, "base64");
-    int64_t size = MAX(json_get_integer(file, "size", 0), 0);
+    struct returned_file file = {.path = next_file(run).path, .size = size};
 
-    json_array_append_new(run->contents, json_pack("{s:O,s:I,s:O?}", "path", next_path(run), "size",
-                                                   (json_int_t)size, "base64", base64));
-    run->file_room -= base64 ? (size_t)size : 0;
-    claim_set(&run->claim, run->claim.bytes + (int64_t)json_string_length(base64));
+    if (bytes) {
+        file.bytes = memcpy(arena_array(&run->reply.arena, (size_t)size, 1), bytes, (size_t)size);
+        run->file_room -= (size_t)size;
+        claim_set(&run->claim, run->claim.bytes + size);
+    }
+    run->reply.files[run->reply.file_count++] = file;
 }
 
-static void file_measured(json_t *entry, const struct error *err, void *arg)
+static void file_measured(const struct file_entry *entry, const struct error *err, void *arg)
 {
     struct run *run = arg;
 
     run->reading = NULL;
-    json_object_del(entry, "base64");
-    file_note(run, entry);
+    file_note(run, entry ? entry->size : 0, NULL);
     files_collect(run);
 }
 
-static struct file_request next_file(const struct run *run)
+/* A file that is too large, or cannot be read, is still listed with its size. */
+static void file_measure(struct run *run)
 {
-    return (struct file_request){
-        .session = run->session, .caller = &run->caller, .path = json_string_value(next_path(run))};
+    struct file_request file = next_file(run);
+    struct error err;
+
+    run->reading = file_stat(&file, file_measured, run, &err);
+    if (!run->reading)
+        file_measured(NULL, &err, run);
 }
 
-static void file_received(json_t *file, const struct error *err, void *arg)
+static void file_received(const struct span *contents, const struct error *err, void *arg)
 {
-    static const struct call_handler measuring = {.done = file_measured};
     struct run *run = arg;
-    struct file_request request = next_file(run);
-    struct error ignored;
 
     run->reading = NULL;
-    if (err && (err->kind == ERR_UNAVAILABLE || err->kind == ERR_LIMIT)) {
-        run_finish(run, NULL, err);
-    } else if (err && err->kind == ERR_ENDED && run->keyed) {
-        reply_look_up(run);
-    } else if (!err || !(run->reading = file_stat(&request, &measuring, run, &ignored))) {
-        file_note(run, file);
+    if (contents) {
+        file_note(run, (int64_t)contents->size, contents->bytes);
         files_collect(run);
+    } else if (err->kind == ERR_UNAVAILABLE || err->kind == ERR_LIMIT) {
+        run_finish(run, err);
+    } else if (err->kind == ERR_ENDED && run->keyed) {
+        reply_look_up(run);
+    } else {
+        file_measure(run);
     }
 }
 
 static void files_collect(struct run *run)
 {
-    static const struct call_handler handler = {.done = file_received};
     struct error ignored;
 
-    for (; run->contents && next_path(run); file_note(run, NULL)) {
-        struct file_request request = next_file(run);
-        if ((run->reading = file_read_whole(&request, run->file_room, &handler, run, &ignored)))
+    while (run->reply.has_files && run->reply.file_count < run->reply.cell->outcome.files.count) {
+        struct file_request file = next_file(run);
+        run->reading = file_read_whole(&file, run->file_room, file_received, run, &ignored);
+        if (run->reading)
             return;
+        file_note(run, 0, NULL);
     }
-    run_conclude(run);
+    if (run->keyed)
+        reply_store(run);
+    else
+        run_finish(run, NULL);
 }
 
-static void cell_done(json_t *execution, const struct error *err, void *arg)
+static void cell_done(struct cell_reply *cell, const struct error *err, void *arg)
 {
     struct run *run = arg;
+    struct run_reply *reply = &run->reply;
 
     run->watch = NULL;
     if (err) {
         run_failed(run, err);
         return;
     }
-    run->execution = json_copy(execution);
-    run->contents = run->return_files ? json_array() : NULL;
+    *reply = (struct run_reply){.cell = cell_reply_retain(cell), .has_files = run->return_files};
+    reply->files = arena_array(&reply->arena, cell->outcome.files.count, sizeof *reply->files);
     files_collect(run);
 }
 
@@ -237,17 +255,26 @@ static void session_opened(struct session *session, const struct error *err, voi
 
     run->opening = NULL;
     if (err) {
-        run_finish(run, NULL, err);
+        run_finish(run, err);
         return;
     }
     run->session = session_retain(session);
     run->watch = execution_start(session, &run->caller, &run->cell, &handler, run, &refusal);
-    if (!run->watch) {
-        run->cell.code = NULL;
+    if (run->watch)
+        run_started(run, execution_watch_id(run->watch));
+    else
         run_failed(run, &refusal);
-    } else if (run->handler->started) {
-        run->handler->started(execution_watch_id(run->watch), run->arg);
-    }
+}
+
+static struct cell cell_copy(const struct cell *cell, struct arena *arena)
+{
+    return (struct cell){
+        .code = memcpy(arena_array(arena, cell->code_size, 1), cell->code, cell->code_size),
+        .code_size = cell->code_size,
+        .timeout_ms = cell->timeout_ms,
+        .context = arena_adopt(arena, xstrdup_or_null(cell->context)),
+        .language = arena_adopt(arena, xstrdup_or_null(cell->language)),
+        .idempotency_key = "the only cell"};
 }
 
 struct run *run_start(struct sessions *sessions, const struct caller *caller,
@@ -268,7 +295,6 @@ struct run *run_start(struct sessions *sessions, const struct caller *caller,
     struct run *run = xcalloc(1, sizeof *run);
     *run = (struct run){.sessions = sessions,
                         .caller = *caller,
-                        .code = memcpy(xcalloc(cell->code_size, 1), cell->code, cell->code_size),
                         .return_files = request->return_files,
                         .keyed = options.idempotency_key != NULL,
                         .handler = handler,
@@ -277,11 +303,9 @@ struct run *run_start(struct sessions *sessions, const struct caller *caller,
                         .claim = {.share = tenants_share(sessions->tenants, caller->tenant),
                                   .stage = STAGE_REQUEST}};
     claim_set(&run->claim, (int64_t)cell->code_size);
-    run->cell = (struct cell){.code = run->code,
-                              .code_size = cell->code_size,
-                              .timeout_ms = cell->timeout_ms,
-                              .idempotency_key = "the only cell"};
-    if ((run->opening = session_open(sessions, caller, &options, session_opened, run, err)))
+    run->cell = cell_copy(cell, &run->arena);
+    run->opening = session_open(sessions, caller, &options, session_opened, run, err);
+    if (run->opening)
         return run;
     run_free(run);
     return NULL;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "manager/session/execution.h"
+#include "manager/session/run_reply.h"
 
 #define LARGEST_RETURNED_FILES (16 * MIB)
 
@@ -14,12 +15,15 @@ struct run;
 struct run_request {
     struct session_options session; /* with no policy, `compute` if the tenant has it */
     struct cell cell;
-    bool return_files; /* adds "file_contents" to the execution */
+    bool return_files;
 };
 
+/* As an execution's. All but `done` are optional. */
 struct run_handler {
-    void (*started)(const char *execution_id, void *arg); /* optional */
-    struct execution_handler execution;
+    void (*started)(const char *execution_id, void *arg);
+    void (*output)(bool is_stderr, const char *text, size_t size, void *arg);
+    void (*result)(const struct cell_result *result, void *arg);
+    void (*done)(const struct run_reply *reply, const struct error *err, void *arg);
 };
 
 /* NULL, with `err` set, if it is refused at once. */

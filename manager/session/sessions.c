@@ -1,22 +1,15 @@
 /* The session core's own start, upkeep and stop. */
 #include "common/units.h"
-#include "manager/session/internal.h"
+#include "manager/session/cell_queue.h"
 
 enum {
     UPKEEP_EVERY_MS = 1000,
     RESTORE_WAIT_MS = 5000,
     PRUNE_EVERY_MS = 60000,
     REPLIES_KEPT_MS = 15 * 60000,
+    MOST_ENDED = 2000,
+    ENDED_KEPT_MS = 7 * 24 * 3600 * 1000,
 };
-
-void session_restore_settled(struct session *session)
-{
-    struct sessions *sessions = session->sessions;
-
-    if (session->restoring && --sessions->restoring == 0 && sessions->restored)
-        event_schedule(sessions->restore_deadline);
-    session->restoring = false;
-}
 
 static void restore_ended(evutil_socket_t fd, short what, void *arg)
 {
@@ -31,22 +24,36 @@ static void session_restore(struct sessions *sessions, const json_t *record)
 {
     struct session *session = session_load(sessions, record);
 
-    if (session_is_ephemeral(session)) { /* the first release could leave one behind */
-        store_submit(sessions->store, SESSION_DELETE, json_pack("{s:s}", "id", session->id), NULL,
-                     NULL);
+    if (session->kind == KIND_PASSING_RUN) { /* release 0.1.0 could leave one behind */
+        session_unsave(session);
         session_forget(session);
         return;
     }
-    if (session->state == SESSION_ENDED) {
+    if (session_has_ended(session)) {
         session_remember_ended(session);
         return;
     }
-    session->lease = pool_adopt(sessions->pool, session->policy, session->container,
-                                session->limits.memory, &session_sandbox_handler, session);
-    session->restoring = true;
-    sessions->restoring++;
+    residence_begin(session,
+                    pool_adopt(sessions->pool, session->policy, session->container,
+                               session->limits.memory, &session_link_handler, session),
+                    LINK_RESTORING);
     session_count(session, 1);
-    session_arm(session);
+    deadlines_arm(session);
+}
+
+static void sessions_forget_old(struct sessions *sessions)
+{
+    struct session *oldest, *next;
+
+    TAILQ_FOREACH_REMOVING(oldest, next, &sessions->ended, ended_link) {
+        if (sessions->ended_count <= MOST_ENDED &&
+            session_now_ms(oldest) - oldest->ending.at_ms <= ENDED_KEPT_MS)
+            break;
+        TAILQ_REMOVE(&sessions->ended, oldest, ended_link);
+        sessions->ended_count--;
+        session_unsave(oldest);
+        session_forget(oldest);
+    }
 }
 
 static void upkeep(evutil_socket_t fd, short what, void *arg)
@@ -54,12 +61,12 @@ static void upkeep(evutil_socket_t fd, short what, void *arg)
     struct sessions *sessions = arg;
 
     for (struct session *session = sessions->table; session; session = session->hh.next) {
-        if (session->state != SESSION_LIVE)
+        if (!session_is_alive(session))
             continue;
         session_meter(session);
         /* Timers run on the monotonic clock, which stands still while the host sleeps. */
         if (session_time_left_ms(session) <= 0)
-            event_schedule(session->timer);
+            event_schedule(session->deadlines.timer);
     }
     sessions_forget_old(sessions);
     if (monotonic_ms() >= sessions->prune_at_ms) {
@@ -86,7 +93,8 @@ struct sessions *sessions_open(struct event_base *base, struct pool *pool, struc
                                   .pool = pool,
                                   .store = store,
                                   .tenants = tenants,
-                                  .statistics = statistics_new(),
+                                  .departed_clients = json_object(),
+.statistics = statistics_new(),
                                   .restored = restored,
                                   .restored_arg = arg};
     TAILQ_INIT(&sessions->ended);
@@ -113,26 +121,36 @@ const struct statistics *sessions_statistics(const struct sessions *sessions)
     return sessions->statistics;
 }
 
+void sessions_charge_time(struct sessions *sessions)
+{
+    for (struct session *session = sessions->table; session; session = session->hh.next) {
+        if (session_is_alive(session) && !session_has_link(session, LINK_RESTORING)) {
+            session_charge_time(session);
+            session_save(session, NULL, NULL);
+        }
+    }
+}
+
 static void session_stop_waiting(struct session *session, const struct error *why)
 {
-    if (session->state < SESSION_LIVE) {
+    if (!session_has_begun(session)) {
         opening_abandon(session, why);
-    } else if (session->state == SESSION_LIVE) {
-        session->synchronised = false;
-        executions_fail(session, why);
+    } else if (session_has_link(session, LINK_UP)) {
+        residence_set_link(session, LINK_DOWN);
+        cell_queue_fail(session, why);
     }
 }
 
 static void session_let_go(struct session *session, const struct error *why)
 {
-    if (session_is_ephemeral(session))
-        session_finish(session, "deleted", "the daemon stopped", NULL);
-    if (session->awaits_teardown) {
+    if (session->kind == KIND_PASSING_RUN)
+        session_finish(session, END_DELETED, "the daemon stopped", NULL);
+    if (session->state == SESSION_ENDING) {
         session_tear_down(session);
-    } else if (session->state == SESSION_LIVE) {
-        evtimer_del(session->timer);
+    } else if (session_is_alive(session)) {
+        evtimer_del(session->deadlines.timer);
         sandbox_close(session_sandbox(session), why);
-        if (!session->restoring)
+        if (!session_has_link(session, LINK_RESTORING))
             session_charge_time(session);
         session_save(session, NULL, NULL);
     }
@@ -164,6 +182,7 @@ void sessions_free(struct sessions *sessions)
     store_flush(sessions->store);
     HASH_ITER(hh, sessions->table, session, next)
         session_forget(session);
+    json_decref(sessions->departed_clients);
     statistics_free(sessions->statistics);
     event_free(sessions->upkeep);
     event_free(sessions->restore_deadline);

@@ -1,11 +1,7 @@
 #include "manager/session/statistics.h"
 
-#include "common/wire/base.h"
-
 const int64_t bucket_bounds_ms[BUCKET_COUNT] = {1,   5,    10,   25,   50,    100,   250,
                                                 500, 1000, 2500, 5000, 10000, 60000, 300000};
-const char *const execution_statuses[STATUS_COUNT] = {
-    "ok", "error", "timeout", "out_of_memory", "crashed", "cancelled"};
 
 struct statistics *statistics_new(void)
 {
@@ -59,11 +55,10 @@ void statistics_note_refusal(struct statistics *statistics, const char *policy)
 }
 
 void statistics_note_execution(struct statistics *statistics, const char *policy,
-                               const char *status, int64_t duration_ms)
+                               enum cell_status status, int64_t duration_ms)
 {
     struct policy_statistics *entry = entry_for(statistics, policy);
 
-    for (int i = 0; i < STATUS_COUNT; i++)
-        entry->outcomes[i] += equal(status, execution_statuses[i]);
+    entry->outcomes[status]++;
     histogram_add(&entry->execution_time, duration_ms);
 }

@@ -1,13 +1,11 @@
 /* Counts since the daemon started, per policy, for its metrics. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "manager/sandbox/reply_cell.h"
 
-enum { BUCKET_COUNT = 14, STATUS_COUNT = 6 };
+enum { BUCKET_COUNT = 14 };
 
 extern const int64_t bucket_bounds_ms[BUCKET_COUNT];
-extern const char *const execution_statuses[STATUS_COUNT];
 
 struct histogram {
     int64_t at_most[BUCKET_COUNT]; /* cumulative */
@@ -37,4 +35,4 @@ void statistics_note_lease(struct statistics *statistics, const char *policy, bo
                            int64_t waited_ms);
 void statistics_note_refusal(struct statistics *statistics, const char *policy);
 void statistics_note_execution(struct statistics *statistics, const char *policy,
-                               const char *status, int64_t duration_ms);
+                               enum cell_status status, int64_t duration_ms);

@@ -32,11 +32,9 @@ static json_t *session_tokens(struct session *session)
 const char *token_issue(struct session *session, const struct caller *caller)
 {
     if (!json_object_get(session->token_keys, caller->key_id)) {
-        json_t *keys = session->token_keys ? session->token_keys : json_object();
-        if (json_object_size(keys) == MOST_TOKEN_KEYS)
-            json_object_del(keys, json_object_iter_key(json_object_iter(keys)));
-        json_object_set_new(keys, caller->key_id, json_true());
-        session->token_keys = keys;
+        if (!session->token_keys)
+            session->token_keys = json_object();
+        json_set_remember(session->token_keys, caller->key_id, MOST_TOKEN_KEYS);
         json_decref(session->tokens);
         session->tokens = NULL;
         session_save(session, NULL, NULL);
@@ -72,7 +70,7 @@ bool token_search(struct sessions *sessions, bool (*matches)(const char *token, 
     json_t *token;
 
     for (struct session *session = sessions->table; session; session = session->hh.next) {
-        if (session->state != SESSION_LIVE || !session->token_keys)
+        if (!session_is_alive(session) || !session->token_keys)
             continue;
         json_object_foreach(session_tokens(session), key_id, token) {
             if (matches(json_string_value(token), arg))

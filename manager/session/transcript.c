@@ -2,27 +2,12 @@
 
 #include "manager/session/internal.h"
 
-size_t transcript_output_size(const struct transcript *transcript, bool is_stderr)
-{
-    return evbuffer_get_length(transcript->outputs[is_stderr]);
-}
-
-static const char *output_text(struct transcript *transcript, bool is_stderr)
-{
-    const char *text = (const char *)evbuffer_pullup(transcript->outputs[is_stderr], -1);
-
-    return text ? text : "";
-}
-
 static void transcript_free(struct transcript *transcript)
 {
     TAILQ_REMOVE(transcript->list, transcript, link);
     claim_set(&transcript->claim, 0);
     event_free(transcript->delivery);
-    evbuffer_free(transcript->outputs[0]);
-    evbuffer_free(transcript->outputs[1]);
-    json_decref(transcript->results);
-    json_decref(transcript->reply);
+    cell_reply_release(transcript->reply);
     free(transcript->stretches);
     free(transcript);
 }
@@ -59,11 +44,10 @@ static void watch_show_next(struct execution_watch *watch)
 
     if (stretch->part == PART_RESULTS) {
         watch->shown[PART_RESULTS]++;
-        watch->handler->result(json_array_get(transcript->results, from),
-                               transcript->main_result == from + 1, watch->arg);
+        watch->handler->result(&transcript->reply->results[from], watch->arg);
     } else {
         watch->shown[stretch->part] = stretch->end;
-        watch->handler->output(is_stderr, output_text(transcript, is_stderr) + from,
+        watch->handler->output(is_stderr, transcript->reply->outputs[is_stderr].bytes + from,
                                stretch->end - from, watch->arg);
     }
 }
@@ -75,7 +59,10 @@ static void watch_conclude(struct execution_watch *watch)
     void *arg = watch->arg;
 
     watch_free(watch);
-    handler->done(transcript->reply, transcript->reply ? NULL : &transcript->failure, arg);
+    if (transcript->failure.kind)
+        handler->done(NULL, &transcript->failure, arg);
+    else
+        handler->done(transcript->reply, NULL, arg);
 }
 
 /* False if it stopped for lack of room. */
@@ -123,10 +110,8 @@ struct transcript *transcript_new(struct session *session, struct execution *exe
     *transcript = (struct transcript){.list = &session->sessions->transcripts,
                                       .execution = execution,
                                       .claim = session_claim(session, STAGE_RESULT),
-                                      .outputs = {evbuffer_new(), evbuffer_new()},
-                                      .results = json_array()};
+                                      .reply = cell_reply_new(id)};
     copy_text(transcript->session_id.text, sizeof transcript->session_id.text, session->id);
-    copy_text(transcript->id.text, sizeof transcript->id.text, id);
     transcript->delivery = evtimer_new(session->sessions->base, delivery_due, transcript);
     TAILQ_INIT(&transcript->watches);
     TAILQ_INSERT_TAIL(transcript->list, transcript, link);
@@ -138,7 +123,7 @@ struct transcript *transcript_find_finished(const struct session *session, const
     struct transcript *transcript;
 
     TAILQ_FOREACH(transcript, &session->sessions->transcripts, link) {
-        if (transcript->reply && equal(transcript->id.text, id) &&
+        if (!transcript->execution && !transcript->failure.kind && equal(transcript->reply->id.text, id) &&
             equal(transcript->session_id.text, session->id))
             break;
     }
@@ -183,49 +168,33 @@ void transcript_add_output(struct transcript *transcript, bool is_stderr, const 
 {
     scoped_free char *text = utf8_repair(bytes, size, &size); /* an honest guest has done so */
 
-    evbuffer_add(transcript->outputs[is_stderr], text, size);
+    cell_reply_add_output(transcript->reply, is_stderr, (struct span){text, size});
     transcript_grew(transcript, is_stderr ? PART_STDERR : PART_STDOUT,
-                    transcript_output_size(transcript, is_stderr));
+                    transcript->reply->outputs[is_stderr].size);
 }
 
-void transcript_add_result(struct transcript *transcript, const json_t *event)
+void transcript_add_result(struct transcript *transcript, const struct cell_result *result)
 {
     static const char notice[] =
         "[A result was dropped: it is malformed, or holds more values than "
         "the daemon has room for, at most a million. Save it to a file.]\n";
-    json_t *bundle = json_object_get(event, "bundle");
 
-    if (!json_is_object(bundle)) {
+    if (!result) {
         if (!transcript->dropped_result)
             transcript_add_output(transcript, true, notice, strlen(notice));
         transcript->dropped_result = true;
         return;
     }
-    json_array_append(transcript->results, bundle);
-    if (json_get_flag(event, "main"))
-        transcript->main_result = json_array_size(transcript->results);
-    transcript_grew(transcript, PART_RESULTS, json_array_size(transcript->results));
+    cell_reply_add_result(transcript->reply, result);
+    transcript_grew(transcript, PART_RESULTS, transcript->reply->result_count);
 }
 
-static json_t *output_json(struct transcript *transcript, bool is_stderr)
-{
-    return json_stringn_nocheck(output_text(transcript, is_stderr),
-                                transcript_output_size(transcript, is_stderr));
-}
-
-void transcript_finish(struct transcript *transcript, json_t *outcome, const struct error *err)
+void transcript_finish(struct transcript *transcript, const struct outcome *outcome,
+                       const struct error *err)
 {
     if (outcome) {
-        transcript->reply =
-            json_pack("{s:s,s:O,s:o,s:o,s:O}", "id", transcript->id.text, "status",
-                      json_object_get(outcome, "status"), "stdout", output_json(transcript, false),
-                      "stderr", output_json(transcript, true), "results", transcript->results);
-        json_object_update_new(transcript->reply, outcome);
-        if (transcript->dropped_result)
-            json_object_set_new(transcript->reply, "truncated", json_true());
-        claim_set(&transcript->claim, transcript->claim.bytes +
-                                          (int64_t)transcript_output_size(transcript, false) +
-                                          (int64_t)transcript_output_size(transcript, true));
+        transcript->reply->outcome = *outcome;
+        transcript->reply->outcome.truncated |= transcript->dropped_result;
     } else {
         transcript->failure = *err;
     }

@@ -5,7 +5,6 @@
  * execution, and even its session: it frees itself once it is finished and nobody watches. */
 #pragma once
 
-#include <event2/buffer.h>
 #include <sys/queue.h>
 
 #include "manager/session/execution.h"
@@ -31,17 +30,14 @@ TAILQ_HEAD(transcripts, transcript);
 
 struct transcript {
     struct transcripts *list;
-    struct token session_id, id;
+    struct token session_id;
     struct execution *execution; /* NULL once it is finished */
     struct claim claim;
-    struct evbuffer *outputs[2];
-    json_t *results;
-    size_t main_result; /* its index plus one; or 0 */
+    struct cell_reply *reply;
     bool dropped_result;
     struct stretch *stretches;
     size_t stretch_count, stretch_capacity;
-    json_t *reply;        /* once it is finished: this, or else */
-    struct error failure; /* this */
+    struct error failure; /* of kind 0, unless it finished with no outcome */
     struct event *delivery;
     TAILQ_HEAD(, execution_watch) watches;
     TAILQ_ENTRY(transcript) link;
@@ -57,16 +53,16 @@ struct execution_watch *transcript_watch(struct transcript *transcript,
                                          const struct execution_handler *handler, void *arg);
 void watch_free(struct execution_watch *watch);
 
-size_t transcript_output_size(const struct transcript *transcript, bool is_stderr);
 void transcript_add_output(struct transcript *transcript, bool is_stderr, const char *bytes,
                            size_t size);
 
-/* `event` is the guest's {main, bundle}, or NULL for one that could not be read. */
-void transcript_add_result(struct transcript *transcript, const json_t *event);
+/* NULL stands for one that could not be read. */
+void transcript_add_result(struct transcript *transcript, const struct cell_result *result);
 
-/* Takes `outcome`, which is NULL when `err` is set. The transcript is then no longer the caller's.
- */
-void transcript_finish(struct transcript *transcript, json_t *outcome, const struct error *err);
+/* `outcome` borrows from the reply's arena, and is NULL when `err` is set. The transcript is then
+ * no longer the caller's. */
+void transcript_finish(struct transcript *transcript, const struct outcome *outcome,
+                       const struct error *err);
 
 /* For a stop, when all are finished: tells every watcher now, room or no room. */
 void transcripts_flush(struct transcripts *list);

@@ -1,6 +1,4 @@
-/* Changes in a session's folders. A change is {name, type, entry?}: the name is relative to the
- * watched folder, and the type is "create", "write", "remove", "rename" or "chmod". A watcher that
- * has missed changes fails with ERR_TOO_LARGE. */
+/* Changes in a session's folders. A watcher that has missed some fails with ERR_TOO_LARGE. */
 #pragma once
 
 #include "manager/session/files.h"
@@ -10,17 +8,23 @@ struct watch_options {
     bool with_entries;
 };
 
-/* An empty event says that the watch has begun; each later one is a change. It lasts until it is
- * cancelled. */
+struct watch_handler {
+    /* The first call only says that the watch has begun: its change is empty. */
+    void (*changed)(const struct file_change *change, void *arg);
+    operation_done_fn *done;
+};
+
+typedef void watcher_fn(int64_t id, const struct error *err, void *arg);
+typedef void file_changes_fn(const struct file_changes *changes, const struct error *err, void *arg);
+
+/* It lasts until it is cancelled. */
 struct operation *watcher_follow(const struct file_request *folder, struct watch_options options,
-                                 const struct call_handler *handler, void *arg, struct error *err);
+                                 const struct watch_handler *handler, void *arg, struct error *err);
 
-/* The reply is {watcher}, a number. The sandbox keeps its changes until they are read. */
+/* The sandbox keeps this one's changes until they are read. */
 struct operation *watcher_create(const struct file_request *folder, struct watch_options options,
-                                 const struct call_handler *handler, void *arg, struct error *err);
-
-/* Each event is a change since the last read. */
+                                 watcher_fn *done, void *arg, struct error *err);
 struct operation *watcher_read(struct session *session, const struct caller *caller, int64_t id,
-                               const struct call_handler *handler, void *arg, struct error *err);
+                               file_changes_fn *done, void *arg, struct error *err);
 struct operation *watcher_remove(struct session *session, const struct caller *caller, int64_t id,
-                                 const struct call_handler *handler, void *arg, struct error *err);
+                                 operation_done_fn *done, void *arg, struct error *err);

@@ -1,6 +1,9 @@
 #include "manager/store/database.h"
 
+#define OLD(key) "json_extract(record, '$." key "')"
+
 /* Times are milliseconds since 1970. */
+/* clang-format off */
 const char *const migrations[] = {
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;"
 
@@ -22,6 +25,34 @@ const char *const migrations[] = {
     "  executions INTEGER NOT NULL, execution_ms INTEGER NOT NULL, session_ms INTEGER NOT NULL,"
     "  cpu_ms INTEGER NOT NULL, uploaded_bytes INTEGER NOT NULL,"
     "  downloaded_bytes INTEGER NOT NULL, PRIMARY KEY (day, tenant)) WITHOUT ROWID;",
+
+    /* Version 2: a session's flags become states, and what the doors noted in it becomes its own. */
+    "UPDATE sessions SET record = json_set(record,"
+    "  '$.state', CASE WHEN " OLD("ended_ms") " THEN 'ended'"
+    "    WHEN " OLD("paused") " THEN 'paused' ELSE 'running' END,"
+    "  '$.kind', CASE WHEN NOT " OLD("one_shot") " THEN 'lasting'"
+    "    WHEN " OLD("keyed") " THEN 'keyed_run' ELSE 'passing_run' END,"
+    "  '$.expiry_rule', CASE WHEN " OLD("pause_on_expiry") " THEN 'pause_at_ttl'"
+    "    WHEN " OLD("has_ttl") " THEN 'end_at_ttl' ELSE 'end_when_idle' END,"
+    "  '$.resume_ttl_ms', ifnull(1000 * max(" OLD("door_notes.timeout_s") ", 300),"
+    "    " OLD("has_ttl") " * (" OLD("expires_ms") " - created_ms)),"
+    "  '$.wakes_on_use', json(iif(" OLD("door_notes.auto_resume") ", 'true', 'false')),"
+    "  '$.policy_alias', " OLD("door_notes.template") ","
+    "  '$.client', " OLD("door_notes.mcp") ","
+    "  '$.client_left', json(iif(" OLD("door_notes.mcp_closed") ", 'true', 'false')),"
+    "  '$.token_keys', json(ifnull(" OLD("token_keys") ", " OLD("door_notes.keys") ")),"
+    "  '$.languages', json_array('python', 'bash'),"
+    "  '$.usage', json((SELECT json_group_array(json_object("
+    "      'at_ms', CAST(round(86400000 *"
+    "        (julianday(json_extract(value, '$.timestamp')) - julianday('1970-01-01'))) AS INTEGER),"
+    "      'cpu_percent', json_extract(value, '$.cpuUsedPct'),"
+    "      'memory_bytes', json_extract(value, '$.memUsed'),"
+    "      'workspace_bytes', json_extract(value, '$.diskUsed')))"
+    "    FROM json_each(record, '$.door_notes.metrics'))))"
+    "  WHERE json_valid(record);"
+    "UPDATE sessions SET record = json_remove(record, '$.door_notes', '$.paused', '$.one_shot',"
+    "  '$.keyed', '$.has_ttl', '$.pause_on_expiry') WHERE json_valid(record);",
 };
+/* clang-format on */
 
 const int migration_count = COUNT_OF(migrations);

@@ -15,6 +15,8 @@
 
 /* A column named `record` holds JSON. */
 const struct statement_text statements[STATEMENT_COUNT] = {
+    [CATCH_UP] = {.sql = "SELECT 1 WHERE 0"},
+
     [SETTING_GET] = {.sql = "SELECT value FROM settings WHERE name = :name"},
     [SETTING_ADD] = {.sql = "INSERT OR IGNORE INTO settings VALUES (:name, :value)",
                      .durable = true},

@@ -14,6 +14,7 @@
 
 /* statements.c has the SQL, which names each one's parameters. A missing parameter is NULL. */
 enum statement {
+    CATCH_UP, /* does nothing, so its callback only says that all before it has run */
     SETTING_GET,
     SETTING_ADD,
     SESSION_PUT,

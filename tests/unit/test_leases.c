@@ -6,6 +6,7 @@
 
 #include "common/log.h"
 #include "manager/session/contexts.h"
+#include "manager/session/listing.h"
 #include "manager/session/run.h"
 #include "tests/unit/fake_daemon.h"
 #include "tests/unit/unit.h"
@@ -106,8 +107,7 @@ static void opened(struct session *session, const struct error *err, void *arg)
         refusal_check(client, err);
         return;
     }
-    scoped_json *described = session_describe(session);
-    const char *container = json_get_text(described, "container", "");
+    const char *container = session_info(session).container;
     assert_string_equal(json_get_text(client->world->lessees, container, session_id(session)),
                         session_id(session));
     if (!client->is_keyed)
@@ -116,16 +116,31 @@ static void opened(struct session *session, const struct error *err, void *arg)
     copy_text(client->session, sizeof client->session, session_id(session));
 }
 
-static void answered(json_t *reply, const struct error *err, void *arg)
+static void answered(struct client *client)
 {
-    struct client *client = arg;
-
     assert_false(client->world->is_inside_call);
     assert_true(client->watch || client->run || client->operation);
-    seen.executions += reply && !client->operation;
     client->watch = NULL;
     client->run = NULL;
     client->operation = NULL;
+}
+
+static void cell_answered(struct cell_reply *reply, const struct error *err, void *arg)
+{
+    seen.executions += !err;
+    answered(arg);
+}
+
+static void run_answered(const struct run_reply *reply, const struct error *err, void *arg)
+{
+    seen.executions += !err;
+    answered(arg);
+}
+
+static void contexts_answered(const struct context_list *contexts, const struct error *err,
+                              void *arg)
+{
+    answered(arg);
 }
 
 static bool client_is_busy(const struct client *client)
@@ -149,7 +164,8 @@ static void client_give_up(struct client *client)
     client->operation = NULL;
 }
 
-static const struct run_handler handler = {.execution.done = answered};
+static const struct run_handler run_handler = {.done = run_answered};
+static const struct execution_handler cell_handler = {.done = cell_answered};
 static const struct cell cell = {.code = "1", .code_size = 1};
 
 static void client_ask(struct client *client, const struct caller *caller)
@@ -174,7 +190,8 @@ static void client_ask(struct client *client, const struct caller *caller)
         client->opening =
             session_open(world->daemon.sessions, caller, &request.session, opened, client, &err);
     else
-        client->run = run_start(world->daemon.sessions, caller, &request, &handler, client, &err);
+        client->run =
+            run_start(world->daemon.sessions, caller, &request, &run_handler, client, &err);
 }
 
 static void session_meddle(struct world *world, struct session *session)
@@ -193,7 +210,6 @@ static void session_meddle(struct world *world, struct session *session)
 
 static void client_act(struct client *client)
 {
-    static const struct call_handler listing = {.done = answered};
     struct world *world = client->world;
     const struct caller *caller = &callers[(client - world->clients) % TENANTS];
     struct error err;
@@ -207,20 +223,35 @@ static void client_act(struct client *client)
     } else if (roll(world, 2)) {
         session_end(session, caller, NULL, NULL);
     } else if (roll(world, 4)) {
-        client->watch = execution_start(session, caller, &cell, &handler.execution, client, &err);
+        client->watch = execution_start(session, caller, &cell, &cell_handler, client, &err);
     } else {
-        client->operation = context_list(session, caller, &listing, client, &err);
+        client->operation = context_list(session, caller, contexts_answered, client, &err);
     }
+}
+
+/* Copies, since some are compared across a restart. */
+static json_t *session_copy(const struct session_info *session)
+{
+    return JSON_OBJECT_OF(
+        {"id", json_string(session->id)}, {"tenant", json_string(session->tenant)},
+        {"state", json_integer(session->state)}, {"expires_at", json_integer(session->expires_ms)},
+        {"limits", limits_describe(session->limits)},
+        {"container", json_string(session->container)}, );
 }
 
 static json_t *live_sessions(struct world *world)
 {
+    scoped_arena arena = {0};
+    json_t *live = json_array();
+    struct session_page page;
     struct error err;
-    scoped_json *page =
-        sessions_list(world->daemon.sessions, &admin,
-                      &(struct session_filter){.live = true, .limit = 99}, session_describe, &err);
 
-    return json_incref(json_object_get(page, "sessions"));
+    assert_true(sessions_list(world->daemon.sessions, &admin,
+                              &(struct session_filter){.running = true, .paused = true},
+                              &(struct page_request){.limit = 99}, &page, &arena, &err));
+    for (size_t i = 0; i < page.count; i++)
+        json_array_append_new(live, session_copy(&page.sessions[i]));
+    return live;
 }
 
 static struct session *session_of(struct world *world, const json_t *described)
@@ -281,7 +312,8 @@ static void world_restart(struct world *world)
         if (!was_a_client_s) /* a one-shot run, which may end with the daemon */
             continue;
         assert_non_null(found);
-        scoped_json *after = session_describe(found);
+        struct session_info info = session_info(found);
+        scoped_json *after = session_copy(&info);
         for (size_t i = 0; i < COUNT_OF(lasting); i++)
             assert_true(json_equal(json_object_get(session, lasting[i]),
                                    json_object_get(after, lasting[i])));

@@ -5,7 +5,6 @@
 
 #include "common/units.h"
 #include "manager/api/e2b/e2b.h"
-#include "manager/session/tokens.h"
 
 enum { LONGEST_SIGNED_TEXT = 4096 };
 
@@ -105,14 +104,14 @@ static bool grant_find(const struct http_request *request, struct token_grant *g
 bool e2b_admit(struct http_request *request, const struct http_route *route, struct error *err)
 {
     const char *key = http_header(request, "X-API-Key");
-    struct token_grant grant;
+    struct token_grant grant = {0};
     bool known =
         route->access == ACCESS_TOKEN
             ? grant_find(request, &grant, err)
             : tenants_authenticate(api_of(request)->tenants, key ? key : api_bearer_key(request),
                                    &grant.caller, err);
 
-    return known && api_admit_caller(request, route, &grant.caller, err);
+    return known && api_admit_grant(request, route, &grant, err);
 }
 
 struct session *e2b_sandbox(struct http_request *request)
@@ -139,29 +138,29 @@ static bool user_check(const struct http_request *request, struct error *err)
                      "a Paddock sandbox has one account, \"user\", and no root; leave `user` out");
 }
 
-static bool session_wake(struct http_request *request, struct session *session, struct error *err)
+static struct session *granted_session(const struct http_request *request, struct error *err)
 {
-    const json_t *notes = session_door_notes(session);
-    int64_t timeout_s = MAX(json_get_integer(notes, "timeout_s", 0), DEFAULT_TIMEOUT_S);
+    struct session *session = session_find(api_of(request)->sessions, api_caller(request),
+                                           api_granted_session_id(request), err);
 
-    if (!json_get_flag(notes, "auto_resume") || equal(http_path(request), "/health"))
-        return error_set(err, ERR_ENDED, "it is paused; connect to it to resume it");
-    return session_extend(session, api_caller(request),
-                          e2b_ttl_within_lifetime_ms(session, timeout_s), NULL, NULL, err);
+    if (!session)
+        err->kind = ERR_ENDED; /* the token shows that there was one */
+    return session && session_is_live(session, err) ? session : NULL;
+}
+
+/* To the SDKs, a paused sandbox is one that is not there. */
+static bool paused_refuse(struct error *err)
+{
+    return error_set(err, ERR_ENDED, "it is paused; connect to it to resume it");
 }
 
 struct session *e2b_running_sandbox(struct http_request *request)
 {
-    struct session *session = NULL;
-    struct token_grant grant;
     struct error err;
+    struct session *session = user_check(request, &err) ? granted_session(request, &err) : NULL;
 
-    if (grant_find(request, &grant, &err) && user_check(request, &err) &&
-        !(session = session_find(api_of(request)->sessions, api_caller(request),
-                                 grant.session_id.text, &err)))
-        err.kind = ERR_ENDED; /* the token shows that there was one */
-    if (session && session_is_live(session, &err) &&
-        (!session_is_paused(session) || session_wake(request, session, &err)))
+    if (session &&
+        (!session_is_paused(session) || session_info(session).wakes_on_use || paused_refuse(&err)))
         return session;
     http_reply_error(request, &err);
     return NULL;
@@ -169,6 +168,10 @@ struct session *e2b_running_sandbox(struct http_request *request)
 
 void e2b_health(struct http_request *request)
 {
-    if (e2b_running_sandbox(request))
-        http_reply_empty(request, 204);
+    const struct session *session = e2b_running_sandbox(request);
+    struct error err;
+
+    if (session)
+        api_reply_no_content(!session_is_paused(session) || paused_refuse(&err) ? NULL : &err,
+                             request);
 }

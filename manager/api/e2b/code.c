@@ -1,8 +1,7 @@
-/* The code interpreter: cells, answered with a line of JSON for each event, and contexts. */
+/* The code interpreter: cells, answered with a line of JSON for each event. */
 #include "common/units.h"
 #include "common/wire/timer.h"
 #include "manager/api/e2b/e2b.h"
-#include "manager/session/contexts.h"
 #include "manager/session/execution.h"
 
 /* A refusal from the sandbox can be an HTTP error only before the reply begins, yet a client will
@@ -68,28 +67,33 @@ static const char *format_name(const char *mime)
     return NULL;
 }
 
-static void cell_result(json_t *bundle, bool is_main, void *arg)
+/* E2B shows a string without its quotes. */
+static struct span without_quotes(struct span text)
 {
-    json_t *result = json_pack("{s:b}", "is_main_result", is_main), *value;
-    scoped_json *extra = json_object();
+    bool is_quoted = text.size >= 2 && (*text.bytes == '\'' || *text.bytes == '"') &&
+                     text.bytes[text.size - 1] == *text.bytes;
+
+    return is_quoted ? (struct span){text.bytes + 1, text.size - 2} : text;
+}
+
+static void result_send(const struct cell_result *result, void *arg)
+{
+    json_t *line = json_pack("{s:b}", "is_main_result", result->is_main), *contents;
+    json_t *extra = json_object();
     const char *mime;
 
-    json_object_foreach(bundle, mime, value) {
-        if (equal(mime, "application/vnd.paddock.table+json"))
-            json_object_set(result, "data", json_object_get(value, "data"));
-        else if (format_name(mime))
-            json_object_set(result, format_name(mime), value);
-        else
-            json_object_set(extra, mime, value);
+    json_object_foreach(result->bundle, mime, contents) {
+        if (format_name(mime))
+            json_object_set(line, format_name(mime), contents);
+        else if (!equal(mime, TABLE_MIME))
+            json_object_set(extra, mime, contents);
     }
-    json_object_set(result, "extra", extra);
-
-    /* E2B shows a string without its quotes. */
-    const char *text = json_get_text(result, "text", "");
-    size_t length = strlen(text);
-    if (length >= 2 && strchr("'\"", text[0]) && text[length - 1] == text[0])
-        json_object_set_new(result, "text", json_text(text + 1, length - 2));
-    line_send(arg, "result", result);
+    json_object_set_new(line, "extra", extra);
+    if (result->table_values)
+        json_object_set(line, "data", result->table_values);
+    if (result->text.size > 0)
+        json_object_set_new(line, "text", json_span(without_quotes(result->text)));
+    line_send(arg, "result", line);
 }
 
 static void cell_free(struct running_cell *cell)
@@ -101,28 +105,36 @@ static void cell_free(struct running_cell *cell)
 static bool sandbox_survives(const struct http_request *request, struct error *err)
 {
     const struct session *session = session_find(api_of(request)->sessions, api_caller(request),
-                                                 http_header(request, "E2b-Sandbox-Id"), err);
+                                                 api_granted_session_id(request), err);
 
     return (session && session_is_live(session, err)) ||
            error_prefix(err, "the sandbox was killed while the request was in progress");
 }
 
+static void outcome_send(struct running_cell *cell, const struct outcome *outcome)
+{
+    const struct exception *error = &outcome->error;
+
+    if (outcome->status != STATUS_OK)
+        line_send(cell, "error",
+                  JSON_OBJECT_OF({"name", json_span(error->name)},
+                                 {"value", json_span(error->value)},
+                                 {"traceback", json_span(error->traceback)}, ));
+    line_send(cell, "number_of_executions",
+              json_pack("{s:I}", "execution_count", (json_int_t)outcome->execution_count));
+    line_send(cell, "end_of_execution", json_object());
+}
+
 /* If the sandbox has gone, the reply is cut off, which is how the SDKs expect to find out. */
-static void cell_done(json_t *execution, const struct error *err, void *arg)
+static void cell_done(struct cell_reply *reply, const struct error *err, void *arg)
 {
     struct running_cell *cell = arg;
-    json_t *error = json_object_get(execution, "error");
     struct error ended;
 
     if (err || !sandbox_survives(cell->request, &ended)) {
         http_reply_error(cell->request, err ? err : &ended);
     } else {
-        if (json_is_object(error))
-            line_send(cell, "error", json_copy(error));
-        line_send(cell, "number_of_executions",
-                  json_pack("{s:I}", "execution_count",
-                            (json_int_t)json_get_integer(execution, "execution_count", 0)));
-        line_send(cell, "end_of_execution", json_object());
+        outcome_send(cell, &reply->outcome);
         http_stream_end(cell->request, true);
     }
     cell_free(cell);
@@ -136,26 +148,21 @@ static void cell_abandoned(void *arg)
 
 static bool cell_read(const json_t *body, struct cell *cell, struct error *err)
 {
-    const char *language = NULL;
     json_t *code = NULL;
 
     if (!field_required(body, "code", err) || !field_json(body, "code", JSON_STRING, &code, err) ||
         !field_string(body, "context_id", &cell->context, err) ||
-        !field_string(body, "language", &language, err) ||
+        !field_string(body, "language", &cell->language, err) ||
         !field_json(body, "env_vars", JSON_OBJECT, &cell->env, err))
         return false;
     cell->code = json_string_value(code);
     cell->code_size = json_string_length(code);
-    if (language && cell->context)
-        return error_set(err, ERR_INVALID, "give a context or a language, not both");
-    if (equal(language, "bash"))
-        cell->context = language;
-    return !language || context_language_check(language, err);
+    return true;
 }
 
 void e2b_execute(struct http_request *request)
 {
-    static const struct execution_handler handler = {cell_output, cell_result, cell_done};
+    static const struct execution_handler handler = {cell_output, result_send, cell_done};
     struct session *session = e2b_running_sandbox(request);
     struct cell wanted = {.chart_data = true};
     struct error err;
@@ -173,81 +180,4 @@ void e2b_execute(struct http_request *request)
     } else {
         cell_done(NULL, &err, cell);
     }
-}
-
-static json_t *context_describe(const json_t *context)
-{
-    return json_pack("{s:s,s:s,s:s}", "id", json_get_text(context, "id", ""), "language",
-                     json_get_text(context, "language", ""), "cwd",
-                     json_get_text(context, "folder", ""));
-}
-
-static void context_created(json_t *reply, const struct error *err, void *arg)
-{
-    scoped_json *context = context_describe(json_object_get(reply, "context"));
-
-    api_reply_relayed.done(context, err, arg);
-}
-
-void e2b_context_create(struct http_request *request)
-{
-    static const struct call_handler handler = {.done = context_created};
-    struct session *session = e2b_running_sandbox(request);
-    const char *language = "python", *folder = NULL;
-    struct operation *operation = NULL;
-    struct error err;
-
-    if (!session)
-        return;
-    if (field_string(http_json(request), "language", &language, &err) &&
-        field_string(http_json(request), "cwd", &folder, &err))
-        operation =
-            context_create(session, api_caller(request), language, folder, &handler, request, &err);
-    api_await(request, operation, &err);
-}
-
-static void contexts_listed(json_t *reply, const struct error *err, void *arg)
-{
-    scoped_json *contexts = json_array();
-    const json_t *context;
-    size_t index;
-
-    json_array_foreach(json_object_get(reply, "contexts"), index, context)
-        json_array_append_new(contexts, context_describe(context));
-    api_reply_relayed.done(contexts, err, arg);
-}
-
-void e2b_context_list(struct http_request *request)
-{
-    static const struct call_handler handler = {.done = contexts_listed};
-    struct session *session = e2b_running_sandbox(request);
-    struct error err;
-
-    if (session)
-        api_await(request, context_list(session, api_caller(request), &handler, request, &err),
-                  &err);
-}
-
-void e2b_context_restart(struct http_request *request)
-{
-    struct session *session = e2b_running_sandbox(request);
-    struct error err;
-
-    if (session)
-        api_await(request,
-                  context_restart(session, api_caller(request), http_parameter(request, "context"),
-                                  &api_reply_no_content, request, &err),
-                  &err);
-}
-
-void e2b_context_remove(struct http_request *request)
-{
-    struct session *session = e2b_running_sandbox(request);
-    struct error err;
-
-    if (session)
-        api_await(request,
-                  context_remove(session, api_caller(request), http_parameter(request, "context"),
-                                 &api_reply_no_content, request, &err),
-                  &err);
 }

@@ -14,7 +14,7 @@ struct follower {
     struct operation *operation;
     const struct session *session; /* lasts as long as the operation */
     struct event *deadline;
-    int64_t due_ms; /* by unpaused_ms() */
+    int64_t due_ms; /* by session_running_ms() */
     bool is_terminal;
     size_t owed; /* output that has not yet earned the sandbox new credit */
 };
@@ -36,19 +36,18 @@ static void follower_sent(size_t size, void *arg)
     }
 }
 
-static void command_started(json_t *event, void *arg)
+static void command_started(const struct command_began *began, void *arg)
 {
     struct follower *follower = arg;
 
     if (http_stream_has_begun(follower->request))
         return;
-    follower->is_terminal = json_get_flag(event, "terminal");
+    follower->is_terminal = began->is_terminal;
     rpc_begin(follower->request, (struct http_stream){.keep_alive = KEEP_ALIVE,
                                                       .keep_alive_size = sizeof KEEP_ALIVE - 1,
                                                       .sent = follower_sent,
                                                       .arg = follower});
-    event_send(follower, "start",
-               json_pack("{s:I}", "pid", (json_int_t)json_get_integer(event, "pid", 0)));
+    event_send(follower, "start", json_pack("{s:I}", "pid", (json_int_t)began->pid));
 }
 
 static void command_output(bool is_stderr, const char *bytes, size_t size, void *arg)
@@ -60,18 +59,23 @@ static void command_output(bool is_stderr, const char *bytes, size_t size, void 
     event_send(follower, "data", json_pack("{s:o}", channel, json_base64(bytes, size)));
 }
 
-static json_t *exit_describe(const json_t *exit)
+/* In Go's words, as envd has them. The caller frees it. */
+static char *exit_status_text(const struct command_exit *exit)
 {
-    int code = (int)json_get_integer(exit, "exit_code", -1);
-    int number = (int)json_get_integer(exit, "signal", 0);
-    scoped_free char *status = json_get_flag(exit, "out_of_memory")
-                                   ? xstrdup("signal: killed, at the sandbox's memory limit")
-                               : number == SIGKILL ? xstrdup("signal: killed")
-                               : number            ? xasprintf("signal: %s", strsignal(number))
-                                                   : xasprintf("exit status %d", code);
+    if (exit->out_of_memory)
+        return xstrdup("signal: killed, at the sandbox's memory limit");
+    if (exit->signal)
+        return xasprintf("signal: %s",
+                         exit->signal == SIGKILL ? "killed" : strsignal(exit->signal));
+    return xasprintf("exit status %d", exit->code);
+}
 
-    return json_pack("{s:i,s:b,s:s,s:s*}", "exitCode", code, "exited", number == 0, "status",
-                     status, "error", code != 0 ? status : NULL);
+static json_t *exit_describe(const struct command_exit *exit)
+{
+    scoped_free char *status = exit_status_text(exit);
+
+    return json_pack("{s:i,s:b,s:s,s:s*}", "exitCode", exit->code, "exited", exit->signal == 0,
+                     "status", status, "error", exit->code != 0 ? status : NULL);
 }
 
 static void follower_free(void *arg)
@@ -90,17 +94,12 @@ static void follower_time_out(struct follower *follower)
     follower_free(follower);
 }
 
-static int64_t unpaused_ms(const struct session *session)
-{
-    return monotonic_ms() - session_paused_ms(session);
-}
-
 /* The sandbox kills a command at the same deadline, but older SDKs must hear of it before that
  * news could arrive. Its clock stops during a pause, and so does this one. */
 static void deadline_check(evutil_socket_t fd, short what, void *arg)
 {
     struct follower *follower = arg;
-    int64_t left_ms = follower->due_ms - unpaused_ms(follower->session);
+    int64_t left_ms = follower->due_ms - session_running_ms(follower->session);
 
     if (session_is_paused(follower->session))
         timer_start(follower->deadline, MAX(left_ms, PAUSED_CHECK_MS));
@@ -110,12 +109,12 @@ static void deadline_check(evutil_socket_t fd, short what, void *arg)
         follower_time_out(follower);
 }
 
-static void command_ended(json_t *exit, const struct error *err, void *arg)
+static void command_ended(const struct command_exit *exit, const struct error *err, void *arg)
 {
     struct follower *follower = arg;
 
     follower->operation = NULL;
-    if (json_get_flag(exit, "timed_out")) {
+    if (exit && exit->timed_out) {
         follower_time_out(follower);
         return;
     }
@@ -125,10 +124,7 @@ static void command_ended(json_t *exit, const struct error *err, void *arg)
     follower_free(follower);
 }
 
-static const struct call_handler follow = {.output = command_output,
-                                           .event = command_started,
-                                           .done = command_ended,
-                                           .grants_credit = true};
+static const struct command_handler follow = {command_started, command_output, command_ended};
 
 /* 0 if there is none. */
 static int64_t timeout_of(const struct http_request *request)
@@ -145,7 +141,7 @@ static struct follower *follower_new(struct http_request *request, const struct 
 
     follower->request = request;
     follower->session = session;
-    follower->due_ms = unpaused_ms(session) + timeout_of(request);
+    follower->due_ms = session_running_ms(session) + timeout_of(request);
     follower->deadline = evtimer_new(http_loop(request), deadline_check, follower);
     if (timeout_of(request))
         timer_start(follower->deadline, timeout_of(request));
@@ -217,9 +213,10 @@ bool e2b_command_of(struct http_request *request, const json_t *message,
     *which = (struct command_selector){.caller = api_caller(request)};
     if (field_number(process, "pid", 0, UINT32_MAX, &which->pid, &err) &&
         field_string(process, "tag", &which->tag, &err))
-        return (which->session = e2b_running_sandbox(request)) != NULL;
-    http_reply_error(request, &err);
-    return false;
+        which->session = e2b_running_sandbox(request);
+    else
+        http_reply_error(request, &err);
+    return which->session != NULL;
 }
 
 void e2b_command_connect(struct http_request *request)
@@ -235,40 +232,37 @@ void e2b_command_connect(struct http_request *request)
     follower_await(follower, &err);
 }
 
-static json_t *command_describe(const json_t *command)
+static json_t *command_describe(const struct command_info *command)
 {
-    json_t *arguments = json_array();
+    const struct strings *argv = &command->argv;
+    struct strings arguments = {argv->items + 1, MAX(argv->count, 1) - 1};
+    json_t *config = JSON_OBJECT_OF({"cmd", argv->count ? json_string(argv->items[0]) : NULL},
+                                    {"args", json_strings(arguments)},
+                                    {"envs", command->env.count ? json_pairs(command->env) : NULL},
+                                    {"cwd", json_string(command->folder)}, );
 
-    json_array_extend(arguments, json_object_get(command, "argv"));
-    json_t *program = json_incref(json_array_get(arguments, 0));
-    json_array_remove(arguments, 0);
-    return json_pack(
-        "{s:I,s:s*,s:{s:o*,s:o,s:O*,s:s*}}", "pid", (json_int_t)json_get_integer(command, "pid", 0),
-        "tag", json_get_text(command, "tag", NULL), "config", "cmd", program, "args", arguments,
-        "envs", json_object_get(command, "env"), "cwd", json_get_text(command, "folder", NULL));
+    return json_pack("{s:I,s:s*,s:o}", "pid", (json_int_t)command->pid, "tag", command->tag,
+                     "config", config);
 }
 
-static void commands_listed(json_t *reply, const struct error *err, void *arg)
+static void commands_listed(const struct command_list *commands, const struct error *err, void *arg)
 {
+    if (api_refused(arg, err))
+        return;
     json_t *processes = json_array();
-    scoped_json *listing = json_pack("{s:o}", "processes", processes);
-    const json_t *command;
-    size_t index;
-
-    json_array_foreach(json_object_get(reply, "commands"), index, command)
-        json_array_append_new(processes, command_describe(command));
-    api_reply_relayed.done(listing, err, arg);
+    for (size_t i = 0; i < commands->count; i++)
+        json_array_append_new(processes, command_describe(&commands->items[i]));
+    http_reply_json(arg, 200, json_pack("{s:o}", "processes", processes));
 }
 
 void e2b_command_list(struct http_request *request)
 {
-    static const struct call_handler handler = {.done = commands_listed};
     struct session *session = e2b_running_sandbox(request);
     struct error err;
 
     if (session)
-        api_await(request, command_list(session, api_caller(request), &handler, request, &err),
-                  &err);
+        api_await(request,
+                  command_list(session, api_caller(request), commands_listed, request, &err), &err);
 }
 
 void e2b_command_signal(struct http_request *request)
@@ -285,7 +279,7 @@ void e2b_command_signal(struct http_request *request)
     if (e2b_command_of(request, http_json(request), &which))
         api_await(request,
                   number == SIGKILL || number == SIGTERM
-                      ? command_signal(&which, (int)number, &rpc_reply_empty, request, &err)
+                      ? command_signal(&which, (int)number, rpc_reply_empty, request, &err)
                       : NULL,
                   &err);
 }
@@ -299,7 +293,7 @@ void e2b_command_resize(struct http_request *request)
     if (e2b_command_of(request, http_json(request), &which))
         api_await(request,
                   terminal_read(http_json(request), &size, &err)
-                      ? command_resize(&which, size, &rpc_reply_empty, request, &err)
+                      ? command_resize(&which, size, rpc_reply_empty, request, &err)
                       : NULL,
                   &err);
 }

@@ -1,8 +1,7 @@
 /* The E2B doors: what the stock SDKs send to E2B's API, to a sandbox's envd, and to its code
  * interpreter, all on one port. routes.c lists the handlers.
  *
- * A sandbox is a session. Its door notes are {template?, timeout_s?, on_timeout?, auto_resume?}
- * from its creation, and its latest `metrics`. */
+ * A sandbox is a session, and its template is the alias of that session's policy. */
 #pragma once
 
 #include "manager/api/api.h"
@@ -30,6 +29,12 @@ e2b_handler_fn e2b_watch, e2b_watcher_create, e2b_watcher_read, e2b_watcher_remo
 e2b_handler_fn e2b_command_start, e2b_command_connect, e2b_command_list, e2b_command_signal,
     e2b_command_resize, e2b_input_send, e2b_input_stream, e2b_input_close;
 
+/* errors.c: the `refuse` of the API's door and of a sandbox's, and the form that they share. */
+
+void e2b_api_refuse(struct http_request *request, int status, const struct error *err);
+void e2b_sandbox_refuse(struct http_request *request, int status, const struct error *err);
+void e2b_refuse_with(struct http_request *request, int status, const char *message);
+
 /* access.c */
 
 /* For both kinds of route: an API key, or else a sandbox's access token or a signature. */
@@ -38,23 +43,18 @@ bool e2b_admit(struct http_request *request, const struct http_route *route, str
 /* The live session that the path names. If there is none, these refuse and return NULL. */
 struct session *e2b_sandbox(struct http_request *request);
 
-/* The running session that the token or signature is for, resumed first if it asked for that. */
+/* The session that the token or signature is for, if it is running or would wake on use. */
 struct session *e2b_running_sandbox(struct http_request *request);
 
-/* sandboxes.c */
-
-/* `seconds` from now, or what is left of the session's lifetime if that is less. */
-int64_t e2b_ttl_within_lifetime_ms(const struct session *session, int64_t seconds);
+/* options.c: each refuses what a sandbox here cannot be. */
 
 json_int_t e2b_cpu_count(const struct limits *limits);
-
-/* options.c: each refuses what a sandbox here cannot be. */
 
 bool e2b_network_check(json_t *network, struct error *err);
 bool e2b_memory_is_kept(const json_t *body, const char *field, struct error *err);
 bool e2b_retention_read(const json_t *body, int64_t *limit_ms, struct error *err);
 
-/* For a new sandbox. The caller releases the door notes. */
+/* For a new sandbox. */
 bool e2b_options_read(struct http_request *request, struct session_options *options,
                       struct error *err);
 
@@ -65,8 +65,8 @@ bool e2b_file_of(struct http_request *request, const json_t *message, const char
                  struct file_request *file);
 
 /* A new EntryInfo, and a new object of its metadata alone, or NULL if it has none. */
-json_t *e2b_entry(const json_t *entry);
-json_t *e2b_metadata(const json_t *entry);
+json_t *e2b_entry(const struct file_entry *entry);
+json_t *e2b_metadata(const struct file_entry *entry);
 
 /* commands.c */
 

@@ -26,7 +26,9 @@ void e2b_input_send(struct http_request *request)
         return;
     scoped_free void *bytes = input_decode(http_json(request), &size, &err);
     struct operation *operation =
-        bytes ? command_input(&which, false, &rpc_reply_empty, request, &err) : NULL;
+        bytes ? command_input(&which, false, (struct input_handler){.done = rpc_reply_empty},
+                              request, &err)
+              : NULL;
     if (operation) {
         operation_write(operation, bytes, size);
         operation_end(operation);
@@ -35,20 +37,20 @@ void e2b_input_send(struct http_request *request)
 }
 
 /* Closing what is closed succeeds. */
-static void input_closed(json_t *reply, const struct error *err, void *arg)
+static void input_closed(const struct error *err, void *arg)
 {
-    rpc_reply_empty.done(reply, err && err->kind != ERR_CONFLICT ? err : NULL, arg);
+    rpc_reply_empty(err && err->kind != ERR_CONFLICT ? err : NULL, arg);
 }
 
 void e2b_input_close(struct http_request *request)
 {
-    static const struct call_handler handler = {.done = input_closed};
     struct command_selector which;
     struct error err;
 
     if (!e2b_command_of(request, http_json(request), &which))
         return;
-    struct operation *operation = command_input(&which, true, &handler, request, &err);
+    struct operation *operation =
+        command_input(&which, true, (struct input_handler){.done = input_closed}, request, &err);
     if (operation)
         operation_end(operation);
     api_await(request, operation, &err);
@@ -81,7 +83,7 @@ static void feed_drained(void *arg)
     http_body_resume(feed->request);
 }
 
-static void feed_done(json_t *reply, const struct error *err, void *arg)
+static void feed_done(const struct error *err, void *arg)
 {
     struct feed *feed = arg;
 
@@ -92,27 +94,35 @@ static void feed_done(json_t *reply, const struct error *err, void *arg)
     feed_free(feed);
 }
 
-/* The next three return false once they have finished the request. */
+/* The next four return false once they have finished the request. */
 static bool feed_refuse(const struct feed *feed, const struct error *err)
 {
     rpc_end(feed->request, err);
     return false;
 }
 
+static bool feed_start(struct feed *feed, const json_t *start)
+{
+    struct command_selector which;
+    struct error err;
+
+    if (!e2b_command_of(feed->request, start, &which))
+        return false;
+    feed->operation =
+        command_input(&which, false, (struct input_handler){feed_drained, feed_done}, feed, &err);
+    return feed->operation || feed_refuse(feed, &err);
+}
+
 static bool feed_take(struct feed *feed, const struct envelope *envelope)
 {
-    static const struct call_handler handler = {.drained = feed_drained, .done = feed_done};
     struct error err;
     scoped_json *message = http_parse_json(envelope->message, envelope->size, &err);
-    struct command_selector which;
     size_t size;
 
     if (!message)
         return feed_refuse(feed, &err);
     if (!feed->operation)
-        return e2b_command_of(feed->request, json_object_get(message, "start"), &which) &&
-               ((feed->operation = command_input(&which, false, &handler, feed, &err)) ||
-                feed_refuse(feed, &err));
+        return feed_start(feed, json_object_get(message, "start"));
     if (json_object_get(message, "keepalive"))
         return true;
     scoped_free void *bytes = input_decode(json_object_get(message, "data"), &size, &err);

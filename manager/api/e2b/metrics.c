@@ -1,122 +1,67 @@
-/* A sandbox is measured when it is asked about, twice, since CPU use is a difference. The latest
- * measurements are kept, so that a later request can name a span of time. */
-#include "common/units.h"
-#include "common/wire/timer.h"
+/* A sandbox is measured when it is asked about. The reply has that sample and the earlier ones. */
 #include "manager/api/e2b/e2b.h"
-#include "manager/session/survey.h"
+#include "manager/session/samples.h"
 
-enum { READINGS_APART_MS = 100, MOST_KEPT = 60 };
-
-struct measuring {
-    struct http_request *request;
-    struct operation *operation;
-    struct event *second_reading;
+struct span_of_time {
     int64_t start_s, end_s;
-    int64_t first_ms, first_cpu_us; /* 0 before the first reading */
 };
 
-static void measuring_free(void *arg)
+static bool span_read(const struct http_request *request, struct span_of_time *span,
+                      struct error *err)
 {
-    struct measuring *measuring = arg;
-
-    if (measuring->operation)
-        operation_cancel(measuring->operation);
-    event_free(measuring->second_reading);
-    free(measuring);
+    *span = (struct span_of_time){0, INT64_MAX};
+    return query_number(request, "start", 0, INT64_MAX, &span->start_s, err) &&
+           query_number(request, "end", 0, INT64_MAX, &span->end_s, err);
 }
 
-static void history_reply(const struct measuring *measuring, const struct session *session)
+static json_t *sample_describe(const struct usage_sample *sample, const struct limits *limits)
 {
-    json_t *wanted = json_array(), *sample;
-    size_t index;
-
-    json_array_foreach(json_object_get(session_door_notes(session), "metrics"), index, sample) {
-        int64_t at_s = json_get_integer(sample, "timestampUnix", 0);
-        if (at_s >= measuring->start_s && at_s <= measuring->end_s)
-            json_array_append(wanted, sample);
-    }
-    http_reply_json(measuring->request, 200, wanted);
+    return JSON_OBJECT_OF({"timestamp", json_time(sample->at_ms)},
+                          {"timestampUnix", json_integer(sample->at_ms / 1000)},
+                          {"cpuCount", json_integer(e2b_cpu_count(limits))},
+                          {"cpuUsedPct", json_real(sample->cpu_percent)},
+                          {"memUsed", json_integer(sample->memory_bytes)},
+                          {"memTotal", json_integer(limits->memory)}, {"memCache", json_integer(0)},
+                          {"diskUsed", json_integer(sample->workspace_bytes)},
+                          {"diskTotal", json_integer(limits->workspace)}, );
 }
 
-static json_int_t amount_of(const json_t *usage, const char *name)
+static void sampled(struct session *session, const struct error *err, void *arg)
 {
-    return MAX(json_get_integer(usage, name, 0), 0);
-}
+    struct span_of_time span;
+    struct error checked_already;
 
-static void history_add(const struct measuring *measuring, struct session *session,
-                        const json_t *usage)
-{
-    const struct limits *limits = session_limits(session);
-    json_t *kept = json_object_get(session_door_notes(session), "metrics");
-    json_t *history = kept ? json_copy(kept) : json_array();
-    double used_ms = (double)(amount_of(usage, "cpu_us") - measuring->first_cpu_us) / 1000;
-    double allowed_ms =
-        (double)(MAX(monotonic_ms() - measuring->first_ms, 1) * limits->millicpus) / 1000;
-    int64_t now_ms = wall_ms();
-
-    if (json_array_size(history) == MOST_KEPT)
-        json_array_remove(history, 0);
-    json_array_append_new(
-        history,
-        json_pack("{s:o,s:I,s:I,s:f,s:I,s:I,s:i,s:I,s:I}", "timestamp", json_time(now_ms),
-                  "timestampUnix", (json_int_t)(now_ms / 1000), "cpuCount", e2b_cpu_count(limits),
-                  "cpuUsedPct", MIN(MAX(100 * used_ms / allowed_ms, 0.0), 100.0), "memUsed",
-                  amount_of(usage, "memory_bytes"), "memTotal", (json_int_t)limits->memory,
-                  "memCache", 0, "diskUsed", amount_of(usage, "workspace_bytes"), "diskTotal",
-                  (json_int_t)limits->workspace));
-    session_note(session, api_caller(measuring->request), "metrics", history);
-}
-
-static void usage_read(json_t *usage, const struct error *err, void *arg)
-{
-    struct measuring *measuring = arg;
-    struct session *session;
-
-    measuring->operation = NULL;
-    if (usage && !measuring->first_ms) {
-        measuring->first_ms = monotonic_ms();
-        measuring->first_cpu_us = amount_of(usage, "cpu_us");
-        timer_start(measuring->second_reading, READINGS_APART_MS);
+    if (api_refused(arg, err))
         return;
+    const struct usage_history *history = session_usage_history(session);
+    json_t *samples = json_array();
+
+    span_read(arg, &span, &checked_already);
+    for (size_t i = 0; i < history->count; i++) {
+        int64_t at_s = history->samples[i].at_ms / 1000;
+        if (at_s >= span.start_s && at_s <= span.end_s)
+            json_array_append_new(samples,
+                                  sample_describe(&history->samples[i], session_limits(session)));
     }
-    if (err) {
-        http_reply_error(measuring->request, err);
-    } else if ((session = e2b_sandbox(measuring->request))) {
-        history_add(measuring, session, usage);
-        history_reply(measuring, session);
-    }
-    measuring_free(measuring);
+    http_reply_json(arg, 200, samples);
 }
 
-static void reading_take(evutil_socket_t fd, short what, void *arg)
+static void sampling_abandoned(void *arg)
 {
-    static const struct call_handler handler = {.done = usage_read};
-    struct measuring *measuring = arg;
-    struct session *session = e2b_sandbox(measuring->request);
-    struct error err;
-
-    if (session && session_is_paused(session))
-        history_reply(measuring, session);
-    else if (session && !(measuring->operation = survey_usage(
-                              session, api_caller(measuring->request), &handler, arg, &err)))
-        http_reply_error(measuring->request, &err);
-    if (!measuring->operation)
-        measuring_free(measuring);
+    sampling_cancel(arg);
 }
 
 void e2b_metrics(struct http_request *request)
 {
-    int64_t start_s = 0, end_s = INT64_MAX;
+    struct span_of_time span;
     struct error err;
 
-    if (!query_number(request, "start", 0, INT64_MAX, &start_s, &err) ||
-        !query_number(request, "end", 0, INT64_MAX, &end_s, &err)) {
+    if (!span_read(request, &span, &err)) {
         http_reply_error(request, &err);
         return;
     }
-    struct measuring *measuring = xcalloc(1, sizeof *measuring);
-    *measuring = (struct measuring){.request = request, .start_s = start_s, .end_s = end_s};
-    measuring->second_reading = evtimer_new(http_loop(request), reading_take, measuring);
-    http_on_abandoned(request, measuring_free, measuring);
-    reading_take(-1, 0, measuring);
+    struct session *session = e2b_sandbox(request);
+    if (session)
+        http_on_abandoned(request, sampling_abandoned,
+                          sampling_start(session, api_caller(request), sampled, request));
 }

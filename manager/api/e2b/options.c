@@ -4,7 +4,10 @@
 
 #define NO_NETWORK "a Paddock sandbox has no network, so it reaches no host and exposes no port"
 
-enum { LONGEST_IDEMPOTENCY_KEY = 255 };
+json_int_t e2b_cpu_count(const struct limits *limits)
+{
+    return (limits->millicpus + 999) / 1000;
+}
 
 /* False for what a client sends when it means nothing: null, false, or something empty. */
 static bool asks_for(const json_t *value)
@@ -130,17 +133,14 @@ bool e2b_options_read(struct http_request *request, struct session_options *opti
                       struct error *err)
 {
     const json_t *body = http_json(request);
-    const char *template = "base", *key = http_header(request, "Idempotency-Key");
-    bool resumes = json_get_flag(json_object_get(body, "autoResume"), "enabled");
+    const char *template = "base";
 
-    if (key && (!*key || strlen(key) > LONGEST_IDEMPOTENCY_KEY))
-        return error_set(err, ERR_INVALID, "Idempotency-Key must have 1 to %d characters",
-                         LONGEST_IDEMPOTENCY_KEY);
-    if (!field_string(body, "templateID", &template, err) || !sdk_check(request, template, err) ||
+    if (!api_idempotency_key(request, &options->idempotency_key, err) ||
+        !field_string(body, "templateID", &template, err) || !sdk_check(request, template, err) ||
         !features_check(request, err))
         return false;
     options->policy = template_policy(request, template);
-    options->idempotency_key = key;
+    options->policy_alias = template;
     if (!size_read(request, options, err) ||
         !field_json(body, "metadata", JSON_OBJECT, &options->labels, err) ||
         !field_json(body, "envVars", JSON_OBJECT, &options->env, err) ||
@@ -148,9 +148,7 @@ bool e2b_options_read(struct http_request *request, struct session_options *opti
         !e2b_retention_read(body, &options->pause_limit_ms, err))
         return false;
     options->issues_token = true;
-    options->door_notes =
-        json_pack("{s:s,s:I,s:s,s:b}", "template", template, "timeout_s",
-                  (json_int_t)(options->tightening.ttl_ms / 1000), "on_timeout",
-                  options->pause_on_expiry ? "pause" : "kill", "auto_resume", resumes);
+    options->wakes_on_use = json_get_flag(json_object_get(body, "autoResume"), "enabled");
+    options->resume_ttl_ms = MAX(options->tightening.ttl_ms, DEFAULT_TIMEOUT_S * INT64_C(1000));
     return true;
 }

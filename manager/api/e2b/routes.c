@@ -2,14 +2,9 @@
 
 #define FILE_QUERY "path username signature signature_expiration"
 
-static void refuse_with(struct http_request *request, int status, const char *message)
-{
-    http_reply_json(request, status, json_pack("{s:i,s:s}", "code", status, "message", message));
-}
-
 static void rule_out(struct http_request *request, const char *why)
 {
-    refuse_with(request, 400, why);
+    e2b_refuse_with(request, 400, why);
 }
 
 static void no_templates(struct http_request *request)
@@ -123,26 +118,9 @@ static const struct http_route rpc_routes[] = {
     {0},
 };
 
-static void api_refuse(struct http_request *request, int status, const struct error *err)
-{
-    refuse_with(request, err->kind == ERR_ENDED ? 404 : status, err->text);
-}
-
-/* The SDKs know a sandbox that is not running by this status and the words "was not found". */
-static void sandbox_refuse(struct http_request *request, int status, const struct error *err)
-{
-    if (err->kind == ERR_ENDED) {
-        scoped_free char *message = xasprintf("The sandbox was not found: %s", err->text);
-        refuse_with(request, 502, message);
-    } else {
-        bool lacks_room = err->kind == ERR_TOO_LARGE && equal(http_path(request), "/files");
-        refuse_with(request, lacks_room ? 507 : status, err->text);
-    }
-}
-
 const struct http_door e2b_api_door = {
-    .routes = api_routes, .admit = e2b_admit, .refuse = api_refuse};
+    .routes = api_routes, .admit = e2b_admit, .refuse = e2b_api_refuse};
 const struct http_door e2b_sandbox_door = {
-    .routes = sandbox_routes, .admit = e2b_admit, .refuse = sandbox_refuse};
+    .routes = sandbox_routes, .admit = e2b_admit, .refuse = e2b_sandbox_refuse};
 const struct http_door e2b_rpc_door = {
     .routes = rpc_routes, .admit = e2b_admit, .refuse = rpc_refuse};

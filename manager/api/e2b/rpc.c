@@ -22,7 +22,7 @@ static const char *const codes[] = {
 void rpc_refuse(struct http_request *request, int status, const struct error *err)
 {
     if (err->kind == ERR_ENDED)
-        e2b_sandbox_door.refuse(request, status, err);
+        e2b_sandbox_refuse(request, status, err);
     else if (err->kind != ERR_UNAUTHORIZED &&
              starts_with(http_header(request, "Content-Type"), STREAM_TYPE))
         rpc_end(request, err);
@@ -87,12 +87,8 @@ void rpc_end(struct http_request *request, const struct error *err)
     rpc_end_as(request, err ? codes[err->kind] : NULL, err ? err->text : NULL);
 }
 
-static void reply_empty(json_t *reply, const struct error *err, void *arg)
+void rpc_reply_empty(const struct error *err, void *arg)
 {
-    if (err)
-        http_reply_error(arg, err);
-    else
+    if (!api_refused(arg, err))
         http_reply_json(arg, 200, json_object());
 }
-
-const struct call_handler rpc_reply_empty = {.done = reply_empty};

@@ -21,4 +21,4 @@ void rpc_end(struct http_request *request, const struct error *err);
 void rpc_end_as(struct http_request *request, const char *code, const char *message);
 
 /* For a unary call whose reply is {}. */
-extern const struct call_handler rpc_reply_empty;
+operation_done_fn rpc_reply_empty;

@@ -2,54 +2,40 @@
 #include "common/units.h"
 #include "manager/api/e2b/e2b.h"
 #include "manager/http/route.h"
-#include "manager/session/tokens.h"
+#include "manager/session/listing.h"
 
 /* The SDKs build a port's address from this. It never resolves, and says why. */
 #define PORTS_DOMAIN "paddock-exposes-no-ports.invalid"
 
 enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 1000 };
 
-json_int_t e2b_cpu_count(const struct limits *limits)
+static json_t *sandbox_describe(const struct session_info *session)
 {
-    return (limits->millicpus + 999) / 1000;
-}
+    const char *template = session->policy_alias ? session->policy_alias : session->policy;
+    int64_t retention_s = session->pause_limit_ms / 1000;
 
-int64_t e2b_ttl_within_lifetime_ms(const struct session *session, int64_t seconds)
-{
-    return MIN(seconds * 1000,
-               MAX(session_lifetime_left_ms(session) - 1000, 0)); /* time moves on */
-}
-
-static json_t *sandbox_describe(const struct session *session)
-{
-    scoped_json *native = session_describe(session);
-    const json_t *notes = session_door_notes(session);
-    const struct limits *limits = session_limits(session);
-    const char *template = json_get_text(notes, "template", json_get_text(native, "policy", ""));
-    json_t *end = json_object_get(native, "expires_at");
-    json_int_t retention_s = session_pause_limit_ms(session) / 1000;
-    json_t *sandbox =
-        json_pack("{s:s,s:s,s:s,s:s,s:s,s:s,s:O,s:O,s:O,s:O}", "sandboxID", session_id(session),
-                  "templateID", template, "alias", template, "clientID", "paddock", "envdVersion",
-                  ENVD_VERSION, "domain", PORTS_DOMAIN, "state", json_object_get(native, "state"),
-                  "startedAt", json_object_get(native, "created_at"), "endAt", end, "metadata",
-                  json_object_get(native, "labels"));
-
-    json_object_update_new(
-        sandbox,
-        json_pack("{s:I,s:I,s:I,s:b,s:O?,s:o?,s:{s:s,s:b}}", "cpuCount", e2b_cpu_count(limits),
-                  "memoryMB", (json_int_t)(limits->memory / MIB), "diskSizeMB",
-                  (json_int_t)(limits->workspace / MIB), "allowInternetAccess", false, "expiresAt",
-                  session_is_paused(session) ? end : NULL, "pausedRetentionSeconds",
-                  retention_s ? json_integer(retention_s) : NULL, "lifecycle", "onTimeout",
-                  json_get_text(notes, "on_timeout", "kill"), "autoResume",
-                  json_get_flag(notes, "auto_resume")));
-    return sandbox;
+    return JSON_OBJECT_OF(
+        {"sandboxID", json_string(session->id)}, {"templateID", json_string(template)},
+        {"alias", json_string(template)}, {"clientID", json_string("paddock")},
+        {"envdVersion", json_string(ENVD_VERSION)}, {"domain", json_string(PORTS_DOMAIN)},
+        {"state", json_string(session_state_names[session->state])},
+        {"startedAt", json_time(session->created_ms)}, {"endAt", json_time(session->expires_ms)},
+        {"metadata", json_incref(session->labels)},
+        {"cpuCount", json_integer(e2b_cpu_count(session->limits))},
+        {"memoryMB", json_integer(session->limits->memory / MIB)},
+        {"diskSizeMB", json_integer(session->limits->workspace / MIB)},
+        {"allowInternetAccess", json_false()},
+        {"expiresAt", json_time(session->state == SESSION_PAUSED ? session->expires_ms : 0)},
+        {"pausedRetentionSeconds", retention_s ? json_integer(retention_s) : json_null()},
+        {"lifecycle",
+         json_pack("{s:s,s:b}", "onTimeout", session->pause_on_expiry ? "pause" : "kill",
+                   "autoResume", session->wakes_on_use)}, );
 }
 
 static json_t *connection_describe(struct http_request *request, struct session *session)
 {
-    json_t *sandbox = sandbox_describe(session);
+    struct session_info info = session_info(session);
+    json_t *sandbox = sandbox_describe(&info);
     json_t *token = json_string(token_issue(session, api_caller(request)));
 
     json_object_set(sandbox, "trafficAccessToken", token);
@@ -78,16 +64,6 @@ static void sandbox_extended(struct session *session, const struct error *err, v
     connection_reply(arg, 200, session, err);
 }
 
-static void change_stored(struct session *session, const struct error *err, void *arg)
-{
-    api_reply_no_content.done(NULL, err, arg);
-}
-
-static void creation_abandoned(void *arg)
-{
-    session_opening_cancel(arg);
-}
-
 void e2b_create(struct http_request *request)
 {
     struct session_options options = {0};
@@ -97,14 +73,9 @@ void e2b_create(struct http_request *request)
     if (e2b_options_read(request, &options, &err))
         opening = session_open(api_of(request)->sessions, api_caller(request), &options,
                                sandbox_started, request, &err);
-    json_decref(options.door_notes);
-    if (opening)
-        http_on_abandoned(request, creation_abandoned, opening);
-    else
-        http_reply_error(request, &err);
+    api_await_opening(request, opening, &err);
 }
 
-/* It resumes a paused sandbox, and never shortens a running one's time. */
 static bool sandbox_connect(struct http_request *request, struct session *session,
                             struct error *err)
 {
@@ -118,13 +89,11 @@ static bool sandbox_connect(struct http_request *request, struct session *sessio
     if (!field_number(body, "timeout", 0, LONGEST_TIMEOUT_S, &timeout_s, err) ||
         (paused && !e2b_memory_is_kept(body, "memory", err)))
         return false;
-    int64_t ttl_ms =
-        timeout_s < 0 ? e2b_ttl_within_lifetime_ms(session, DEFAULT_TIMEOUT_S) : timeout_s * 1000;
-    if (paused || ttl_ms > session_time_left_ms(session))
-        return session_extend(session, api_caller(request), ttl_ms,
-                              paused ? sandbox_started : sandbox_extended, request, err);
-    sandbox_extended(session, NULL, request);
-    return true;
+    int64_t ttl_ms = timeout_s < 0
+                         ? MIN(DEFAULT_TIMEOUT_S * INT64_C(1000), session_longest_ttl_ms(session))
+                         : timeout_s * 1000;
+    return session_keep_for(session, api_caller(request), ttl_ms,
+                            paused ? sandbox_started : sandbox_extended, request, err);
 }
 
 void e2b_connect(struct http_request *request)
@@ -149,7 +118,7 @@ void e2b_kill(struct http_request *request)
     struct session *session = e2b_sandbox(request);
 
     if (session)
-        session_end(session, api_caller(request), change_stored, request);
+        session_end(session, api_caller(request), api_reply_stored, request);
 }
 
 void e2b_set_timeout(struct http_request *request)
@@ -164,8 +133,8 @@ void e2b_set_timeout(struct http_request *request)
         error_set(&err, ERR_NOT_FOUND, "the sandbox is paused; connect to it with a timeout");
     else if (field_required(http_json(request), "timeout", &err) &&
              field_number(http_json(request), "timeout", 0, LONGEST_TIMEOUT_S, &timeout_s, &err) &&
-             session_extend(session, api_caller(request), timeout_s * 1000, change_stored, request,
-                            &err))
+             session_extend(session, api_caller(request), timeout_s * 1000, api_reply_stored,
+                            request, &err))
         return;
     http_reply_error(request, &err);
 }
@@ -176,7 +145,7 @@ void e2b_pause(struct http_request *request)
     struct error err;
 
     if (session && !(e2b_memory_is_kept(http_json(request), "memory", &err) &&
-                     session_pause(session, api_caller(request), change_stored, request, &err)))
+                     session_pause(session, api_caller(request), api_reply_stored, request, &err)))
         http_reply_error(request, &err);
 }
 
@@ -187,7 +156,7 @@ void e2b_set_retention(struct http_request *request)
     struct error err;
 
     if (session && !(e2b_retention_read(http_json(request), &limit_ms, &err) &&
-                     session_limit_pauses(session, api_caller(request), limit_ms, change_stored,
+                     session_limit_pauses(session, api_caller(request), limit_ms, api_reply_stored,
                                           request, &err)))
         http_reply_error(request, &err);
 }
@@ -198,25 +167,7 @@ void e2b_set_network(struct http_request *request)
     struct error err;
 
     if (e2b_sandbox(request))
-        change_stored(NULL, e2b_network_check(http_json(request), &err) ? NULL : &err, request);
-}
-
-struct search {
-    const char *states, *template;
-    int64_t started_after_ms;
-};
-
-/* Only sandboxes made through this door, so that a script that kills all it lists ends no
- * analyst's session. */
-static bool search_accepts(const struct session *session, void *arg)
-{
-    const struct search *search = arg;
-    const char *template = json_get_text(session_door_notes(session), "template", NULL);
-
-    return template && (!search->template || equal(search->template, template)) &&
-           session_created_ms(session) >= search->started_after_ms &&
-           (!search->states ||
-            strstr(search->states, session_is_paused(session) ? "paused" : "running"));
+        api_reply_no_content(e2b_network_check(http_json(request), &err) ? NULL : &err, request);
 }
 
 /* The SDKs encode each name and value twice inside the parameter. */
@@ -243,33 +194,45 @@ static bool metadata_read(const char *query, json_t *labels, struct error *err)
     return true;
 }
 
+/* Only sandboxes that were made from a template, and so through this door, so that a script that
+ * kills all it lists ends no analyst's session. */
+static bool filter_read(const struct http_request *request, struct session_filter *filter,
+                        struct error *err)
+{
+    const char *states = http_query(request, "state"), *after = http_query(request, "startedAfter");
+
+    filter->running = !states || strstr(states, "running");
+    filter->paused = !states || strstr(states, "paused");
+    filter->tenant = api_caller(request)->tenant;
+    filter->has_policy_alias = true;
+    filter->policy_alias = http_query(request, "template");
+    return !after || time_parse(after, &filter->created_since_ms) ||
+           error_set(err, ERR_INVALID, "startedAfter must be a time such as 2026-01-31T09:00:00Z");
+}
+
 void e2b_list(struct http_request *request)
 {
-    const char *after = http_query(request, "startedAfter");
-    scoped_json *labels = json_object(), *page = NULL;
-    struct search search = {.states = http_query(request, "state"),
-                            .template = http_query(request, "template")};
-    struct session_filter filter = {.live = true,
-                                    .oldest_first = equal(http_query(request, "order"), "asc"),
-                                    .tenant = api_caller(request)->tenant,
-                                    .labels = labels,
-                                    .accepts = search_accepts,
-                                    .arg = &search,
-                                    .cursor = http_query(request, "nextToken"),
-                                    .limit = DEFAULT_PAGE};
+    scoped_json *labels = json_object();
+    scoped_arena arena = {0};
+    struct session_filter filter = {.labels = labels};
+    struct page_request wanted = {.oldest_first = equal(http_query(request, "order"), "asc"),
+                                  .cursor = http_query(request, "nextToken"),
+                                  .limit = DEFAULT_PAGE};
+    struct session_page page;
     struct error err;
 
-    if (after && !time_parse(after, &search.started_after_ms))
-        error_set(&err, ERR_INVALID, "startedAfter must be a time such as 2026-01-31T09:00:00Z");
-    else if (query_number(request, "limit", 1, LARGEST_PAGE, &filter.limit, &err) &&
-             metadata_read(http_query(request, "metadata"), labels, &err))
-        page = sessions_list(api_of(request)->sessions, api_caller(request), &filter,
-                             sandbox_describe, &err);
-    if (!page) {
+    if (!filter_read(request, &filter, &err) ||
+        !query_number(request, "limit", 1, LARGEST_PAGE, &wanted.limit, &err) ||
+        !metadata_read(http_query(request, "metadata"), labels, &err) ||
+        !sessions_list(api_of(request)->sessions, api_caller(request), &filter, &wanted, &page,
+                       &arena, &err)) {
         http_reply_error(request, &err);
         return;
     }
-    if (json_get_text(page, "next_cursor", NULL))
-        http_set_header(request, "X-Next-Token", json_get_text(page, "next_cursor", ""));
-    http_reply_json(request, 200, json_incref(json_object_get(page, "sessions")));
+    json_t *sandboxes = json_array();
+    for (size_t i = 0; i < page.count; i++)
+        json_array_append_new(sandboxes, sandbox_describe(&page.sessions[i]));
+    if (page.next_cursor)
+        http_set_header(request, "X-Next-Token", page.next_cursor);
+    http_reply_json(request, 200, sandboxes);
 }

@@ -21,7 +21,6 @@ struct part {
 
 struct upload {
     struct http_request *request;
-    char sandbox[64];
     json_t *attributes, *written;
     struct multipart *multipart;
     z_stream *gzip;
@@ -122,7 +121,7 @@ static void part_drained(void *arg)
     upload_advance(arg);
 }
 
-static void part_stored(json_t *entry, const struct error *err, void *arg)
+static void part_stored(const struct file_entry *entry, const struct error *err, void *arg)
 {
     struct upload *upload = arg;
     struct error early;
@@ -134,16 +133,15 @@ static void part_stored(json_t *entry, const struct error *err, void *arg)
         return;
     }
     json_array_append_new(upload->written,
-                          json_pack("{s:s,s:s,s:s,s:o*}", "name", json_get_text(entry, "name", ""),
-                                    "type", "file", "path", json_get_text(entry, "path", ""),
-                                    "metadata", e2b_metadata(entry)));
+                          json_pack("{s:s,s:s,s:s,s:o*}", "name", entry->name, "type", "file",
+                                    "path", entry->path, "metadata", e2b_metadata(entry)));
     part_drop_first(upload);
     part_drained(upload);
 }
 
 static bool part_open(struct upload *upload, const struct part *part, struct error *err)
 {
-    static const struct call_handler handler = {.drained = part_drained, .done = part_stored};
+    static const struct upload_handler handler = {.drained = part_drained, .done = part_stored};
     struct http_request *request = upload->request;
     struct file_request file = {.caller = api_caller(request),
                                 .path = part->path,
@@ -151,7 +149,8 @@ static bool part_open(struct upload *upload, const struct part *part, struct err
                                 .attributes = upload->attributes};
     bool is_the_body = upload->part_count == 1 && !upload->multipart && !upload->gzip;
 
-    file.session = session_find(api_of(request)->sessions, file.caller, upload->sandbox, err);
+    file.session =
+        session_find(api_of(request)->sessions, file.caller, api_granted_session_id(request), err);
     if (file.session)
         upload->operation =
             file_write(&file, is_the_body && !upload->body_ended ? http_body_length(request) : -1,
@@ -289,8 +288,10 @@ static bool upload_prepare(struct upload *upload, struct error *err)
     if (encoding && !is_gzip && !equal(encoding, "identity"))
         return error_set(err, ERR_INVALID,
                          "only gzip is understood, and only for an application/octet-stream body");
-    if (is_form)
-        return (upload->multipart = multipart_new(request, &handler, upload, err)) != NULL;
+    if (is_form) {
+        upload->multipart = multipart_new(request, &handler, upload, err);
+        return upload->multipart != NULL;
+    }
     if (!path || !*path)
         return error_set(err, ERR_INVALID, "name the file in the query's `path`");
     part_begin(path, upload);
@@ -306,16 +307,14 @@ static bool upload_prepare(struct upload *upload, struct error *err)
 void e2b_upload(struct http_request *request)
 {
     static const struct http_body_handler handler = {body_data, body_end};
-    const struct session *session = e2b_running_sandbox(request);
     struct error err;
 
-    if (!session)
+    if (!e2b_running_sandbox(request))
         return;
     struct upload *upload = xcalloc(1, sizeof *upload);
     *upload =
         (struct upload){.request = request, .attributes = json_object(), .written = json_array()};
     STAILQ_INIT(&upload->parts);
-    copy_text(upload->sandbox, sizeof upload->sandbox, session_id(session));
     if (metadata_read(upload, &err) && upload_prepare(upload, &err)) {
         http_on_abandoned(request, upload_free, upload);
         http_body_accept(request, &handler, upload);

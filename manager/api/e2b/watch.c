@@ -1,6 +1,4 @@
 /* Watching a folder: as a stream, or with a watcher that the client polls. */
-#include <ctype.h>
-
 #include "common/units.h"
 #include "manager/api/e2b/rpc.h"
 #include "manager/session/watchers.h"
@@ -20,18 +18,19 @@ static struct watch_options options_of(const json_t *message)
                                   .with_entries = json_get_flag(message, "includeEntry")};
 }
 
-static json_t *change_describe(const json_t *change)
+static json_t *change_describe(const struct file_change *change)
 {
-    scoped_free char *type = xasprintf("EVENT_TYPE_%.20s", json_get_text(change, "type", ""));
-    const json_t *entry = json_object_get(change, "entry");
+    static const char *const types[] = {[CHANGE_CREATE] = "EVENT_TYPE_CREATE",
+                                        [CHANGE_WRITE] = "EVENT_TYPE_WRITE",
+                                        [CHANGE_REMOVE] = "EVENT_TYPE_REMOVE",
+                                        [CHANGE_RENAME] = "EVENT_TYPE_RENAME",
+                                        [CHANGE_CHMOD] = "EVENT_TYPE_CHMOD"};
 
-    for (char *letter = type; *letter; letter++)
-        *letter = (char)toupper((unsigned char)*letter);
-    return json_pack("{s:s,s:o,s:o*}", "name", json_get_text(change, "name", ""), "type",
-                     json_text(type, strlen(type)), "entry", entry ? e2b_entry(entry) : NULL);
+    return json_pack("{s:s,s:s,s:o*}", "name", change->name, "type", types[change->type], "entry",
+                     change->entry ? e2b_entry(change->entry) : NULL);
 }
 
-static void watch_done(json_t *reply, const struct error *err, void *arg)
+static void watch_done(const struct error *err, void *arg)
 {
     scoped_free struct watch *watch = arg;
 
@@ -45,7 +44,7 @@ static void watch_abandoned(void *arg)
     operation_cancel(watch->operation);
 }
 
-static void watch_event(json_t *change, void *arg)
+static void watch_event(const struct file_change *change, void *arg)
 {
     struct watch *watch = arg;
     struct error err;
@@ -60,13 +59,13 @@ static void watch_event(json_t *change, void *arg)
         error_set(&err, ERR_TOO_LARGE, "%s of changes were left unread; read them sooner",
                   size_text(LARGEST_BACKLOG).text);
         operation_cancel(watch->operation);
-        watch_done(NULL, &err, watch);
+        watch_done(&err, watch);
     }
 }
 
 void e2b_watch(struct http_request *request)
 {
-    static const struct call_handler handler = {.event = watch_event, .done = watch_done};
+    static const struct watch_handler handler = {watch_event, watch_done};
     scoped_json *message = rpc_message(request);
     struct file_request folder;
     struct error err;
@@ -75,30 +74,30 @@ void e2b_watch(struct http_request *request)
         return;
     struct watch *watch = xcalloc(1, sizeof *watch);
     watch->request = request;
-    if ((watch->operation = watcher_follow(&folder, options_of(message), &handler, watch, &err)))
+    watch->operation = watcher_follow(&folder, options_of(message), &handler, watch, &err);
+    if (watch->operation)
         http_on_abandoned(request, watch_abandoned, watch);
     else
-        watch_done(NULL, &err, watch);
+        watch_done(&err, watch);
 }
 
-static void watcher_created(json_t *reply, const struct error *err, void *arg)
+static void watcher_created(int64_t id, const struct error *err, void *arg)
 {
-    long long id = json_get_integer(reply, "watcher", 0);
-    scoped_json *created = json_pack("{s:o}", "watcherId", json_sprintf("%lld", id));
-
-    api_reply_relayed.done(created, err, arg);
+    if (!api_refused(arg, err))
+        http_reply_json(arg, 200,
+                        json_pack("{s:o}", "watcherId", json_sprintf("%lld", (long long)id)));
 }
 
 void e2b_watcher_create(struct http_request *request)
 {
-    static const struct call_handler handler = {.done = watcher_created};
     struct file_request folder;
     struct error err;
 
     if (e2b_file_of(request, http_json(request), "path", &folder))
-        api_await(request,
-                  watcher_create(&folder, options_of(http_json(request)), &handler, request, &err),
-                  &err);
+        api_await(
+            request,
+            watcher_create(&folder, options_of(http_json(request)), watcher_created, request, &err),
+            &err);
 }
 
 /* 0, which no watcher has, for anything that we did not give out. */
@@ -110,28 +109,25 @@ static int64_t watcher_id(const struct http_request *request)
                                                                                                 : 0;
 }
 
-static void changes_read(json_t *reply, const struct error *err, void *arg)
+static void changes_read(const struct file_changes *changes, const struct error *err, void *arg)
 {
+    if (api_refused(arg, err))
+        return;
     json_t *events = json_array();
-    scoped_json *changes = json_pack("{s:o}", "events", events);
-    const json_t *change;
-    size_t index;
-
-    json_array_foreach(json_object_get(reply, "events"), index, change)
-        json_array_append_new(events, change_describe(change));
-    api_reply_relayed.done(changes, err, arg);
+    for (size_t i = 0; i < changes->count; i++)
+        json_array_append_new(events, change_describe(&changes->items[i]));
+    http_reply_json(arg, 200, json_pack("{s:o}", "events", events));
 }
 
 void e2b_watcher_read(struct http_request *request)
 {
-    static const struct call_handler handler = {.done = changes_read};
     struct session *session = e2b_running_sandbox(request);
     struct error err;
 
     if (session)
         api_await(request,
-                  watcher_read(session, api_caller(request), watcher_id(request), &handler, request,
-                               &err),
+                  watcher_read(session, api_caller(request), watcher_id(request), changes_read,
+                               request, &err),
                   &err);
 }
 
@@ -142,7 +138,7 @@ void e2b_watcher_remove(struct http_request *request)
 
     if (session)
         api_await(request,
-                  watcher_remove(session, api_caller(request), watcher_id(request),
-                                 &rpc_reply_empty, request, &err),
+                  watcher_remove(session, api_caller(request), watcher_id(request), rpc_reply_empty,
+                                 request, &err),
                   &err);
 }

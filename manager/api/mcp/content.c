@@ -31,9 +31,11 @@ json_t *mcp_text(const char *fmt, ...)
     return json_pack("{s:s,s:o}", "type", "text", "text", json_text(text, length));
 }
 
-static json_t *image_block(const char *mime, const json_t *base64)
+static json_t *image_block(struct span picture)
 {
-    return json_pack("{s:s,s:O,s:s}", "type", "image", "data", base64, "mimeType", mime);
+    return json_pack("{s:s,s:o,s:s}", "type", "image", "data",
+                     json_base64(picture.bytes, picture.size), "mimeType",
+                     picture_mime(picture.bytes, picture.size));
 }
 
 static size_t encoded_size(const json_t *value)
@@ -41,57 +43,65 @@ static size_t encoded_size(const json_t *value)
     return json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY);
 }
 
-/* NULL unless it is a picture that every model takes, within `room` bytes. */
-static json_t *image_if_acceptable(const json_t *base64, size_t room)
+/* What a picture takes of a result's room. */
+static size_t image_size(size_t picture_size)
 {
-    size_t size = 0;
-    scoped_free char *bytes = json_string_length(base64) + IMAGE_FRAMING <= room
-                                  ? json_base64_decode(base64, &size)
-                                  : NULL;
-
-    return bytes && picture_longest_side(bytes, size) <= LONGEST_PICTURE_SIDE
-               ? image_block(picture_mime(bytes, size), base64)
-               : NULL;
+    return (picture_size + 2) / 3 * 4 + IMAGE_FRAMING;
 }
 
-json_t *mcp_thumbnail_content(const json_t *thumbnail, struct error *err)
+/* Whether it is a picture that every model takes, within `room` bytes. */
+static bool is_acceptable_picture(struct span picture, size_t room)
 {
-    json_t *image = image_if_acceptable(json_object_get(thumbnail, "base64"), LARGEST_CONTENT);
+    return image_size(picture.size) <= room && picture_mime(picture.bytes, picture.size) &&
+           picture_longest_side(picture.bytes, picture.size) <= LONGEST_PICTURE_SIDE;
+}
+
+/* NULL if it is not acceptable. */
+static json_t *image_from_base64(struct span base64, size_t room)
+{
+    size_t size = 0;
+    scoped_free char *bytes =
+        base64.size <= room ? base64_decode(base64.bytes, base64.size, &size) : NULL;
+    struct span picture = {bytes, size};
+
+    return bytes && is_acceptable_picture(picture, room) ? image_block(picture) : NULL;
+}
+
+json_t *mcp_thumbnail_content(const struct thumbnail *thumbnail, struct error *err)
+{
+    json_t *image = image_from_base64(thumbnail->base64, LARGEST_CONTENT);
 
     if (image)
-        return json_pack("[o,o]", image, mcp_text("%.200s", json_get_text(thumbnail, "note", "")));
+        return json_pack("[o,o]", image, mcp_text("%.200s", thumbnail->note.bytes));
     error_set(err, ERR_TOO_LARGE, "the image is too large to show; scale it with run_python_code");
     return NULL;
 }
 
-static json_t *file_block(const char *path, const json_t *base64, const char *bytes, size_t size)
+static json_t *file_block(const char *path, struct span contents)
 {
-    if (picture_mime(bytes, size))
-        return image_block(picture_mime(bytes, size), base64);
-    if (utf8_is_valid(bytes, size) && !memchr(bytes, '\0', size))
-        return mcp_text("%.*s", (int)size, bytes);
-    return json_pack("{s:s,s:{s:o,s:s,s:O}}", "type", "resource", "resource", "uri",
+    if (picture_mime(contents.bytes, contents.size))
+        return image_block(contents);
+    if (utf8_is_valid(contents.bytes, contents.size) &&
+        !memchr(contents.bytes, '\0', contents.size))
+        return mcp_text("%.*s", (int)contents.size, contents.bytes);
+    return json_pack("{s:s,s:{s:o,s:s,s:o}}", "type", "resource", "resource", "uri",
                      json_sprintf("paddock:file/%s", token_sha256(path, strlen(path)).text),
-                     "mimeType", "application/octet-stream", "blob", base64);
+                     "mimeType", "application/octet-stream", "blob",
+                     json_base64(contents.bytes, contents.size));
 }
 
-bool mcp_file_needs_thumbnail(const json_t *base64)
+bool mcp_file_needs_thumbnail(struct span contents)
 {
-    size_t size = 0;
-    scoped_free char *bytes = json_base64_decode(base64, &size);
-    scoped_json *image = image_if_acceptable(base64, LARGEST_CONTENT);
-
-    return !image && picture_mime(bytes, size);
+    return picture_mime(contents.bytes, contents.size) &&
+           !is_acceptable_picture(contents, LARGEST_CONTENT);
 }
 
-json_t *mcp_file_content(const char *path, const json_t *base64, bool full_size, struct error *err)
+json_t *mcp_file_content(const char *path, struct span contents, bool full_size, struct error *err)
 {
-    size_t size = 0;
-    scoped_free char *bytes = json_base64_decode(base64, &size);
-    scoped_json *block = file_block(path, base64, bytes, size);
+    scoped_json *block = file_block(path, contents);
     bool is_text = json_object_get(block, "text") != NULL;
 
-    if (is_text && size > LONGEST_TEXT_FILE)
+    if (is_text && contents.size > LONGEST_TEXT_FILE)
         error_set(err, ERR_TOO_LARGE,
                   "%.300s is more than %s of text; use describe_file, or print a part of it with "
                   "run_python_code",
@@ -123,11 +133,10 @@ static void add_abridged(struct evbuffer *out, const char *text, size_t size, si
         evbuffer_add(out, "\n", 1);
 }
 
-static void add_piece(struct evbuffer *out, const char *label, const json_t *text)
+static void add_piece(struct evbuffer *out, const char *label, struct span text)
 {
     size_t size;
-    scoped_free char *shown =
-        screen_render(json_string_value(text), json_string_length(text), &size);
+    scoped_free char *shown = screen_render(text.bytes, text.size, &size);
 
     if (size == 0)
         return;
@@ -151,91 +160,74 @@ static json_t *text_block(struct evbuffer *out, const char *if_empty)
     return block;
 }
 
-json_t *mcp_description_content(const json_t *description)
+json_t *mcp_description_content(const struct description *description)
 {
-    const json_t *text = json_object_get(description, "text");
     struct evbuffer *out = evbuffer_new();
 
-    add_abridged(out, json_string_value(text), json_string_length(text), SIZE_MAX);
+    add_abridged(out, description->text.bytes, description->text.size, SIZE_MAX);
     return json_pack("[o]", text_block(out, ""));
 }
 
-json_t *mcp_listing_content(const json_t *listing)
+json_t *mcp_listing_content(const struct file_listing *listing)
 {
-    const json_t *entries = json_object_get(listing, "events");
-    size_t count = json_array_size(entries);
     struct evbuffer *out = evbuffer_new();
 
-    for (size_t i = 0; i < MIN(count, MOST_LISTED); i++) {
-        const json_t *entry = json_array_get(entries, i);
-        bool is_folder = equal(json_get_text(entry, "type", NULL), "folder");
-        evbuffer_add_printf(out, "%s%s%s\n", json_get_text(entry, "path", ""),
-                            is_folder ? "/" : "\t",
-                            is_folder ? "" : size_text(json_get_integer(entry, "size", 0)).text);
+    for (size_t i = 0; i < MIN(listing->count, MOST_LISTED); i++) {
+        const struct file_entry *entry = &listing->entries[i];
+        if (entry->type == FILE_FOLDER)
+            evbuffer_add_printf(out, "%s/\n", entry->path);
+        else
+            evbuffer_add_printf(out, "%s\t%s\n", entry->path, size_text(entry->size).text);
     }
-    if (count > MOST_LISTED)
+    if (listing->count > MOST_LISTED)
         evbuffer_add_printf(out, "[and %s%zu more; list them with run_python_code]\n",
-                            json_get_flag(listing, "truncated") ? "over " : "",
-                            count - MOST_LISTED);
-    else if (json_get_flag(listing, "truncated"))
+                            listing->truncated ? "over " : "", listing->count - MOST_LISTED);
+    else if (listing->truncated)
         evbuffer_add_printf(out, "[and more; list them with run_python_code]\n");
     return json_pack("[o]", text_block(out, "The folder is empty."));
 }
 
-static void add_written_files(struct evbuffer *out, const json_t *execution)
+static void add_written_files(struct evbuffer *out, const struct outcome *outcome)
 {
-    const json_t *paths = json_object_get(execution, "files");
-    size_t count = json_array_size(paths), shown = MIN(count, MOST_WRITTEN);
+    size_t count = outcome->files.count, shown = MIN(count, MOST_WRITTEN);
 
     for (size_t i = 0; i < shown; i++)
-        add_piece(out, "[wrote] ", json_array_get(paths, i));
-    if (json_get_flag(execution, "files_truncated"))
+        add_piece(out, "[wrote] ", span_of_text(outcome->files.items[i]));
+    if (outcome->files_truncated)
         evbuffer_add_printf(out, "[the workspace has too many files to name all that it wrote]\n");
     else if (count > shown)
         evbuffer_add_printf(out, "[and %zu more files]\n", count - shown);
 }
 
-static json_t *execution_text(const json_t *execution)
+static json_t *cell_text(const struct cell_reply *reply)
 {
     struct evbuffer *out = evbuffer_new();
-    const json_t *bundle;
-    size_t index;
 
-    add_piece(out, "", json_object_get(execution, "stdout"));
-    add_piece(out, "[stderr]\n", json_object_get(execution, "stderr"));
-    json_array_foreach(json_object_get(execution, "results"), index, bundle) {
-        add_piece(out, "", json_object_get(bundle, "text/plain"));
-        add_piece(out, "", json_object_get(json_object_get(bundle, THUMBNAIL_MIME), "note"));
+    add_piece(out, "", reply->outputs[0]);
+    add_piece(out, "[stderr]\n", reply->outputs[1]);
+    for (size_t i = 0; i < reply->result_count; i++) {
+        add_piece(out, "", reply->results[i].text);
+        add_piece(out, "", reply->results[i].scaling);
     }
-    add_written_files(out, execution);
-    add_piece(out, "", json_object_get(json_object_get(execution, "error"), "traceback"));
+    add_written_files(out, &reply->outcome);
+    add_piece(out, "", reply->outcome.error.traceback);
     return text_block(out, "The cell ran, and printed nothing.");
 }
 
-/* In base64; or NULL. */
-static const json_t *picture_of(const json_t *bundle)
+json_t *mcp_cell_content(const struct cell_reply *reply)
 {
-    const json_t *thumbnail = json_object_get(json_object_get(bundle, THUMBNAIL_MIME), "base64");
-    const json_t *png = json_object_get(bundle, "image/png");
+    json_t *content = json_pack("[o]", cell_text(reply));
+    size_t room = LARGEST_CONTENT - encoded_size(content), left_out = 0;
 
-    return thumbnail ? thumbnail : png ? png : json_object_get(bundle, "image/jpeg");
-}
-
-json_t *mcp_execution_content(const json_t *execution)
-{
-    json_t *content = json_pack("[o]", execution_text(execution));
-    size_t room = LARGEST_CONTENT - encoded_size(content), left_out = 0, index;
-    const json_t *bundle;
-
-    json_array_foreach(json_object_get(execution, "results"), index, bundle) {
-        const json_t *picture = picture_of(bundle);
-        if (!picture)
+    for (size_t i = 0; i < reply->result_count; i++) {
+        struct span picture = reply->results[i].picture;
+        if (picture.size == 0)
             continue;
         json_t *image =
-            json_array_size(content) <= MOST_IMAGES ? image_if_acceptable(picture, room) : NULL;
+            json_array_size(content) <= MOST_IMAGES ? image_from_base64(picture, room) : NULL;
         if (image) {
             json_array_append_new(content, image);
-            room -= json_string_length(picture) + IMAGE_FRAMING;
+            room -= MIN(picture.size + IMAGE_FRAMING, room);
         } else {
             left_out++;
         }

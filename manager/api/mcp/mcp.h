@@ -1,14 +1,20 @@
 /* The MCP door: /mcp, as Streamable HTTP, in both eras of the protocol.
  *
  * The daemon stores nothing of its own for it. A client of the handshake era gets an
- * Mcp-Session-Id, which proves itself, and its sandbox is the newest session that has that id in
- * its door notes. Any other client names a session in each call's `sandbox` argument. */
+ * Mcp-Session-Id, which proves itself, and to the sessions that is a client's id (see
+ * session/clients.h). Any other client names a session in each call's `sandbox` argument.
+ *
+ * Each file uses only those that are listed before it here. protocol.c is on top. */
 #pragma once
+
+#include <sys/queue.h>
 
 #include "manager/api/api.h"
 #include "manager/api/fields.h"
 #include "manager/session/execution.h"
 #include "manager/session/files.h"
+
+#define META "io.modelcontextprotocol/"
 
 enum {
     RPC_PARSE_ERROR = -32700,
@@ -47,14 +53,56 @@ struct mcp_tool {
     bool (*run)(struct mcp_call *call, struct session *session, struct error *err);
 };
 
-/* protocol.c */
+/* message.c: the request's JSON-RPC message, and the reply to it. */
+
+const char *mcp_method(const struct http_request *request); /* or NULL */
+const json_t *mcp_params(const struct http_request *request);
+const json_t *mcp_meta(const struct http_request *request);
+
+/* The version to answer a handshake with: `wanted` itself if it is of that era. */
+const char *mcp_handshake_version(const char *wanted);
+bool mcp_is_stateless(const struct http_request *request);
 
 /* The request's Mcp-Session-Id, if its era has one; or NULL. */
 const char *mcp_connection(const struct http_request *request);
 
-/* Both finish the request. mcp_reply() takes `result`. */
+json_t *mcp_server_describe(void);
+
+/* These finish the request, and take the JSON. */
 void mcp_reply(struct http_request *request, json_t *result);
+void mcp_reply_error(struct http_request *request, int status, json_t *error);
 void mcp_fail(struct http_request *request, int status, int code, const char *message);
+
+/* content.c: each returns a new reference. */
+
+json_t *mcp_text(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+
+/* Whether the file is a picture that is too large to show as it is. */
+bool mcp_file_needs_thumbnail(struct span contents);
+
+/* Lists of blocks, within 1 MB unless `full_size`. NULL, with `err` set, if that cannot be. */
+json_t *mcp_file_content(const char *path, struct span contents, bool full_size, struct error *err);
+json_t *mcp_thumbnail_content(const struct thumbnail *thumbnail, struct error *err);
+
+/* Lists of blocks, within 1 MB. */
+json_t *mcp_description_content(const struct description *description);
+json_t *mcp_listing_content(const struct file_listing *listing);
+json_t *mcp_cell_content(const struct cell_reply *reply);
+
+/* call.c */
+
+struct mcp_call *mcp_call_new(struct http_request *request, const struct mcp_tool *tool,
+                              const json_t *arguments);
+
+/* These free the call. `content` is a list of blocks, and is taken. */
+void mcp_call_finish(struct mcp_call *call, json_t *content, bool is_error);
+void mcp_call_fail(struct mcp_call *call, const struct error *err);
+
+/* Stops the connection's call that has this id, if it is still under way. */
+void mcp_call_cancel(const struct http_request *request, const json_t *id);
+
+/* Stops the connection's calls that still wait for a sandbox, so that it gets none. */
+void mcp_calls_cancel_waiting(const struct http_request *request);
 
 /* connection.c */
 
@@ -64,43 +112,14 @@ char *mcp_connection_new(const struct http_request *request);
 /* False if it is not this tenant's, or was closed. */
 bool mcp_connection_is_open(const struct http_request *request);
 
-/* The connection's newest session, live or ended; or NULL. */
-struct session *mcp_connection_session(const struct http_request *request);
-
 /* Ends its sandbox, and finishes the request. */
 void mcp_connection_close(struct http_request *request);
-
-/* call.c */
-
-void mcp_call_start(struct http_request *request, const json_t *params);
-
-/* Stops the connection's call that has this id, if it is still under way. */
-void mcp_call_cancel(const struct http_request *request, const json_t *id);
-
-/* Stops the connection's calls that still wait for a sandbox, so that it gets none. */
-void mcp_calls_cancel_waiting(const struct http_request *request);
-
-/* These free the call. `content` is a list of blocks, and is taken. */
-void mcp_call_finish(struct mcp_call *call, json_t *content, bool is_error);
-void mcp_call_fail(struct mcp_call *call, const struct error *err);
 
 /* tools.c */
 
 const struct mcp_tool *mcp_tool_find(const char *name);
 json_t *mcp_tools_describe(bool with_sandbox_argument);
 
-/* content.c: each returns a new reference. */
+/* dispatch.c */
 
-json_t *mcp_text(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
-
-/* Whether the file is a picture that is too large to show as it is. */
-bool mcp_file_needs_thumbnail(const json_t *base64);
-
-/* Lists of blocks, within 1 MB unless `full_size`. NULL, with `err` set, if that cannot be. */
-json_t *mcp_file_content(const char *path, const json_t *base64, bool full_size, struct error *err);
-json_t *mcp_thumbnail_content(const json_t *thumbnail, struct error *err);
-
-/* Lists of blocks, within 1 MB. */
-json_t *mcp_description_content(const json_t *description);
-json_t *mcp_listing_content(const json_t *listing);
-json_t *mcp_execution_content(const json_t *execution);
+void mcp_call_start(struct http_request *request);

@@ -1,92 +1,18 @@
-/* JSON-RPC over HTTP: checking a message for its era, and answering all but tools/call. */
+/* The door itself: checking a message for its era, and answering all but tools/call. */
 #include "manager/api/mcp/mcp.h"
 
 #define STATELESS_VERSION "2026-07-28"
-#define META "io.modelcontextprotocol/"
 
 enum { CACHE_MS = 3600 * 1000 };
-
-/* Newest first. */
-static const char *const handshake_versions[] = {"2025-11-25", "2025-06-18", "2025-03-26",
-                                                 "2024-11-05"};
 
 static const char instructions[] =
     "Runs Python in a private sandbox with no network. Variables and the files in /home/user last "
     "from call to call. pandas, NumPy, matplotlib and other data libraries are installed, and "
     "charts come back as images. Describe a data file before you read it.";
 
-static bool is_handshake_version(const char *version)
-{
-    for (size_t i = 0; i < COUNT_OF(handshake_versions); i++) {
-        if (equal(version, handshake_versions[i]))
-            return true;
-    }
-    return false;
-}
-
-static const json_t *params_of(const struct http_request *request)
-{
-    return json_object_get(http_json(request), "params");
-}
-
-static const json_t *meta_of(const struct http_request *request)
-{
-    return json_object_get(params_of(request), "_meta");
-}
-
-static const char *method_of(const struct http_request *request)
-{
-    return json_get_text(http_json(request), "method", NULL);
-}
-
-static bool is_stateless(const struct http_request *request)
-{
-    const char *version = http_header(request, "MCP-Protocol-Version");
-
-    return !equal(method_of(request), "initialize") &&
-           (json_object_get(meta_of(request), META "protocolVersion") ||
-            (version && !is_handshake_version(version)));
-}
-
-const char *mcp_connection(const struct http_request *request)
-{
-    return is_stateless(request) ? NULL : http_header(request, "Mcp-Session-Id");
-}
-
-static json_t *server_describe(void)
-{
-    return json_pack("{s:s,s:s}", "name", "paddock", "version", PADDOCK_VERSION);
-}
-
-/* Takes `outcome`. */
-static void message_send(struct http_request *request, int status, const char *kind,
-                         json_t *outcome)
-{
-    json_t *id = json_object_get(http_json(request), "id");
-
-    http_reply_json(request, status,
-                    json_pack("{s:s,s:O*,s:o}", "jsonrpc", "2.0", "id",
-                              json_is_string(id) || json_is_number(id) ? id : NULL, kind, outcome));
-}
-
-void mcp_reply(struct http_request *request, json_t *result)
-{
-    if (is_stateless(request))
-        json_object_update_new(result, json_pack("{s:s,s:{s:o}}", "resultType", "complete", "_meta",
-                                                 META "serverInfo", server_describe()));
-    message_send(request, 200, "result", result);
-}
-
-void mcp_fail(struct http_request *request, int status, int code, const char *message)
-{
-    message_send(
-        request, status, "error",
-        json_pack("{s:i,s:o}", "code", code, "message", json_text(message, strlen(message))));
-}
-
 static void cacheable_reply(struct http_request *request, json_t *result)
 {
-    if (is_stateless(request))
+    if (mcp_is_stateless(request))
         json_object_update_new(result,
                                json_pack("{s:i,s:s}", "ttlMs", CACHE_MS, "cacheScope", "private"));
     mcp_reply(request, result);
@@ -94,23 +20,23 @@ static void cacheable_reply(struct http_request *request, json_t *result)
 
 static void initialize(struct http_request *request)
 {
-    const char *wanted = json_get_text(params_of(request), "protocolVersion", NULL);
+    const char *wanted = json_get_text(mcp_params(request), "protocolVersion", NULL);
     scoped_free char *connection = mcp_connection_new(request);
 
     http_set_header(request, "Mcp-Session-Id", connection);
-    mcp_reply(request, json_pack("{s:s,s:{s:{}},s:o,s:s}", "protocolVersion",
-                                 is_handshake_version(wanted) ? wanted : handshake_versions[0],
-                                 "capabilities", "tools", "serverInfo", server_describe(),
-                                 "instructions", instructions));
+    mcp_reply(request,
+              json_pack("{s:s,s:{s:{}},s:o,s:s}", "protocolVersion", mcp_handshake_version(wanted),
+                        "capabilities", "tools", "serverInfo", mcp_server_describe(),
+                        "instructions", instructions));
 }
 
 static void request_answer(struct http_request *request)
 {
-    const char *method = method_of(request);
-    bool stateless = is_stateless(request);
+    const char *method = mcp_method(request);
+    bool stateless = mcp_is_stateless(request);
 
     if (equal(method, "tools/call"))
-        mcp_call_start(request, params_of(request));
+        mcp_call_start(request);
     else if (equal(method, "tools/list"))
         cacheable_reply(request,
                         json_pack("{s:o}", "tools", mcp_tools_describe(!mcp_connection(request))));
@@ -140,27 +66,27 @@ static bool name_header_matches(const char *header, const char *name)
 static bool headers_match(const struct http_request *request, const char *version)
 {
     return equal(http_header(request, "MCP-Protocol-Version"), version) &&
-           equal(http_header(request, "Mcp-Method"), method_of(request)) &&
-           (!equal(method_of(request), "tools/call") ||
+           equal(http_header(request, "Mcp-Method"), mcp_method(request)) &&
+           (!equal(mcp_method(request), "tools/call") ||
             name_header_matches(http_header(request, "Mcp-Name"),
-                                json_get_text(params_of(request), "name", NULL)));
+                                json_get_text(mcp_params(request), "name", NULL)));
 }
 
 static void stateless_answer(struct http_request *request)
 {
-    const char *stated = json_get_text(meta_of(request), META "protocolVersion", NULL);
+    const char *stated = json_get_text(mcp_meta(request), META "protocolVersion", NULL);
     const char *version = stated ? stated : http_header(request, "MCP-Protocol-Version");
 
     if (stated && !headers_match(request, stated))
         mcp_fail(request, 400, RPC_HEADER_MISMATCH,
                  "MCP-Protocol-Version, Mcp-Method and Mcp-Name must say what the body says");
     else if (version && !equal(version, STATELESS_VERSION))
-        message_send(request, 400, "error",
-                     json_pack("{s:i,s:s,s:{s:[s],s:s}}", "code", RPC_UNSUPPORTED_VERSION,
-                               "message", "that protocol version is not supported", "data",
-                               "supported", STATELESS_VERSION, "requested", version));
+        mcp_reply_error(request, 400,
+                        json_pack("{s:i,s:s,s:{s:[s],s:s}}", "code", RPC_UNSUPPORTED_VERSION,
+                                  "message", "that protocol version is not supported", "data",
+                                  "supported", STATELESS_VERSION, "requested", version));
     else if (!stated ||
-             !json_is_object(json_object_get(meta_of(request), META "clientCapabilities")))
+             !json_is_object(json_object_get(mcp_meta(request), META "clientCapabilities")))
         mcp_fail(request, 400, RPC_INVALID_PARAMS,
                  "params._meta needs " META "protocolVersion and " META "clientCapabilities");
     else
@@ -169,7 +95,7 @@ static void stateless_answer(struct http_request *request)
 
 static bool connection_check(struct http_request *request)
 {
-    if (!mcp_connection(request) || equal(method_of(request), "initialize") ||
+    if (!mcp_connection(request) || equal(mcp_method(request), "initialize") ||
         mcp_connection_is_open(request))
         return true;
     mcp_fail(request, 404, RPC_INVALID_REQUEST, "there is no such MCP session; initialize again");
@@ -180,7 +106,7 @@ static void message_received(struct http_request *request)
 {
     const json_t *message = http_json(request), *id = json_object_get(message, "id");
 
-    if (!equal(json_get_text(message, "jsonrpc", NULL), "2.0") || !method_of(request) ||
+    if (!equal(json_get_text(message, "jsonrpc", NULL), "2.0") || !mcp_method(request) ||
         (id && !json_is_string(id) && !json_is_number(id))) {
         mcp_fail(
             request, 400, RPC_INVALID_REQUEST,
@@ -188,10 +114,10 @@ static void message_received(struct http_request *request)
     } else if (!connection_check(request)) {
         return;
     } else if (!id) {
-        if (equal(method_of(request), "notifications/cancelled"))
-            mcp_call_cancel(request, json_object_get(params_of(request), "requestId"));
+        if (equal(mcp_method(request), "notifications/cancelled"))
+            mcp_call_cancel(request, json_object_get(mcp_params(request), "requestId"));
         http_reply_empty(request, 202);
-    } else if (is_stateless(request)) {
+    } else if (mcp_is_stateless(request)) {
         stateless_answer(request);
     } else {
         request_answer(request);
@@ -231,7 +157,7 @@ static bool admit(struct http_request *request, const struct http_route *route, 
 
 static void refuse(struct http_request *request, int status, const struct error *err)
 {
-    bool is_unparsed = status == 400 && strstr(err->text, "not valid JSON");
+    bool is_unparsed = status == 400 && http_json_is_malformed(request);
 
     mcp_fail(request, status,
              is_unparsed     ? RPC_PARSE_ERROR

@@ -8,29 +8,39 @@
 
 #define LARGEST_READ (4 * MIB)
 
-/* Takes `content`, which is not used if there is an error. */
-static void answer(struct mcp_call *call, json_t *content, const struct error *err)
-{
-    if (err) {
-        json_decref(content);
-        mcp_call_fail(call, err);
-    } else {
-        mcp_call_finish(call, content, false);
-    }
-}
-
-static void answer_with(struct mcp_call *call, json_t *block, const struct error *err)
-{
-    answer(call, json_pack("[o]", block), err);
-}
-
-static void cell_done(json_t *execution, const struct error *err, void *arg)
+/* The first line of a callback: if `err` is set, fails the call with it and returns true. */
+static bool failed(struct mcp_call *call, const struct error *err)
 {
     if (err)
-        mcp_call_fail(arg, err);
+        mcp_call_fail(call, err);
+    return err != NULL;
+}
+
+/* Takes `content`. For NULL, the call fails with `err`. */
+static void answer(struct mcp_call *call, json_t *content, const struct error *err)
+{
+    if (content)
+        mcp_call_finish(call, content, false);
     else
-        mcp_call_finish(arg, mcp_execution_content(execution),
-                        !equal(json_get_text(execution, "status", NULL), "ok"));
+        mcp_call_fail(call, err);
+}
+
+static void answer_with(struct mcp_call *call, json_t *block)
+{
+    mcp_call_finish(call, json_pack("[o]", block), false);
+}
+
+/* False for one that was refused at once. */
+static bool await(struct mcp_call *call, struct operation *operation)
+{
+    call->operation = operation;
+    return operation != NULL;
+}
+
+static void cell_done(struct cell_reply *reply, const struct error *err, void *arg)
+{
+    if (!failed(arg, err))
+        mcp_call_finish(arg, mcp_cell_content(reply), reply->outcome.status != STATUS_OK);
 }
 
 static bool run_python_code(struct mcp_call *call, struct session *session, struct error *err)
@@ -58,17 +68,15 @@ static bool file_of(const struct mcp_call *call, struct session *session, struct
     return field_string(call->arguments, "path", &file->path, err);
 }
 
-static void file_written(json_t *entry, const struct error *err, void *arg)
+static void file_written(const struct file_entry *entry, const struct error *err, void *arg)
 {
-    answer_with(arg,
-                mcp_text("Wrote %s (%s).", json_get_text(entry, "path", ""),
-                         size_text(json_get_integer(entry, "size", 0)).text),
-                err);
+    if (!failed(arg, err))
+        answer_with(arg, mcp_text("Wrote %s (%s).", entry->path, size_text(entry->size).text));
 }
 
 static bool write_file(struct mcp_call *call, struct session *session, struct error *err)
 {
-    static const struct call_handler handler = {.done = file_written};
+    static const struct upload_handler handler = {.done = file_written};
     struct file_request file;
     json_t *content = NULL;
     bool is_base64 = false;
@@ -81,31 +89,30 @@ static bool write_file(struct mcp_call *call, struct session *session, struct er
     scoped_free char *decoded = is_base64 ? json_base64_decode(content, &size) : NULL;
     if (is_base64 && !decoded)
         return error_set(err, ERR_INVALID, "content is not base64; leave base64 out for text");
-    if (!(call->operation = file_write(&file, (int64_t)size, &handler, call, err)))
+    if (!await(call, file_write(&file, (int64_t)size, &handler, call, err)))
         return false;
     operation_write(call->operation, is_base64 ? decoded : json_string_value(content), size);
     operation_end(call->operation);
     return true;
 }
 
-static void thumbnail_made(json_t *thumbnail, const struct error *err, void *arg)
+static void thumbnail_made(const struct thumbnail *thumbnail, const struct error *err, void *arg)
 {
     struct error failure;
-    json_t *content = err ? NULL : mcp_thumbnail_content(thumbnail, &failure);
 
-    answer(arg, content, err || content ? err : &failure);
+    if (!failed(arg, err))
+        answer(arg, mcp_thumbnail_content(thumbnail, &failure), &failure);
 }
 
 static void thumbnail_ask(struct mcp_call *call)
 {
-    static const struct call_handler handler = {.done = thumbnail_made};
     struct file_request file;
     struct error err;
     struct session *session = session_find(api_of(call->request)->sessions,
                                            api_caller(call->request), call->session_id, &err);
 
     call->operation = session && file_of(call, session, &file, &err)
-                          ? survey_picture(&file, &handler, call, &err)
+                          ? survey_picture(&file, thumbnail_made, call, &err)
                           : NULL;
     if (!call->operation)
         mcp_call_fail(call, &err);
@@ -116,33 +123,31 @@ static bool is_named_as_picture(const char *path)
     return fnmatch("*.png", path, FNM_CASEFOLD) == 0 || fnmatch("*.jp*g", path, FNM_CASEFOLD) == 0;
 }
 
-static void file_was_read(json_t *reply, const struct error *err, void *arg)
+static void file_was_read(const struct span *contents, const struct error *err, void *arg)
 {
     struct mcp_call *call = arg;
     const char *path = json_get_text(call->arguments, "path", "");
-    const json_t *base64 = json_object_get(reply, "base64");
     bool full_size = json_get_flag(call->arguments, "full_size");
     bool is_too_large = err && err->kind == ERR_TOO_LARGE;
+    bool needs_thumbnail =
+        is_too_large ? is_named_as_picture(path) : contents && mcp_file_needs_thumbnail(*contents);
     struct error failure;
 
-    if (!full_size &&
-        (is_too_large ? is_named_as_picture(path) : !err && mcp_file_needs_thumbnail(base64))) {
+    if (needs_thumbnail && !full_size) {
         thumbnail_ask(call);
-        return;
-    }
-    json_t *content = err ? NULL : mcp_file_content(path, base64, full_size, &failure);
-
-    if (is_too_large)
+    } else if (is_too_large) {
         error_set(&failure, ERR_TOO_LARGE, "%.300s is larger than %s; read it with run_python_code",
                   path, size_text(LARGEST_READ).text);
-    else if (err)
-        failure = *err;
-    answer(call, content, content ? NULL : &failure);
+        mcp_call_fail(call, &failure);
+    } else if (contents) {
+        answer(call, mcp_file_content(path, *contents, full_size, &failure), &failure);
+    } else {
+        mcp_call_fail(call, err);
+    }
 }
 
 static bool read_file(struct mcp_call *call, struct session *session, struct error *err)
 {
-    static const struct call_handler handler = {.done = file_was_read};
     struct file_request file;
     bool full_size = false;
 
@@ -150,55 +155,52 @@ static bool read_file(struct mcp_call *call, struct session *session, struct err
         !field_boolean(call->arguments, "full_size", &full_size, err))
         return false;
     copy_text(call->session_id, sizeof call->session_id, session_id(session));
-    call->operation = file_read_whole(&file, LARGEST_READ, &handler, call, err);
-    return call->operation != NULL;
+    return await(call, file_read_whole(&file, LARGEST_READ, file_was_read, call, err));
 }
 
-static void files_listed(json_t *listing, const struct error *err, void *arg)
+static void files_listed(const struct file_listing *listing, const struct error *err, void *arg)
 {
-    answer(arg, mcp_listing_content(listing), err);
+    answer(arg, listing ? mcp_listing_content(listing) : NULL, err);
 }
 
 static bool list_files(struct mcp_call *call, struct session *session, struct error *err)
 {
-    static const struct call_handler handler = {.done = files_listed};
     struct file_request file;
 
     return file_of(call, session, &file, err) &&
-           (call->operation = file_list(&file, 1, &handler, call, err));
+           await(call, file_list(&file, 1, files_listed, call, err));
 }
 
-static void file_described(json_t *description, const struct error *err, void *arg)
+static void file_described(const struct description *description, const struct error *err,
+                           void *arg)
 {
-    answer(arg, mcp_description_content(description), err);
+    answer(arg, description ? mcp_description_content(description) : NULL, err);
 }
 
 static bool describe_file(struct mcp_call *call, struct session *session, struct error *err)
 {
-    static const struct call_handler handler = {.done = file_described};
     struct file_request file;
 
     return file_of(call, session, &file, err) &&
-           (call->operation = survey_file(&file, &handler, call, err));
+           await(call, survey_file(&file, file_described, call, err));
 }
 
-static void python_restarted(json_t *reply, const struct error *err, void *arg)
+static void python_restarted(const struct error *err, void *arg)
 {
-    answer_with(arg, mcp_text("Python was restarted. Variables are gone; files are kept."), err);
+    if (!failed(arg, err))
+        answer_with(arg, mcp_text("Python was restarted. Variables are gone; files are kept."));
 }
 
 static bool restart_python(struct mcp_call *call, struct session *session, struct error *err)
 {
-    static const struct call_handler handler = {.done = python_restarted};
-
-    return (call->operation = context_restart(session, api_caller(call->request), "default",
-                                              &handler, call, err));
+    return await(call, context_restart(session, api_caller(call->request), DEFAULT_CONTEXT,
+                                       python_restarted, call, err));
 }
 
 static bool end_sandbox(struct mcp_call *call, struct session *session, struct error *err)
 {
     session_end(session, api_caller(call->request), NULL, NULL);
-    answer_with(call, mcp_text("The sandbox has ended, with its variables and files."), NULL);
+    answer_with(call, mcp_text("The sandbox has ended, with its variables and files."));
     return true;
 }
 

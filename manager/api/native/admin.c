@@ -110,12 +110,17 @@ void native_key_list(struct http_request *request)
                     json_pack("{s:o}", "keys", keys_describe(api_of(request)->tenants)));
 }
 
+static void key_revoked(json_t *key, const struct error *err, void *arg)
+{
+    api_reply_no_content(err, arg);
+}
+
 void native_key_revoke(struct http_request *request)
 {
     struct error err;
 
     if (!key_revoke(api_of(request)->tenants, api_caller(request), http_parameter(request, "key"),
-                    api_reply_no_content.done, request, &err))
+                    key_revoked, request, &err))
         http_reply_error(request, &err);
 }
 

@@ -14,16 +14,30 @@ static bool cell_of(struct http_request *request, struct cell_selector *which)
     return true;
 }
 
+static void files_listed(const struct cell_files *page, const struct error *err, void *arg)
+{
+    if (!api_refused(arg, err))
+        http_reply_json(arg, 200,
+                        json_pack("{s:o,s:b,s:b}", "files", json_strings(page->paths), "has_more",
+                                  page->has_more, "truncated", page->truncated));
+}
+
 void native_execution_files(struct http_request *request)
 {
     struct cell_selector which;
     struct error err;
 
     if (cell_of(request, &which))
-        api_await(request,
-                  cell_list_files(&which, http_query(request, "after"), &api_reply_relayed, request,
-                                  &err),
-                  &err);
+        api_await(
+            request,
+            cell_list_files(&which, http_query(request, "after"), files_listed, request, &err),
+            &err);
+}
+
+static void input_decided(bool is_wanted, const struct error *err, void *arg)
+{
+    if (!api_refused(arg, err))
+        http_reply_json(arg, 200, json_pack("{s:b}", "wanted", is_wanted));
 }
 
 void native_input_await(struct http_request *request)
@@ -32,7 +46,7 @@ void native_input_await(struct http_request *request)
     struct error err;
 
     if (cell_of(request, &which))
-        api_await(request, cell_await_read(&which, &api_reply_relayed, request, &err), &err);
+        api_await(request, cell_await_read(&which, input_decided, request, &err), &err);
 }
 
 static struct operation *input_start(struct http_request *request,
@@ -55,7 +69,7 @@ static struct operation *input_start(struct http_request *request,
         return NULL;
     }
     struct operation *operation =
-        cell_give_input(which, offset, close_after, &api_reply_no_content, request, err);
+        cell_give_input(which, offset, close_after, api_reply_no_content, request, err);
     if (operation) {
         operation_write(operation, bytes, size);
         operation_end(operation);

@@ -3,66 +3,56 @@
 #include "manager/api/native/native.h"
 #include "manager/session/run.h"
 
-static bool wants_events(const struct http_request *request)
-{
-    const char *accepted = http_header(request, "Accept");
-
-    return accepted && strstr(accepted, "text/event-stream");
-}
-
-/* Takes `data`. The stream begins with its first event, so that a refusal is still an HTTP error.
- */
-static void event_send(struct http_request *request, const char *name, json_t *data)
-{
-    static const struct http_stream events = {
-        .content_type = "text/event-stream", .length = -1, .keep_alive = ": waiting\n\n"};
-    scoped_free char *head = xasprintf("event: %s\ndata: ", name);
-
-    if (!http_stream_has_begun(request))
-        http_stream_begin(request, 200, &events);
-    http_stream_write(request, head, strlen(head));
-    http_stream_write_json(request, data);
-    http_stream_write(request, "\n\n", 2);
-    json_decref(data);
-}
-
 static void started(const char *id, void *arg)
 {
-    event_send(arg, "started", json_pack("{s:s}", "id", id));
+    native_send_event(arg, "started", json_pack("{s:s}", "id", id));
 }
 
 static void output(bool is_stderr, const char *text, size_t size, void *arg)
 {
-    event_send(arg, is_stderr ? "stderr" : "stdout",
-               json_pack("{s:o}", "text", json_text(text, size)));
+    native_send_event(arg, is_stderr ? "stderr" : "stdout",
+                      json_pack("{s:o}", "text", json_text(text, size)));
 }
 
-static void result(json_t *bundle, bool is_main, void *arg)
+static void result(const struct cell_result *shown, void *arg)
 {
-    event_send(arg, "result", json_incref(bundle));
+    native_send_event(arg, "result", json_incref(shown->bundle));
 }
 
-static void events_done(json_t *execution, const struct error *err, void *arg)
+/* Takes `execution`, which is NULL when `err` is set. */
+static void execution_reply(struct http_request *request, json_t *execution,
+                            const struct error *err)
 {
-    if (err && !http_stream_has_begun(arg)) {
-        http_reply_error(arg, err);
-        return;
-    }
-    event_send(arg, err ? "error" : "execution", err ? native_error(err) : json_incref(execution));
-    http_stream_end(arg, true);
+    if (native_wants_events(request))
+        native_end_events(request, "execution", execution, err);
+    else if (!api_refused(request, err))
+        http_reply_json(request, 200, execution);
 }
 
-static void reply_done(json_t *execution, const struct error *err, void *arg)
+static void cell_done(struct cell_reply *reply, const struct error *err, void *arg)
 {
-    api_reply_relayed.done(execution, err, arg);
+    execution_reply(arg, reply ? cell_reply_document(reply) : NULL, err);
 }
 
-static const struct run_handler *handler_for(const struct http_request *request)
+static void run_done(const struct run_reply *reply, const struct error *err, void *arg)
 {
-    static const struct run_handler as_events = {started, {output, result, events_done}};
-    static const struct run_handler as_reply = {.execution.done = reply_done};
+    execution_reply(arg, reply ? run_reply_document(reply) : NULL, err);
+}
 
-    return wants_events(request) ? &as_events : &as_reply;
+static const struct execution_handler *cell_handler_for(const struct http_request *request)
+{
+    static const struct execution_handler as_events = {output, result, cell_done};
+    static const struct execution_handler as_reply = {.done = cell_done};
+
+    return native_wants_events(request) ? &as_events : &as_reply;
+}
+
+static const struct run_handler *run_handler_for(const struct http_request *request)
+{
+    static const struct run_handler as_events = {started, output, result, run_done};
+    static const struct run_handler as_reply = {.done = run_done};
+
+    return native_wants_events(request) ? &as_events : &as_reply;
 }
 
 static bool cell_read(const json_t *body, struct cell *cell, struct error *err)
@@ -105,10 +95,10 @@ void native_execution_start(struct http_request *request)
     if (fields_known(http_json(request), names, &err) &&
         cell_read(http_json(request), &cell, &err) &&
         field_boolean(http_json(request), "accepts_input", &cell.accepts_input, &err) &&
-        native_idempotency_key(request, &cell.idempotency_key, &err))
-        watch = execution_start(session, api_caller(request), &cell,
-                                &handler_for(request)->execution, request, &err);
-    if (watch && wants_events(request))
+        api_idempotency_key(request, &cell.idempotency_key, &err))
+        watch = execution_start(session, api_caller(request), &cell, cell_handler_for(request),
+                                request, &err);
+    if (watch && native_wants_events(request))
         started(execution_watch_id(watch), request);
     watch_await(request, watch, &err);
 }
@@ -122,7 +112,7 @@ void native_execution_get(struct http_request *request)
         watch_await(request,
                     execution_follow(session, api_caller(request),
                                      http_parameter(request, "execution"),
-                                     &handler_for(request)->execution, request, &err),
+                                     cell_handler_for(request), request, &err),
                     &err);
 }
 
@@ -145,7 +135,7 @@ void native_run(struct http_request *request)
         native_session_options(request, &wanted.session, &err) &&
         field_boolean(body, "return_files", &wanted.return_files, &err))
         run = run_start(api_of(request)->sessions, api_caller(request), &wanted,
-                        handler_for(request), request, &err);
+                        run_handler_for(request), request, &err);
     if (run)
         http_on_abandoned(request, run_abandoned, run);
     else

@@ -14,7 +14,8 @@ static bool file_of(struct http_request *request, struct file_request *file)
     const char *path = http_parameter(request, "path");
 
     *file = (struct file_request){.caller = api_caller(request), .path = path ? path : ""};
-    return (file->session = native_session(request)) != NULL;
+    file->session = native_session(request);
+    return file->session != NULL;
 }
 
 static void transfer_abandoned(void *arg)
@@ -52,7 +53,7 @@ static void upload_end(void *arg)
     operation_end(((struct transfer *)arg)->operation);
 }
 
-static void upload_accepted(json_t *event, void *arg)
+static void upload_accepted(void *arg)
 {
     static const struct http_body_handler handler = {upload_data, upload_end};
 
@@ -64,22 +65,19 @@ static void upload_drained(void *arg)
     http_body_resume(((struct transfer *)arg)->request);
 }
 
-static void upload_done(json_t *entry, const struct error *err, void *arg)
+static void upload_done(const struct file_entry *entry, const struct error *err, void *arg)
 {
     scoped_free struct transfer *transfer = arg;
 
-    if (err)
-        http_reply_error(transfer->request, err);
-    else
-        http_reply_json(transfer->request, 201,
-                        json_pack("{s:s,s:I}", "path", json_get_text(entry, "path", ""), "size",
-                                  (json_int_t)json_get_integer(entry, "size", 0)));
+    if (!api_refused(transfer->request, err))
+        http_reply_json(
+            transfer->request, 201,
+            json_pack("{s:s,s:I}", "path", entry->path, "size", (json_int_t)entry->size));
 }
 
 void native_file_put(struct http_request *request)
 {
-    static const struct call_handler handler = {
-        .event = upload_accepted, .drained = upload_drained, .done = upload_done};
+    static const struct upload_handler handler = {upload_accepted, upload_drained, upload_done};
     const char *encoding = http_header(request, "Content-Encoding");
     struct file_request file;
     struct error err;
@@ -98,51 +96,33 @@ void native_file_put(struct http_request *request)
     transfer_await(transfer, &err);
 }
 
-static int by_name(const void *a, const void *b)
+static json_t *entry_describe(const struct file_entry *entry)
 {
-    return strcmp(json_get_text(*(json_t *const *)a, "name", ""),
-                  json_get_text(*(json_t *const *)b, "name", ""));
+    return JSON_OBJECT_OF({"name", json_string(entry->name)}, {"path", json_string(entry->path)},
+                          {"type", json_string(file_type_name(entry->type))},
+                          {"size", json_integer(entry->size)},
+                          {"modified_at", json_time(entry->modified_ms)}, );
 }
 
-static json_t *entry_describe(const json_t *entry)
+static void listing_done(const struct file_listing *listing, const struct error *err, void *arg)
 {
-    return json_pack("{s:s,s:s,s:s,s:I,s:o}", "name", json_get_text(entry, "name", ""), "path",
-                     json_get_text(entry, "path", ""), "type",
-                     json_get_text(entry, "type", "other"), "size",
-                     (json_int_t)json_get_integer(entry, "size", 0), "modified_at",
-                     json_time(MAX(json_get_integer(entry, "modified_ms", 0), 1)));
-}
-
-static void listing_done(json_t *listing, const struct error *err, void *arg)
-{
-    if (err) {
-        http_reply_error(arg, err);
+    if (api_refused(arg, err))
         return;
-    }
-    const json_t *found = json_object_get(listing, "events");
-    size_t count = json_array_size(found);
-    scoped_free json_t **sorted = xcalloc(count, sizeof *sorted);
     json_t *entries = json_array();
-
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = json_array_get(found, i);
-    qsort(sorted, count, sizeof *sorted, by_name);
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(entries, entry_describe(sorted[i]));
+    for (size_t i = 0; i < listing->count; i++)
+        json_array_append_new(entries, entry_describe(&listing->entries[i]));
     http_reply_json(arg, 200,
-                    json_pack("{s:s,s:o,s:b}", "path", json_get_text(listing, "path", ""),
-                              "entries", entries, "truncated",
-                              json_get_flag(listing, "truncated")));
+                    json_pack("{s:s,s:o,s:b}", "path", listing->path, "entries", entries,
+                              "truncated", listing->truncated));
 }
 
 static void folder_list(struct http_request *request)
 {
-    static const struct call_handler handler = {.done = listing_done};
     struct file_request file;
     struct error err;
 
     if (file_of(request, &file))
-        api_await(request, file_list(&file, 1, &handler, request, &err), &err);
+        api_await(request, file_list(&file, 1, listing_done, request, &err), &err);
 }
 
 void native_file_get(struct http_request *request)
@@ -159,7 +139,14 @@ void native_file_delete(struct http_request *request)
     struct error err;
 
     if (file_of(request, &file))
-        api_await(request, file_remove(&file, &api_reply_no_content, request, &err), &err);
+        api_await(request, file_remove(&file, api_reply_no_content, request, &err), &err);
+}
+
+static void file_described(const struct description *description, const struct error *err,
+                           void *arg)
+{
+    if (!api_refused(arg, err))
+        http_reply_json(arg, 200, json_incref(description->document));
 }
 
 void native_file_describe(struct http_request *request)
@@ -168,7 +155,16 @@ void native_file_describe(struct http_request *request)
     struct error err;
 
     if (file_of(request, &file))
-        api_await(request, survey_file(&file, &api_reply_relayed, request, &err), &err);
+        api_await(request, survey_file(&file, file_described, request, &err), &err);
+}
+
+static void thumbnail_made(const struct thumbnail *thumbnail, const struct error *err, void *arg)
+{
+    if (!api_refused(arg, err))
+        http_reply_json(arg, 200,
+                        json_pack("{s:s,s:o,s:o}", "mime", thumbnail->mime, "base64",
+                                  json_span(thumbnail->base64), "note",
+                                  json_span(thumbnail->note)));
 }
 
 void native_file_thumbnail(struct http_request *request)
@@ -177,5 +173,5 @@ void native_file_thumbnail(struct http_request *request)
     struct error err;
 
     if (file_of(request, &file))
-        api_await(request, survey_picture(&file, &api_reply_relayed, request, &err), &err);
+        api_await(request, survey_picture(&file, thumbnail_made, request, &err), &err);
 }

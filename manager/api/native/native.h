@@ -29,5 +29,14 @@ struct session *native_session(struct http_request *request);
 /* Reads the fields that sessions and one-shot runs share, and the Idempotency-Key header. */
 bool native_session_options(struct http_request *request, struct session_options *options,
                             struct error *err);
-bool native_idempotency_key(const struct http_request *request, const char **key,
-                            struct error *err);
+
+/* Whether the client asked for server-sent events. */
+bool native_wants_events(const struct http_request *request);
+
+/* Takes `data`. The stream begins with its first event, so that a refusal is still an HTTP error.
+ */
+void native_send_event(struct http_request *request, const char *name, json_t *data);
+
+/* Finishes the request with a last event, or else with the error. `data` is NULL if that is set. */
+void native_end_events(struct http_request *request, const char *name, json_t *data,
+                       const struct error *err);

@@ -43,11 +43,6 @@ static const struct http_route routes[] = {
 };
 /* clang-format on */
 
-json_t *native_error(const struct error *err)
-{
-    return json_pack("{s:{s:s,s:s}}", "error", "code", error_code(err->kind), "message", err->text);
-}
-
 static void native_refuse(struct http_request *request, int status, const struct error *err)
 {
     http_reply_json(request, status, native_error(err));

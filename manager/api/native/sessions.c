@@ -1,56 +1,47 @@
 #include "manager/api/native/native.h"
 #include "manager/session/contexts.h"
 #include "manager/session/execution.h"
+#include "manager/session/listing.h"
 #include "manager/session/survey.h"
 
-enum { LONGEST_IDEMPOTENCY_KEY = 255, DEFAULT_PAGE = 100, LARGEST_PAGE = 1000 };
+enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 1000 };
 
-struct session *native_session(struct http_request *request)
+static json_t *ending_describe(const struct session_info *session)
 {
-    return api_session(request, http_parameter(request, "id"));
+    if (session->state != SESSION_ENDED)
+        return json_null();
+    return JSON_OBJECT_OF({"at", json_time(session->ended_ms)},
+                          {"reason", json_string(end_reason_names[session->end_reason])},
+                          {"message", json_string(session->end_message)}, );
 }
 
-bool native_idempotency_key(const struct http_request *request, const char **key, struct error *err)
+static json_t *session_describe(const struct session_info *session)
 {
-    *key = http_header(request, "Idempotency-Key");
-    return !*key || (**key && strlen(*key) <= LONGEST_IDEMPOTENCY_KEY) ||
-           error_set(err, ERR_INVALID, "Idempotency-Key must have 1 to %d characters; a UUID suits",
-                     LONGEST_IDEMPOTENCY_KEY);
-}
-
-bool native_session_options(struct http_request *request, struct session_options *options,
-                            struct error *err)
-{
-    const json_t *body = http_json(request);
-    int64_t memory_mb = 0;
-    bool valid = field_string(body, "policy", &options->policy, err) &&
-                 field_number(body, "memory_mb", 1, LARGEST_NUMBER, &memory_mb, err) &&
-                 field_json(body, "allowed_imports", JSON_ARRAY,
-                            &options->tightening.allowed_imports, err) &&
-                 field_json(body, "env", JSON_OBJECT, &options->env, err) &&
-                 native_idempotency_key(request, &options->idempotency_key, err);
-
-    options->tightening.memory = memory_mb * MIB;
-    return valid;
+    return JSON_OBJECT_OF(
+        {"id", json_string(session->id)}, {"policy", json_string(session->policy)},
+        {"tenant", json_string(session->tenant)},
+        {"state", json_string(session_state_names[session->state])},
+        {"created_at", json_time(session->created_ms)},
+        {"expires_at", json_time(session->expires_ms)},
+        {"idle_expires_at", json_time(session->idle_expires_ms)},
+        {"labels", json_incref(session->labels)}, {"limits", limits_describe(session->limits)},
+        {"allowed_imports", json_or_null(json_incref(session->allowed_imports))},
+        {"datasets", json_incref(session->datasets)},
+        {"container", json_string(session->container)}, {"ended", ending_describe(session)}, );
 }
 
 static void session_reply(struct http_request *request, int status, const struct session *session,
                           const struct error *err)
 {
-    if (err)
-        http_reply_error(request, err);
-    else
-        http_reply_json(request, status, session_describe(session));
+    if (api_refused(request, err))
+        return;
+    struct session_info info = session_info(session);
+    http_reply_json(request, status, session_describe(&info));
 }
 
 static void session_created(struct session *session, const struct error *err, void *arg)
 {
     session_reply(arg, 201, session, err);
-}
-
-static void creation_abandoned(void *arg)
-{
-    session_opening_cancel(arg);
 }
 
 void native_session_create(struct http_request *request)
@@ -70,10 +61,7 @@ void native_session_create(struct http_request *request)
         opening = session_open(api_of(request)->sessions, api_caller(request), &options,
                                session_created, request, &err);
     }
-    if (opening)
-        http_on_abandoned(request, creation_abandoned, opening);
-    else
-        http_reply_error(request, &err);
+    api_await_opening(request, opening, &err);
 }
 
 /* Each "label" parameter is NAME:VALUE. */
@@ -95,29 +83,41 @@ static bool labels_read(const struct http_request *request, json_t *labels, stru
     return true;
 }
 
-void native_session_list(struct http_request *request)
+static bool filter_read(const struct http_request *request, struct session_filter *filter,
+                        struct error *err)
 {
     const char *state = http_query(request, "state");
+    bool all = equal(state, "all"), live = all || !state || equal(state, "live");
+
+    filter->running = live;
+    filter->paused = live;
+    filter->ended = all || equal(state, "ended");
+    filter->tenant = http_query(request, "tenant");
+    return live || filter->ended || error_set(err, ERR_INVALID, "state must be live, ended or all");
+}
+
+void native_session_list(struct http_request *request)
+{
     scoped_json *labels = json_object();
-    struct session_filter filter = {.live = !state || equal(state, "live") || equal(state, "all"),
-                                    .ended = equal(state, "ended") || equal(state, "all"),
-                                    .tenant = http_query(request, "tenant"),
-                                    .labels = labels,
-                                    .cursor = http_query(request, "cursor"),
-                                    .limit = DEFAULT_PAGE};
-    json_t *page = NULL;
+    scoped_arena arena = {0};
+    struct session_filter filter = {.labels = labels};
+    struct page_request wanted = {.cursor = http_query(request, "cursor"), .limit = DEFAULT_PAGE};
+    struct session_page page;
     struct error err;
 
-    if (!filter.live && !filter.ended)
-        error_set(&err, ERR_INVALID, "state must be live, ended or all");
-    else if (query_number(request, "limit", 1, LARGEST_PAGE, &filter.limit, &err) &&
-             labels_read(request, labels, &err))
-        page = sessions_list(api_of(request)->sessions, api_caller(request), &filter,
-                             session_describe, &err);
-    if (page)
-        http_reply_json(request, 200, page);
-    else
+    if (!filter_read(request, &filter, &err) ||
+        !query_number(request, "limit", 1, LARGEST_PAGE, &wanted.limit, &err) ||
+        !labels_read(request, labels, &err) ||
+        !sessions_list(api_of(request)->sessions, api_caller(request), &filter, &wanted, &page,
+                       &arena, &err)) {
         http_reply_error(request, &err);
+        return;
+    }
+    json_t *sessions = json_array();
+    for (size_t i = 0; i < page.count; i++)
+        json_array_append_new(sessions, session_describe(&page.sessions[i]));
+    http_reply_json(request, 200,
+                    json_pack("{s:o,s:s?}", "sessions", sessions, "next_cursor", page.next_cursor));
 }
 
 void native_session_get(struct http_request *request)
@@ -148,17 +148,12 @@ void native_session_extend(struct http_request *request)
         http_reply_error(request, &err);
 }
 
-static void session_deleted(struct session *session, const struct error *err, void *arg)
-{
-    http_reply_empty(arg, 204);
-}
-
 void native_session_delete(struct http_request *request)
 {
     struct session *session = native_session(request);
 
     if (session)
-        session_end(session, api_caller(request), session_deleted, request);
+        session_end(session, api_caller(request), api_reply_stored, request);
 }
 
 void native_session_interrupt(struct http_request *request)
@@ -168,7 +163,7 @@ void native_session_interrupt(struct http_request *request)
 
     if (!session)
         return;
-    if (session_interrupt(session, api_caller(request), NULL, &err))
+    if (session_interrupt(session, api_caller(request), &err))
         http_reply_empty(request, 204);
     else
         http_reply_error(request, &err);
@@ -181,9 +176,17 @@ void native_session_restart(struct http_request *request)
 
     if (session)
         api_await(request,
-                  context_restart(session, api_caller(request), "default", &api_reply_no_content,
-                                  request, &err),
+                  context_restart(session, api_caller(request), DEFAULT_CONTEXT,
+                                  api_reply_no_content, request, &err),
                   &err);
+}
+
+static void packages_found(const struct packages *packages, const struct error *err, void *arg)
+{
+    if (!api_refused(arg, err))
+        http_reply_json(arg, 200,
+                        json_pack("{s:s,s:o}", "python", packages->python, "packages",
+                                  json_pairs(packages->versions)));
 }
 
 void native_session_packages(struct http_request *request)
@@ -193,6 +196,6 @@ void native_session_packages(struct http_request *request)
 
     if (session)
         api_await(request,
-                  survey_packages(session, api_caller(request), &api_reply_relayed, request, &err),
+                  survey_packages(session, api_caller(request), packages_found, request, &err),
                   &err);
 }

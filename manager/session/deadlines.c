@@ -1,0 +1,97 @@
+/* What time does to a live session: its ttl, its idle limit, its lifetime, and the pauses between. */
+#include "common/units.h"
+#include "manager/session/internal.h"
+
+static void state_and_expiry_set(struct session *session, enum session_state state,
+                                 int64_t expires_ms)
+{
+    session->deadlines.expires_ms = expires_ms;
+    if (session->state != state) {
+        session_become(session, state);
+        session->deadlines.active_ms = monotonic_ms();
+        session->residence->meter.last_reading_was_paused = false;
+        guest_tell(session, state == SESSION_PAUSED ? "pause" : "resume");
+        interrupts_send_deferred(session);
+        activities_follow_pause(session);
+    }
+    guest_send_terms(session);
+    deadlines_arm(session);
+}
+
+void deadlines_run_until(struct session *session, int64_t expires_ms)
+{
+    state_and_expiry_set(session, SESSION_RUNNING, expires_ms);
+}
+
+void deadlines_pause(struct session *session)
+{
+    int64_t limit_ms = session->deadlines.pause_limit_ms;
+    int64_t end_ms = session_lifetime_end_ms(session);
+
+    if (limit_ms)
+        end_ms = MIN(end_ms, session_now_ms(session) + limit_ms);
+    state_and_expiry_set(session, SESSION_PAUSED, end_ms);
+}
+
+static void session_expire(struct session *session)
+{
+    if (session->deadlines.expires_ms >= session_lifetime_end_ms(session)) {
+        scoped_free char *message = xasprintf("it reached its policy's lifetime of %s",
+                                              duration_text(session->limits.lifetime_ms).text);
+        session_finish(session, END_LIFETIME, message, NULL);
+    } else if (session->deadlines.rule == PAUSE_AT_TTL && !session_is_paused(session)) {
+        deadlines_pause(session);
+        session_audit(session, NULL, "session.pause", "ok", NULL);
+        session_save(session, NULL, NULL);
+    } else {
+        session_finish(session, END_EXPIRED, "its time to live ran out", NULL);
+    }
+}
+
+void session_end_idle(struct session *session)
+{
+    scoped_free char *message = xasprintf("it was idle for %s, its policy's limit",
+                                          duration_text(session->limits.idle_ms).text);
+
+    session_finish(session, END_IDLE, message, NULL);
+}
+
+/* While we cannot reach it, we cannot know that it is idle. */
+static bool idle_limit_applies(const struct session *session)
+{
+    return session_can_idle(session) && session_has_link(session, LINK_UP);
+}
+
+static int64_t idle_left_ms(const struct session *session)
+{
+    return session->deadlines.active_ms + session->limits.idle_ms - monotonic_ms();
+}
+
+static void timer_fired(evutil_socket_t fd, short what, void *arg)
+{
+    struct session *session = arg;
+
+    if (session_time_left_ms(session) <= 0) {
+        session_expire(session);
+        return;
+    }
+    if (idle_limit_applies(session) && !TAILQ_EMPTY(&session->activities)) {
+        session->deadlines.active_ms = monotonic_ms();
+        guest_tell(session, "ping"); /* it cannot tell that a quiet stream is still wanted */
+    }
+    if (idle_limit_applies(session) && idle_left_ms(session) <= 0)
+        session_end_idle(session);
+    else
+        deadlines_arm(session);
+}
+
+void deadlines_arm(struct session *session)
+{
+    int64_t left_ms = session_time_left_ms(session);
+
+    if (idle_limit_applies(session)) /* early enough for a ping to be in time */
+        left_ms = MIN(left_ms, MIN(idle_left_ms(session), session->limits.idle_ms / 2));
+    if (!session->deadlines.timer)
+        session->deadlines.timer = evtimer_new(session->sessions->base, timer_fired, session);
+    timer_start(session->deadlines.timer, left_ms);
+}

@@ -1,0 +1,69 @@
+/* What a request for a session must satisfy, whatever its policy. */
+#include <ctype.h>
+
+#include "common/units.h"
+#include "manager/session/internal.h"
+
+enum {
+    LARGEST_ENVIRONMENT = 96 * 1024,
+    LARGEST_LABELS = 8 * 1024,
+    MOST_IMPORTS = 256,
+    LONGEST_USER = 255,
+};
+
+static bool strings_check(const json_t *object, const char *field, size_t limit, struct error *err)
+{
+    const char *name;
+    json_t *value;
+
+    if (object && !json_is_object(object))
+        return error_set(err, ERR_INVALID, "%s must be an object of strings", field);
+    json_object_foreach((json_t *)object, name, value) {
+        if (!json_is_string(value) || strlen(json_string_value(value)) != json_string_length(value))
+            return error_set(err, ERR_INVALID, "\"%.80s\" in %s must be a string with no NUL", name,
+                             field);
+    }
+    return !object || json_dumpb(object, NULL, 0, JSON_COMPACT) <= limit ||
+           error_set(err, ERR_TOO_LARGE,
+                     "%s is larger than the limit of %s; put the data in a file", field,
+                     size_text((int64_t)limit).text);
+}
+
+bool environment_check(const json_t *env, const char *field, struct error *err)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach((json_t *)env, name, value) {
+        if (!*name || strchr(name, '='))
+            return error_set(err, ERR_INVALID,
+                             "a variable's name in %s cannot be empty or hold \"=\"", field);
+    }
+    return strings_check(env, field, LARGEST_ENVIRONMENT, err);
+}
+
+
+static bool user_is_valid(const char *user)
+{
+    for (const char *byte = user; *byte; byte++) {
+        if (iscntrl((unsigned char)*byte))
+            return false;
+    }
+    return *user && strlen(user) <= LONGEST_USER;
+}
+
+bool options_check(const struct session_options *options, struct error *err)
+{
+    if (json_array_size(options->tightening.allowed_imports) > MOST_IMPORTS)
+        return error_set(err, ERR_INVALID, "allowed_imports may name at most %d modules",
+                         MOST_IMPORTS);
+    if (options->name && !name_is_valid(options->name))
+        return error_set(err, ERR_INVALID,
+                         "name must have 1 to 63 of a-z, A-Z, 0-9, \"-\", \"_\" and \".\", and start "
+                         "with a letter or a digit");
+    if (options->user && !user_is_valid(options->user))
+        return error_set(err, ERR_INVALID, "user must have 1 to %d bytes, and no control character",
+                         LONGEST_USER);
+    return environment_check(options->env, "env", err) &&
+           strings_check(options->labels, "labels", LARGEST_LABELS, err);
+}
