@@ -1,7 +1,7 @@
 /* All that a guest can say: Docker's wrapping, frames, calls, and a cell's report. */
 #include "manager/engine/docker/demultiplexer.h"
 #include "manager/sandbox/calls.h"
-#include "manager/session/outcome.h"
+#include "manager/session/cell_reply.h"
 #include "tests/fuzz/fuzz.h"
 
 static void output(bool is_stderr, const char *bytes, size_t size, void *arg)
@@ -16,10 +16,37 @@ static void event(json_t *value, void *arg)
     require(!value || json_is_object(value));
 }
 
+/* The same JSON as every other kind of reply. */
+static void others_read(json_t *reply)
+{
+    scoped_arena arena = {0};
+    const json_t *events = json_object_get(reply, "events");
+    struct file_listing listing = reply_file_listing(reply, events, &arena);
+    struct cell_files page = reply_cell_files(reply, events, &arena);
+    struct cell_result result;
+
+    for (size_t i = 0; i < listing.count; i++)
+        require(listing.entries[i].size >= 0 && file_type_name(listing.entries[i].final_type));
+    for (size_t i = 0; i < page.paths.count; i++)
+        require(starts_with(page.paths.items[i], WORKSPACE "/"));
+    require(reply_file_changes(events, &arena).count == json_array_size(events));
+    require(reply_status(reply, &arena).idle_ms >= 0 && reply_usage(reply).cpu_us >= 0);
+    require(reply_cell_result(reply, &result) == json_is_object(result.bundle));
+    reply_commands(reply, &arena);
+    reply_packages(reply, &arena);
+}
+
 static void done(json_t *report, const struct error *err, void *arg)
 {
-    scoped_free char *notice = NULL;
-    scoped_json *outcome = outcome_from_report(report, &(struct limits){.memory = GIB}, &notice);
+    static const struct limits limits = {.memory = GIB};
+    struct cell_reply *reply = cell_reply_new("id");
+    struct cell_report read = reply_cell_report(report, &reply->arena);
+
+    reply->outcome = outcome_of_report(&read, &limits, &reply->arena);
+    outcome_notice(&read, &limits, &reply->arena);
+    scoped_json *outcome = cell_reply_document(reply);
+    cell_reply_release(reply);
+    others_read(report);
 
     require(!err || utf8_is_valid(err->text, strlen(err->text)));
     require(json_get_text(outcome, "status", NULL));
