@@ -11,10 +11,12 @@
 #include <sys/socket.h>
 
 #include "images/guest/child.h"
+#include "images/guest/entry.h"
 #include "images/guest/paths.h"
 #include "images/guest/pause.h"
 #include "images/guest/requests.h"
 #include "images/guest/usage.h"
+#include "images/guest/user_socket.h"
 
 struct transfer {
     struct stream *stream; /* NULL once it has closed */
@@ -44,7 +46,7 @@ static void transfer_reply(struct transfer *transfer)
     else if (!transfer->stage)
         stream_reply(stream, NULL);
     else if (stat(transfer->path, &status) == 0)
-        stream_reply(stream, path_describe(transfer->path, &status));
+        stream_reply(stream, entry_describe(transfer->path, &status));
     else
         stream_fail_errno(stream, "find", transfer->path);
 }
@@ -53,7 +55,7 @@ static void transfer_free(struct transfer *transfer)
 {
     if (transfer->stage)
         path_remove_tree(transfer->stage); /* it is still there only if the archiver was killed */
-    watch_close(&transfer->control);
+    user_socket_watch_close(&transfer->control);
     watch_close(&transfer->pipe);
     evbuffer_free(transfer->unsent);
     json_decref(transfer->verdict);
@@ -80,7 +82,7 @@ static void transfer_stream_closed(struct stream *stream)
     struct transfer *transfer = stream->owner;
 
     transfer->stream = NULL;
-    watch_close(&transfer->control);
+    user_socket_watch_close(&transfer->control);
     watch_close(&transfer->pipe);
     if (!transfer->archiver)
         transfer_free(transfer);
@@ -92,7 +94,7 @@ static void control_ready(evutil_socket_t fd, short what, void *arg)
 {
     struct transfer *transfer = arg;
     char packet[8192];
-    ssize_t size = read(fd, packet, sizeof packet);
+    ssize_t size = user_socket_read(fd, packet, sizeof packet);
 
     if (size < 0 && errno == EAGAIN)
         return;
@@ -102,7 +104,7 @@ static void control_ready(evutil_socket_t fd, short what, void *arg)
         return;
     }
     transfer->verdict = json_incref(message);
-    watch_close(&transfer->control);
+    user_socket_watch_close(&transfer->control);
 }
 
 static void archiver_exited(const struct child_exit *exit, void *arg)
@@ -261,7 +263,7 @@ void request_archive_read(struct stream *stream, json_t *request)
         stream_fail(stream, "invalid_request",
                     "cannot archive %.512s: it is not a folder; download it as a file", path);
     else if (transfer_start(stream, path, NULL))
-        stream_send_event(stream, path_describe(path, &status));
+        stream_send_event(stream, entry_describe(path, &status));
 }
 
 void request_archive_write(struct stream *stream, json_t *request)

@@ -81,7 +81,7 @@ static void cell_interrupt(struct cell *cell)
 {
     const struct child *child = cell->kernel->child;
 
-    if (is_paused()) { /* it could not answer, and would be killed for that */
+    if (is_paused()) { /* a paused kernel cannot obey, and would be killed for that */
         alarm_start(cell->alarm, 0);
         return;
     }

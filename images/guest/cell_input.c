@@ -9,7 +9,7 @@
 #include "images/guest/pause.h"
 #include "images/guest/processes.h"
 #include "images/guest/requests.h"
-#include "images/guest/usage.h"
+#include "images/guest/small_file.h"
 
 enum { FIRST_LOOK_MS = 2, LONGEST_INTERVAL_MS = 64 };
 

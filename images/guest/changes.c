@@ -7,6 +7,7 @@
 #include "images/guest/journal.h"
 #include "images/guest/paths.h"
 #include "images/guest/requests.h"
+#include "images/guest/walk.h"
 
 /* These keep a cell quick, and its reply within one frame. */
 enum { MOST_VISITS = 50000, MOST_PATHS = 1000, MOST_PATH_BYTES = 96 * 1024 };
@@ -41,7 +42,7 @@ struct search {
     bool has_next_page;
 };
 
-/* The newest cell whose list was cut. */
+/* The newest cell whose list of files was too long for its reply. */
 static struct {
     char *cell;
     struct changes *changes;
@@ -97,8 +98,9 @@ static enum walk_step entry_visit(const char *path, const struct stat *status, i
     struct search *search = arg;
     struct stamp stamp = {status->st_ino, status->st_size, nanoseconds(status->st_ctim)};
 
-    if (search->visits_left-- == 0)
+    if (search->visits_left == 0)
         return WALK_STOP;
+    search->visits_left--;
     if (S_ISDIR(status->st_mode))
         return folder_visit(search, path, status);
     if (!S_ISREG(status->st_mode) || stamp.changed_ns < search->changes->since_ns)
@@ -108,7 +110,7 @@ static enum walk_step entry_visit(const char *path, const struct stat *status, i
 
 static void search_run(struct search *search)
 {
-    if (!path_walk(WORKSPACE, entry_visit, search))
+    if (!walk_tree(WORKSPACE, entry_visit, search))
         search->missed = true;
 }
 

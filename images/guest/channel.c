@@ -3,12 +3,13 @@
 #include <errno.h>
 #include <event2/buffer.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 
 static struct {
     request_fn *opened;
     TAILQ_HEAD(, stream) streams;
     struct evbuffer *output;
-    struct event *writable;
+    struct event *readable, *writable; /* NULL while no daemon is connected */
     int64_t touched_ms;
     size_t input_size;
     uint8_t input[2 * WIRE_MAX_FRAME];
@@ -70,7 +71,8 @@ void stream_grant(struct stream *stream, size_t size)
 {
     uint8_t count[4];
 
-    if ((stream->owed += size) < WIRE_WINDOW / 4)
+    stream->owed += size;
+    if (stream->owed < WIRE_WINDOW / 4)
         return;
     wire_put_u32(count, stream->owed);
     stream->owed = 0;
@@ -121,15 +123,28 @@ void stream_fail_errno(struct stream *stream, const char *action, const char *su
 }
 
 /* A new daemon knows nothing of the last one's streams, so they end here. */
+static void streams_drop(void)
+{
+    while (!TAILQ_EMPTY(&channel.streams))
+        stream_free(TAILQ_FIRST(&channel.streams));
+    evbuffer_drain(channel.output, SIZE_MAX);
+}
+
+static void channel_disconnect(void)
+{
+    streams_drop();
+    watch_close(&channel.readable);
+    watch_close(&channel.writable);
+    channel.input_size = 0;
+}
+
 static void hello_received(const struct frame *frame)
 {
     uint8_t echo[WIRE_NONCE_SIZE + 4];
 
     if (frame->length < WIRE_NONCE_SIZE)
         return;
-    while (!TAILQ_EMPTY(&channel.streams))
-        stream_free(TAILQ_FIRST(&channel.streams));
-    evbuffer_drain(channel.output, SIZE_MAX);
+    streams_drop();
     memcpy(echo, frame->payload, WIRE_NONCE_SIZE);
     wire_put_u32(echo + WIRE_NONCE_SIZE, WIRE_VERSION);
     frame_send(FRAME_HELLO, 0, echo, sizeof echo);
@@ -157,7 +172,7 @@ static void stream_frame_received(const struct frame *frame)
             break;
     }
     if (!stream)
-        return; /* it crossed our reply */
+        return; /* the daemon sent it before our reply arrived */
     channel_touch();
 
     const struct stream_handler *handler = stream->handler;
@@ -181,9 +196,9 @@ static void channel_read(evutil_socket_t fd, short what, void *arg)
     size_t at = 0, consumed;
     struct frame frame;
 
-    if (count == 0)
-        exit(0); /* the engine keeps our input open, so no daemon can ever come again */
-    if (count < 0)
+    if (count == 0 || (count < 0 && errno != EAGAIN))
+        channel_disconnect();
+    if (count <= 0)
         return;
     channel.input_size += (size_t)count;
     for (enum frame_status status = FRAME_COMPLETE; status != FRAME_NEEDS_MORE; at += consumed) {
@@ -212,13 +227,28 @@ void channel_touch(void)
     channel.touched_ms = monotonic_ms();
 }
 
+void channel_connect(int input, int output)
+{
+    channel_disconnect();
+    evutil_make_socket_nonblocking(output);
+    channel.writable = event_new(loop, output, EV_WRITE, channel_flush, NULL);
+    channel.readable = watch_open(input, channel_read, NULL);
+}
+
+/* A container that is given no input gets /dev/null, which cannot be watched. */
+static bool has_standard_input(void)
+{
+    struct stat status;
+
+    return fstat(STDIN_FILENO, &status) == 0 && !S_ISCHR(status.st_mode);
+}
+
 void channel_start(request_fn *opened)
 {
     channel.opened = opened;
     TAILQ_INIT(&channel.streams);
     channel.output = evbuffer_new();
-    evutil_make_socket_nonblocking(STDOUT_FILENO);
-    channel.writable = event_new(loop, STDOUT_FILENO, EV_WRITE, channel_flush, NULL);
-    watch_open(STDIN_FILENO, channel_read, NULL);
+    if (has_standard_input())
+        channel_connect(STDIN_FILENO, STDOUT_FILENO);
     channel_touch();
 }

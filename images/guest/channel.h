@@ -14,7 +14,7 @@ struct stream_handler {
     void (*data)(struct stream *stream, const uint8_t *bytes, size_t size);
     void (*end)(struct stream *stream);
     void (*credit)(struct stream *stream);
-    /* The stream is about to be freed: after a reply, a cancel, or a new daemon's hello. */
+    /* The stream is about to be freed: after a reply, a cancel, a hello or a disconnection. */
     void (*closed)(struct stream *stream);
 };
 
@@ -30,7 +30,12 @@ struct stream {
 /* Replies, or adopts the stream. `request` lasts only for the call. */
 typedef void request_fn(struct stream *stream, json_t *request);
 
+/* The first connection is standard input and output. The end of one closes its streams, and the
+ * guest waits for the next. */
 void channel_start(request_fn *opened);
+
+/* Takes both descriptors, in place of the last connection. */
+void channel_connect(int input, int output);
 
 /* Milliseconds since the daemon last sent anything but a hello or a status request. */
 int64_t channel_idle_ms(void);

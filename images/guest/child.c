@@ -105,7 +105,10 @@ _Noreturn static void keeper_run(const struct child_spec *spec, int report_fd)
         close(fd);
     keeper_report(&program, sizeof program);
 
-    for (pid_t pid; (pid = wait4(-1, &status, __WALL, &usage)) > 0 || errno == EINTR;) {
+    for (;;) {
+        pid_t pid = wait4(-1, &status, __WALL, &usage);
+        if (pid < 0 && errno != EINTR)
+            _exit(0);
         if (pid != program)
             continue;
         struct child_exit outcome = {.code = WIFEXITED(status) ? WEXITSTATUS(status) : -1,
@@ -113,7 +116,6 @@ _Noreturn static void keeper_run(const struct child_spec *spec, int report_fd)
                                      .peak_kb = usage.ru_maxrss};
         keeper_report(&outcome, sizeof outcome);
     }
-    _exit(0);
 }
 
 static void report_read(evutil_socket_t fd, short what, void *arg)
@@ -181,7 +183,10 @@ static void children_reap(evutil_socket_t fd, short what, void *arg)
 
     if (read(fd, &info, sizeof info) < 0)
         return;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+    for (;;) {
+        pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
+        if (pid <= 0)
+            break;
         if (WIFSTOPPED(status)) {
             freezer_note_stop(pid);
             continue;
@@ -193,7 +198,8 @@ static void children_reap(evutil_socket_t fd, short what, void *arg)
         processes_kill_strays(&keepers);
 }
 
-/* PID 1 gets from inside only the signals that it handles or blocks, so this is the only one. */
+/* User code can send PID 1 only the signals that it handles or blocks, so it blocks just SIGCHLD.
+ */
 bool children_start(void)
 {
     sigset_t signals;

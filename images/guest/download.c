@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
+#include "images/guest/entry.h"
 #include "images/guest/paths.h"
 #include "images/guest/requests.h"
 
@@ -99,6 +100,6 @@ void request_file_read(struct stream *stream, json_t *request)
     *download = (struct download){.fd = fd, .left = S_ISREG(status.st_mode) ? status.st_size : 0};
     fd = -1;
     stream_adopt(stream, &handler, download);
-    stream_send_event(stream, path_describe(path, &status));
+    stream_send_event(stream, entry_describe(path, &status));
     download_advance(stream);
 }

@@ -2,9 +2,11 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "images/guest/entry.h"
 #include "images/guest/journal.h"
 #include "images/guest/paths.h"
 #include "images/guest/requests.h"
+#include "images/guest/walk.h"
 
 enum { MOST_ENTRIES = 20000, MOST_LISTING_BYTES = 4 * 1024 * 1024 };
 
@@ -13,7 +15,7 @@ static void reply_with_entry(struct stream *stream, const char *path)
     struct stat status;
 
     if (lstat(path, &status) == 0)
-        stream_reply(stream, path_describe(path, &status));
+        stream_reply(stream, entry_describe(path, &status));
     else
         stream_fail_errno(stream, "find", path);
 }
@@ -36,9 +38,10 @@ static enum walk_step listing_add(const char *path, const struct stat *status, i
 {
     struct listing *listing = arg;
 
-    if (++listing->count > MOST_ENTRIES || journal_size(listing->journal) > MOST_LISTING_BYTES)
+    listing->count++;
+    if (listing->count > MOST_ENTRIES || journal_size(listing->journal) > MOST_LISTING_BYTES)
         return WALK_STOP;
-    journal_add_event(listing->journal, path_describe(path, status));
+    journal_add_event(listing->journal, entry_describe(path, status));
     return depth < listing->depth ? WALK_ON : WALK_SKIP;
 }
 
@@ -56,7 +59,7 @@ void request_file_list(struct stream *stream, json_t *request)
     } else {
         struct listing listing = {.journal = journal_new(),
                                   .depth = json_get_integer(request, "depth", 1)};
-        bool is_whole = path_walk(path, listing_add, &listing);
+        bool is_whole = walk_tree(path, listing_add, &listing);
         journal_finish(listing.journal,
                        json_pack("{s:o,s:b}", "path", path_text(path), "truncated", !is_whole));
         journal_follow(listing.journal, stream);

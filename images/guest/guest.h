@@ -1,5 +1,5 @@
-/* The guest is PID 1 of a sandbox. It answers the daemon's requests on its standard input and
- * output, and supervises everything that runs user code:
+/* The guest is PID 1 of a sandbox. It answers the daemon's requests on the channel, and
+ * supervises everything that runs user code:
  *
  *   guest ─┬─ keeper ── kernel ── whatever its cells start       one per context
  *          └─ keeper ── command ── whatever it starts            one per command
@@ -25,13 +25,19 @@ static inline struct event *watch_open(int fd, event_callback_fn ready, void *ar
     return watch;
 }
 
+/* Frees the event, and returns its descriptor. */
+static inline int watch_release(struct event **watch)
+{
+    int fd = event_get_fd(*watch);
+
+    event_free(*watch);
+    *watch = NULL;
+    return fd;
+}
+
 /* Frees the event and closes its descriptor. Accepts one that is already closed. */
 static inline void watch_close(struct event **watch)
 {
-    if (!*watch)
-        return;
-    int fd = event_get_fd(*watch);
-    event_free(*watch);
-    close(fd);
-    *watch = NULL;
+    if (*watch)
+        close(watch_release(watch));
 }

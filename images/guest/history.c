@@ -30,7 +30,8 @@ void history_add(const char *id, struct journal *journal)
 
     *entry = (struct entry){.id = xstrdup(id), .journal = journal};
     TAILQ_INSERT_HEAD(&entries, entry, link);
-    if (++entry_count > MOST_IDS && oldest->finished) {
+    entry_count++;
+    if (entry_count > MOST_IDS && oldest->finished) {
         TAILQ_REMOVE(&entries, oldest, link);
         entry_count--;
         journal_release(oldest->journal);
@@ -51,9 +52,10 @@ void history_finished(const char *id)
         if (entry == newest || !entry->finished)
             continue;
         if (!entry->journal)
-            break; /* so are all older ones */
+            break; /* the older ones were dropped before it */
         bytes += journal_size(entry->journal);
-        if (++journals >= MOST_JOURNALS || bytes > MOST_JOURNAL_BYTES) {
+        journals++;
+        if (journals >= MOST_JOURNALS || bytes > MOST_JOURNAL_BYTES) {
             journal_release(entry->journal);
             entry->journal = NULL;
         }

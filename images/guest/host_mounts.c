@@ -112,13 +112,19 @@ static void search_mount(const char *mount, uint64_t restricted)
         search_folder(&search, json_string_value(json_array_get(folders, i)), folders);
 }
 
-bool host_mounts_seal(void)
+json_t *host_mounts_list(void)
 {
     const char *variable = getenv(MOUNTS_VARIABLE);
 
-    if (!variable)
+    return variable ? json_loads(variable, 0, NULL) : NULL;
+}
+
+bool host_mounts_seal(void)
+{
+    scoped_json *mounts = host_mounts_list();
+
+    if (!mounts)
         return true;
-    scoped_json *mounts = json_loads(variable, 0, NULL);
     uint64_t restricted = restrict_rights();
 
     unsetenv(MOUNTS_VARIABLE);

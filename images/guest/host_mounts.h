@@ -4,6 +4,9 @@
 
 #include "images/guest/channel.h"
 
+/* Until they are sealed, a new array of their paths; NULL if there are none. */
+json_t *host_mounts_list(void);
+
 /* Has Linux deny what it can to the guest and all that it starts, and searches the mounts for what
  * it cannot. After false, no user code may run. */
 bool host_mounts_seal(void);

@@ -28,7 +28,10 @@ struct journal *journal_new(void)
 
 void journal_release(struct journal *journal)
 {
-    if (!journal || --journal->references > 0)
+    if (!journal)
+        return;
+    journal->references--;
+    if (journal->references > 0)
         return;
     json_decref(journal->reply);
     free(journal->records);
@@ -74,8 +77,10 @@ static void record_add(struct journal *journal, enum frame_type type, const char
 {
     size_t needed = journal->size + RECORD_HEADER_SIZE + length;
 
-    if (needed > journal->capacity)
-        journal->records = xrealloc(journal->records, journal->capacity = needed + needed / 2);
+    if (needed > journal->capacity) {
+        journal->capacity = needed + needed / 2;
+        journal->records = xrealloc(journal->records, journal->capacity);
+    }
 
     uint8_t *record = journal->records + journal->size;
     record[0] = (uint8_t)type;

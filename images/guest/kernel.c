@@ -8,6 +8,7 @@
 
 #include "images/guest/terms.h"
 #include "images/guest/usage.h"
+#include "images/guest/user_socket.h"
 #include "images/snapshot/restore.h"
 
 enum { SMALL_READ = 8192, MOST_SMALL_READS = 32, GATHER_MS = 1 };
@@ -34,7 +35,10 @@ static void output_ready(evutil_socket_t fd, short what, void *arg)
     ssize_t count = output_read(kernel, index);
 
     /* A loop that prints would otherwise cost a frame, and five wake-ups, for every line. */
-    if (count > 0 && count < SMALL_READ && ++kernel->small_reads > MOST_SMALL_READS) {
+    if (count <= 0 || count >= SMALL_READ)
+        return;
+    kernel->small_reads++;
+    if (kernel->small_reads > MOST_SMALL_READS) {
         event_del(kernel->outputs[index]);
         timer_start(kernel->gathering, GATHER_MS);
     }
@@ -87,7 +91,7 @@ static bool messages_deliver(struct kernel *kernel)
 
 static ssize_t control_read(struct kernel *kernel)
 {
-    ssize_t count = read(event_get_fd(kernel->control), scratch, sizeof scratch);
+    ssize_t count = user_socket_read(event_get_fd(kernel->control), scratch, sizeof scratch);
 
     if (count < 0 && errno == EAGAIN)
         return 0;
@@ -100,7 +104,7 @@ static ssize_t control_read(struct kernel *kernel)
     }
     /* After an end of file the exit follows, or else the cell's timeout does. */
     event_del(kernel->writable);
-    watch_close(&kernel->control);
+    user_socket_watch_close(&kernel->control);
     return 0;
 }
 
@@ -206,7 +210,7 @@ void kernel_free(struct kernel *kernel)
         return;
     event_free(kernel->writable);
     event_free(kernel->gathering);
-    watch_close(&kernel->control);
+    user_socket_watch_close(&kernel->control);
     watch_close(&kernel->outputs[0]);
     watch_close(&kernel->outputs[1]);
     evbuffer_free(kernel->received);

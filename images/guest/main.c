@@ -5,10 +5,13 @@
 
 #include "images/guest/channel.h"
 #include "images/guest/child.h"
+#include "images/guest/confinement.h"
 #include "images/guest/contexts.h"
 #include "images/guest/host_mounts.h"
 #include "images/guest/language.h"
 #include "images/guest/lease.h"
+#include "images/guest/listener.h"
+#include "images/guest/relay.h"
 #include "images/guest/requests.h"
 #include "images/snapshot/restore.h"
 
@@ -18,11 +21,15 @@ int main(int argc, char **argv)
 {
     if (argc > 3 && equal(argv[1], RESTORE_FLAG))
         restore_main(argv);
+    if (equal(basename(argv[0]), RELAY_NAME))
+        return relay_main();
     /* Pausing and clearing up signal every other process, which is only safe in a container. */
     if (getpid() != 1) {
         fputs("The Paddock guest runs only as PID 1 of a container that paddockd made.\n", stderr);
         return 2;
     }
+    if (!confinement_check() || !languages_load())
+        return 1;
     /* Closes /proc/1/mem, /proc/1/fd and ptrace to user code. */
     prctl(PR_SET_DUMPABLE, 0);
     signal(SIGPIPE, SIG_IGN);
@@ -31,12 +38,10 @@ int main(int argc, char **argv)
     struct event_config *config = event_config_new();
     event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV | EVENT_BASE_FLAG_NO_CACHE_TIME);
     loop = event_base_new_with_config(config);
-    if (!loop || chdir(WORKSPACE) != 0 || !children_start()) {
+    if (!loop || chdir(WORKSPACE) != 0 || !children_start() || !listener_start()) {
         perror("the guest cannot start");
         return 1;
     }
-    if (!languages_load())
-        return 1;
     mkdir("data", 0755); /* where uploads go, and code expects to write; a dataset may be there */
     bool is_sealed = host_mounts_seal();
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "common/wire/base.h"
-#include "images/guest/usage.h"
+#include "images/guest/small_file.h"
 
 /* Both only guard against a /proc that changes under us. */
 enum { MOST_STOP_ROUNDS = 64, DEEPEST_TREE = 4096 };
@@ -47,7 +47,9 @@ void pid_set_clear(struct pid_set *set)
 
 static void pid_set_add_listed(struct pid_set *set, DIR *folder)
 {
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+    if (!folder)
+        return;
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
         long pid = strtol(entry->d_name, NULL, 10);
         if (pid > 1)
             pid_set_add(set, (pid_t)pid);
@@ -143,6 +145,18 @@ struct pid_set processes_list_visitors(void)
     return visitors;
 }
 
+int process_open_visitor(pid_t pid)
+{
+    char path[40];
+
+    snprintf(path, sizeof path, "/proc/%d", pid);
+    int folder = pid > 1 ? open(path, O_PATH | O_CLOEXEC) : -1;
+    /* Any process shows a parent of 0 as it is reaped, so it must still be there afterwards. */
+    if (folder >= 0 && (parent_of(pid) != 0 || faccessat(folder, "stat", F_OK, 0) != 0))
+        fd_release(&folder);
+    return folder;
+}
+
 /* Stops them all before killing any: each death would give a fork bomb a free pid. */
 static void selection_kill(const struct selection *selection)
 {
@@ -174,7 +188,12 @@ void processes_kill(pid_t root, const struct pid_set *spared)
 
 void processes_kill_strays(const struct pid_set *keepers)
 {
-    selection_kill(&(struct selection){.roots = keepers, .below = false, .spared = keepers});
+    struct pid_set roots = processes_list_visitors();
+
+    for (size_t i = 0; i < keepers->count; i++)
+        pid_set_add(&roots, keepers->pids[i]);
+    selection_kill(&(struct selection){.roots = &roots, .below = false, .spared = &roots});
+    pid_set_clear(&roots);
 }
 
 void process_reset_peak(pid_t pid)

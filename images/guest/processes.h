@@ -26,10 +26,14 @@ struct pid_set threads_list(const struct pid_set *spared);
 /* Those that came from outside, as an operator's `docker exec` does, and all below them. */
 struct pid_set processes_list_visitors(void);
 
+/* If the process itself came from outside, a descriptor of its folder in /proc; otherwise -1. The
+ * folder is empty once that process has gone, whoever has its pid by then. */
+int process_open_visitor(pid_t pid);
+
 /* Kills the descendants of `root`, except those in `spared`, which may be NULL. */
 void processes_kill(pid_t root, const struct pid_set *spared);
 
-/* Kills whatever is not one of `keepers` or below one. */
+/* Kills whatever is not a visitor, one of `keepers` or below one. */
 void processes_kill_strays(const struct pid_set *keepers);
 
 /* The peak resident memory of one process since the last reset, and the sum of it over the

@@ -7,6 +7,7 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
+#include "images/guest/entry.h"
 #include "images/guest/paths.h"
 #include "images/guest/requests.h"
 #include "images/guest/usage.h"
@@ -99,7 +100,7 @@ static void upload_end(struct stream *stream)
     }
     fd_release(&upload->fd);
     watchers_note_upload(target, replaces);
-    stream_reply(stream, path_describe(upload->path, &status));
+    stream_reply(stream, entry_describe(upload->path, &status));
 }
 
 /* Fails the stream unless all are set. */
@@ -142,11 +143,13 @@ void request_file_write(struct stream *stream, json_t *request)
     stream_adopt(stream, &handler, upload);
 
     bool exists = stat(target, &status) == 0;
-    if (exists && S_ISDIR(status.st_mode))
+    if (exists && S_ISDIR(status.st_mode)) {
         stream_fail(stream, "invalid_request", "cannot write %.512s: it is a folder", path);
-    else if ((!exists && errno != ENOENT) ||
-             (upload->fd = mkostemp(upload->temporary, O_CLOEXEC)) < 0 ||
-             fstatvfs(upload->fd, &disk) != 0)
+        return;
+    }
+    if (exists || errno == ENOENT)
+        upload->fd = mkostemp(upload->temporary, O_CLOEXEC);
+    if (upload->fd < 0 || fstatvfs(upload->fd, &disk) != 0)
         stream_fail_errno(stream, "write", path);
     else if ((uint64_t)size > disk.f_bavail * disk.f_frsize)
         refuse_for_space(stream, &disk);

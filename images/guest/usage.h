@@ -1,8 +1,6 @@
 /* What the container's own cgroup says, under version 1 or 2. What cannot be read counts as 0. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 /* What user code has cost so far. */
@@ -15,11 +13,3 @@ int64_t usage_oom_kills(void);
 /* Files are memory here. This is how many more bytes of them fit, short of the limit by a margin,
  * so that an upload kills no kernel. INT64_MAX if the limit is unknown. */
 int64_t usage_room_for_files(void);
-
-/* For files in /proc and /sys, in the guest itself and not in a fork of it. The text is cut to fit
- * and ended by a NUL. */
-bool small_file_read(const char *path, char *text, size_t size);
-bool small_file_write(const char *path, const char *text);
-
-/* The number on the line that starts with `name`, or 0. */
-int64_t text_field(const char *text, const char *name);

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <sys/inotify.h>
 
+#include "images/guest/entry.h"
 #include "images/guest/journal.h"
 #include "images/guest/paths.h"
 #include "images/guest/requests.h"
+#include "images/guest/walk.h"
 
 enum { MOST_WATCHERS = 32, MOST_FOLDERS = 4096, MOST_UNREAD = 4096 };
 
@@ -83,7 +85,7 @@ static void change_report(const char *path, const char *type)
         bool has_entry = watcher->with_entries && lstat(path, &status) == 0;
         json_array_append_new(watcher->unread,
                               json_pack("{s:o,s:s,s:o*}", "name", path_text(name), "type", type,
-                                        "entry", has_entry ? path_describe(path, &status) : NULL));
+                                        "entry", has_entry ? entry_describe(path, &status) : NULL));
     }
 }
 
@@ -152,7 +154,7 @@ static void tree_add(const char *path, bool is_new)
 {
     scoped_free char *closed = xasprintf("%s/", path);
 
-    if (folder_add(path) && !path_walk(path, tree_visit, &is_new))
+    if (folder_add(path) && !walk_tree(path, tree_visit, &is_new))
         watchers_spoil(closed, "its folders are nested too deeply");
 }
 
@@ -197,7 +199,8 @@ static void watcher_free(struct watcher *watcher)
     free(watcher->root);
     free(watcher);
     folders_prune(NULL);
-    if (--watcher_count == 0)
+    watcher_count--;
+    if (watcher_count == 0)
         watch_close(&notifications);
 }
 

@@ -1,0 +1,16 @@
+/* Files in /proc and /sys. Only the guest itself may use these: its forks have closed the folders
+ * that they keep open. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define CGROUP "/sys/fs/cgroup/"
+
+/* The text is cut to fit, and ended by a NUL. */
+bool small_file_read(const char *path, char *text, size_t size);
+bool small_file_write(const char *path, const char *text);
+
+/* The number on the line that starts with `name`, or 0. */
+int64_t text_field(const char *text, const char *name);
