@@ -67,6 +67,17 @@ typedef void engine_volumes_fn(const struct engine_volume *volumes, size_t count
 /* `topic` is one word, such as "selinux". */
 typedef void engine_advice_fn(const char *topic, const char *advice, void *arg);
 
+/* How an engine keeps the `done` of a call that is under way. */
+union engine_callback {
+    engine_done_fn *plain;
+    engine_image_fn *image;
+    engine_stream_fn *stream;
+    engine_fate_fn *fate;
+    engine_usage_fn *usage;
+    engine_names_fn *names;
+    engine_volumes_fn *volumes;
+};
+
 struct engine_ops {
     /* Renews the engine's facts. One must succeed before any other call but `free`. */
     void (*probe)(struct engine *engine, engine_done_fn *done, void *arg);

@@ -21,7 +21,8 @@ static int64_t subpool_demand(const struct subpool *subpool)
 static bool subpool_refill(struct subpool *subpool)
 {
     struct pool *pool = subpool->pool;
-    int64_t target = subpool_demand(subpool) + (subpool->policy ? subpool->policy->warm : 0);
+    int64_t warm_target = subpool->policy ? subpool->policy->warm : 0;
+    int64_t target = subpool_demand(subpool) + warm_target;
     int64_t quiet_in_ms = pool->last_lease_ms + FIRST_CELL_MS - monotonic_ms();
 
     if (subpool->counts[SLOT_WARM] > subpool_demand(subpool) &&
@@ -36,7 +37,7 @@ static bool subpool_refill(struct subpool *subpool)
         pool->starting >= pool_capacity(pool).concurrent_starts / 2 ||
         memory_spare(pool) < refill_margin)
         return false;
-    if (quiet_in_ms > 0 && subpool->counts[SLOT_WARM] * 2 >= subpool->policy->warm) {
+    if (quiet_in_ms > 0 && subpool->counts[SLOT_WARM] * 2 >= warm_target) {
         timer_start(pool->balance, quiet_in_ms);
         return false;
     }

@@ -22,15 +22,7 @@ enum call_kind {
 struct fake_call {
     enum call_kind kind;
     char *name; /* of its container, image, volume or instance */
-    union {
-        engine_done_fn *plain;
-        engine_image_fn *image;
-        engine_stream_fn *stream;
-        engine_fate_fn *fate;
-        engine_usage_fn *usage;
-        engine_names_fn *names;
-        engine_volumes_fn *volumes;
-    } done;
+    union engine_callback done;
     void *arg;
     struct fake_container *launching; /* until it joins the engine's containers */
     bool is_abandoned;
@@ -443,7 +435,7 @@ static struct fake_call *call_add(struct engine *engine, enum call_kind kind, co
 
 #define NAMED_CALL(function, kind, callback)                                                       \
     static void function(struct engine *engine, const char *name,                                  \
-                         __typeof__(((struct fake_call *)0)->done.callback) done, void *arg)       \
+                         __typeof__((union engine_callback){0}.callback) done, void *arg)          \
     {                                                                                              \
         call_add(engine, kind, name, arg)->done.callback = done;                                   \
     }

@@ -40,15 +40,7 @@ struct docker_call {
     struct docker *docker;
     char *subject;        /* the container, volume or image; or NULL */
     docker_step_fn *step; /* for the request that is out; or NULL */
-    union {
-        engine_done_fn *plain;
-        engine_image_fn *image;
-        engine_stream_fn *stream;
-        engine_fate_fn *fate;
-        engine_usage_fn *usage;
-        engine_names_fn *names;
-        engine_volumes_fn *volumes;
-    } done;
+    union engine_callback done;
     void *arg;
 
     /* Only for a launch. */
