@@ -23,6 +23,8 @@ int main(int argc, char **argv)
         restore_main(argv);
     if (equal(basename(argv[0]), RELAY_NAME))
         return relay_main();
+    if (argc == 2 && equal(argv[1], CPU_FEATURES_FLAG))
+        return restore_print_cpu_features();
     /* Pausing and clearing up signal every other process, which is only safe in a container. */
     if (getpid() != 1) {
         fputs("The Paddock guest runs only as PID 1 of a container that paddockd made.\n", stderr);

@@ -29,9 +29,16 @@ void restore_main(char **argv)
     fall_back(argv, "snapshots need an x86-64 host");
 }
 
+int restore_print_cpu_features(void)
+{
+    fputs("snapshots need an x86-64 host\n", stderr);
+    return 1;
+}
+
 #else
 
 #include <asm/prctl.h>
+#include <cpuid.h>
 
 #ifndef MAP_DROPPABLE
 #define MAP_DROPPABLE 0x08
@@ -43,6 +50,7 @@ enum { MOST_REGIONS = 8192, MOST_ATTEMPTS = 4 };
 struct header {
     char magic[8];
     char kernel[136];
+    char cpu_features[96];
     uint64_t file_size, region_count;
     uint64_t thread_pointer;
     uint64_t resume_function, resume_argument;
@@ -72,16 +80,54 @@ static void *address(uint64_t value)
     return (void *)(uintptr_t)value;
 }
 
+struct cpuid {
+    unsigned eax, ebx, ecx, edx;
+};
+
+/* All zero for a leaf above `highest`, which would otherwise answer as some other leaf. */
+static struct cpuid cpuid_ask(unsigned leaf, unsigned subleaf, unsigned highest)
+{
+    struct cpuid answer = {0};
+
+    if (leaf <= highest)
+        __cpuid_count(leaf, subleaf, answer.eax, answer.ebx, answer.ecx, answer.edx);
+    return answer;
+}
+
+/* Libraries choose their code by these as they are imported, so on another CPU a copy could die of
+ * SIGILL. They are the feature bits, the registers that the kernel enables, and their saved size.
+ */
+static void cpu_features_describe(char text[sizeof header.cpu_features])
+{
+    unsigned highest = __get_cpuid_max(0, NULL), enabled_registers = 0;
+    struct cpuid basic = cpuid_ask(1, 0, highest), newer = cpuid_ask(7, 0, highest);
+    struct cpuid extended = cpuid_ask(0x80000001, 0, UINT32_MAX); /* every x86-64 has it */
+
+    if (basic.ecx & bit_OSXSAVE)
+        __asm__("xgetbv" : "=a"(enabled_registers) : "c"(0) : "edx");
+    snprintf(text, sizeof header.cpu_features, "%x %x %x %x %x %x %x %x %x %x", basic.ecx,
+             basic.edx, newer.ebx, newer.ecx, newer.edx, cpuid_ask(7, 1, highest).eax, extended.ecx,
+             extended.edx, enabled_registers, cpuid_ask(0xD, 0, highest).ebx);
+}
+
+int restore_print_cpu_features(void)
+{
+    char features[sizeof header.cpu_features];
+
+    cpu_features_describe(features);
+    return fputs(features, stdout) < 0;
+}
+
 static const char *snapshot_read(int fd)
 {
-    char kernel[sizeof header.kernel];
+    char kernel[sizeof header.kernel], features[sizeof header.cpu_features];
     struct utsname system;
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) != 0)
         return "its file is missing";
     if (read(fd, &header, sizeof header) != sizeof header ||
-        memcmp(header.magic, "PDKSNAP1", sizeof header.magic) != 0 ||
+        memcmp(header.magic, "PDKSNAP2", sizeof header.magic) != 0 ||
         header.file_size != (uint64_t)status.st_size || header.region_count > MOST_REGIONS)
         return "its file is damaged";
     ssize_t size = (ssize_t)(header.region_count * sizeof *regions);
@@ -89,8 +135,12 @@ static const char *snapshot_read(int fd)
         return "its file is damaged";
     uname(&system);
     snprintf(kernel, sizeof kernel, "%s %s", system.release, system.version);
-    return strncmp(kernel, header.kernel, sizeof kernel) == 0 ? NULL
-                                                              : "it was made under another kernel";
+    if (strncmp(kernel, header.kernel, sizeof kernel) != 0)
+        return "it was made under another kernel";
+    cpu_features_describe(features);
+    if (strncmp(features, header.cpu_features, sizeof features) != 0)
+        return "it was made on a CPU with other features";
+    return NULL;
 }
 
 static bool region_map(const struct region *region, int fd)

@@ -6,7 +6,11 @@
 #pragma once
 
 #define RESTORE_FLAG "--restore"
+#define CPU_FEATURES_FLAG "--cpu-features"
 
 /* `argv` is {program, RESTORE_FLAG, snapshot, fallback...}. On any doubt it runs the fallback
  * command in its place, with the reason in PADDOCK_SNAPSHOT_PROBLEM. */
 _Noreturn void restore_main(char **argv);
+
+/* Prints this CPU's features as the snapshot's header records them, and returns an exit status. */
+int restore_print_cpu_features(void);

@@ -75,6 +75,23 @@ def test_the_pool_says_which_is_in_use_and_why(restoring):
     assert not is_restored(restoring.open(policy="plain"))
 
 
+@pytest.mark.parametrize(("offset", "cause"), [(8, "another kernel"), (144, "CPU with other")])
+def test_one_from_another_host_is_refused(restoring, offset, cause):
+    code = f"""
+import os, subprocess
+with open('/opt/paddock/snapshot/kernel', 'rb') as real, open('/tmp/foreign', 'wb') as foreign:
+    head = bytearray(real.read(1 << 19))
+    head[{offset}] ^= 1
+    foreign.write(head)
+    foreign.truncate(os.fstat(real.fileno()).st_size)
+fallback = ['/bin/sh', '-c', 'echo $PADDOCK_SNAPSHOT_PROBLEM']
+subprocess.run(['/opt/paddock/bin/guest', '--restore', '/tmp/foreign', *fallback]);
+"""
+    with restoring.open(policy="two") as session:
+        assert is_restored(session)
+        assert cause in session.printed(code)
+
+
 def test_a_preload_that_cannot_be_saved_falls_back(start_daemon):
     daemon = start_daemon({"p": policy("{warm: 1}", python="{preload: [absent]}")}, snapshots=True)
     snapshot = daemon.pool("p")["snapshot"]

@@ -8,6 +8,7 @@ import mmap
 import os
 import re
 import struct
+import subprocess
 from collections.abc import Iterator
 from enum import IntEnum
 from pathlib import Path
@@ -98,7 +99,8 @@ def write(pid: int, resume: bytes, file: BinaryIO) -> None:
 
     heap, stack = ([r for r in regions if r.name == name] for name in ("[heap]", "[stack]"))
     kernel = f"{os.uname().release} {os.uname().version}".encode()
-    header = struct.pack("<8s136s2Q", b"PDKSNAP1", kernel, file.tell(), len(regions))
+    cpu = subprocess.check_output(["/opt/paddock/bin/guest", "--cpu-features"])
+    header = struct.pack("<8s136s96s2Q", b"PDKSNAP2", kernel, cpu, file.tell(), len(regions))
     header += resume + struct.pack("<3Q", heap[0].start, heap[-1].end, stack[-1].end)
     if len(header + table) > TABLE_SIZE:
         raise SnapshotError("the interpreter has too many memory regions")
