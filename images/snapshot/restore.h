@@ -1,5 +1,5 @@
 /* Turns this process into a saved Python interpreter, by mapping the saved memory copy-on-write.
- * images/kernel/paddock_snapshot writes the file, and does the rest once it is running again.
+ * paddock_snapshot/, beside this, writes the file, and does the rest once it is running again.
  * docs/snapshot.md explains the method. It needs no privilege.
  *
  * It is part of the guest's program, whose pages a new container has already read. */

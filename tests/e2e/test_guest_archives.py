@@ -247,3 +247,7 @@ def test_an_upload_stops_short_of_the_memory_limit_and_kills_no_kernel():
         error = put(guest, "w", gzip.compress(header) + gzip.compress(bytes(MIB)) * 151)["error"]
         assert error["code"] == "too_large" and "limits.memory" in error["message"]
         assert guest.printed("import os; print(len(held) >> 20, os.listdir())") == "140 ['data']"
+
+        used = guest.ask("usage")["memory_bytes"]
+        guest.printed(f"more = b'x' * {243 * MIB - used}")
+        assert guest.ask("archive.read", path="data")["error"]["code"] == "limit_reached"
