@@ -59,11 +59,11 @@ json_t *json_pairs(struct pairs pairs)
     return object;
 }
 
-json_t *json_object_of(const struct json_member *members)
+json_t *json_object_of(const struct json_member *members, size_t count)
 {
     json_t *object = json_object();
 
-    for (const struct json_member *member = members; member->name; member++) {
+    for (const struct json_member *member = members; member < members + count; member++) {
         if (member->value)
             json_object_set_new(object, member->name, member->value);
     }

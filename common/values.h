@@ -45,14 +45,16 @@ static inline json_t *json_or_null(json_t *value)
     return value ? value : json_null();
 }
 
-/* An object from rows of {name, value}, so that each name stands beside its value. It takes the
- * values, and leaves out a row whose value is NULL. */
+/* A new object from a list of {name, value}, so that each name stands beside its value. It takes
+ * the values, and leaves out a member whose value is NULL. */
+#define JSON_OBJECT_OF(...)                                                                        \
+    json_object_of((struct json_member[])__VA_ARGS__, COUNT_OF(((struct json_member[])__VA_ARGS__)))
+
 struct json_member {
     const char *name;
     json_t *value;
 };
-json_t *json_object_of(const struct json_member *members); /* ends with a row that has no name */
-#define JSON_OBJECT_OF(...) json_object_of((const struct json_member[]){__VA_ARGS__{0}})
+json_t *json_object_of(const struct json_member *members, size_t count);
 
 /* The index of `name` in a table of an enum's names; or `otherwise`. */
 int name_index(const char *const *names, size_t count, const char *name, int otherwise);

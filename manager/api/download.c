@@ -5,7 +5,7 @@
 struct download {
     struct http_request *request;
     struct operation *operation;
-    void (*on_folder)(struct http_request *request);
+    void (*on_no_contents)(struct http_request *request);
     int64_t left; /* of what was promised */
 };
 
@@ -21,13 +21,10 @@ static void download_abandoned(void *arg)
     operation_cancel(download->operation);
 }
 
-static void download_described(const struct file_entry *entry, void *arg)
+/* `length` is -1 if it is unknown. */
+static void download_begin(struct download *download, const char *content_type, int64_t length)
 {
-    struct download *download = arg;
-
-    if (http_stream_has_begun(download->request) || entry->type == FILE_FOLDER)
-        return;
-    download->left = entry->size;
+    download->left = length < 0 ? INT64_MAX : length;
     /* The guest sends a window's worth unasked, so to wait for room is to start again. */
     if (!http_stream_reserve(download->request, MIN(download->left, WIRE_WINDOW))) {
         download_abandoned(download);
@@ -35,10 +32,26 @@ static void download_described(const struct file_entry *entry, void *arg)
     }
     http_set_header(download->request, "Content-Disposition", "attachment");
     http_stream_begin(download->request, 200,
-                      &(struct http_stream){.content_type = "application/octet-stream",
-                                            .length = download->left,
+                      &(struct http_stream){.content_type = content_type,
+                                            .length = length,
                                             .sent = download_sent,
                                             .arg = download});
+}
+
+static void file_described(const struct file_entry *entry, void *arg)
+{
+    struct download *download = arg;
+
+    if (!http_stream_has_begun(download->request) && entry->type != FILE_FOLDER)
+        download_begin(download, "application/octet-stream", entry->size);
+}
+
+static void folder_described(const struct file_entry *entry, void *arg)
+{
+    struct download *download = arg;
+
+    if (!http_stream_has_begun(download->request))
+        download_begin(download, "application/x-tar", -1);
 }
 
 static void download_data(bool is_stderr, const char *bytes, size_t size, void *arg)
@@ -60,21 +73,51 @@ static void download_done(const struct error *err, void *arg)
     else if (http_stream_has_begun(download->request))
         http_stream_end(download->request, true);
     else
-        download->on_folder(download->request);
+        download->on_no_contents(download->request);
+}
+
+static struct download *download_new(struct http_request *request,
+                                     void (*on_no_contents)(struct http_request *request))
+{
+    struct download *download = xcalloc(1, sizeof *download);
+
+    *download = (struct download){.request = request, .on_no_contents = on_no_contents};
+    return download;
+}
+
+static void download_await(struct download *download, const struct error *err)
+{
+    if (download->operation)
+        http_on_abandoned(download->request, download_abandoned, download);
+    else
+        download_done(err, download);
 }
 
 void api_download(struct http_request *request, const struct file_request *file,
                   void (*on_folder)(struct http_request *request))
 {
-    static const struct download_handler handler = {download_described, download_data,
-                                                    download_done};
-    struct download *download = xcalloc(1, sizeof *download);
+    static const struct download_handler handler = {file_described, download_data, download_done};
+    struct download *download = download_new(request, on_folder);
     struct error err;
 
-    *download = (struct download){.request = request, .on_folder = on_folder};
     download->operation = file_read(file, &handler, download, &err);
-    if (download->operation)
-        http_on_abandoned(request, download_abandoned, download);
-    else
-        download_done(&err, download);
+    download_await(download, &err);
+}
+
+static void archive_missing(struct http_request *request)
+{
+    struct error err;
+
+    error_set(&err, ERR_UNAVAILABLE, "the sandbox sent no archive; try again");
+    http_reply_error(request, &err);
+}
+
+void api_download_archive(struct http_request *request, const struct file_request *folder)
+{
+    static const struct download_handler handler = {folder_described, download_data, download_done};
+    struct download *download = download_new(request, archive_missing);
+    struct error err;
+
+    download->operation = archive_read(folder, &handler, download, &err);
+    download_await(download, &err);
 }

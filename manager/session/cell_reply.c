@@ -83,7 +83,7 @@ json_t *cell_reply_document(const struct cell_reply *reply)
 
     for (size_t i = 0; i < reply->result_count; i++)
         json_array_append(results, reply->results[i].bundle);
-    return JSON_OBJECT_OF(
+    return JSON_OBJECT_OF({
         {"id", json_string(reply->id.text)},
         {"status", json_string(execution_statuses[outcome->status])},
         {"stdout", output_document(reply->outputs[0])},
@@ -96,7 +96,8 @@ json_t *cell_reply_document(const struct cell_reply *reply)
         {"truncated", json_boolean(outcome->truncated)},
         {"duration_ms", json_integer(outcome->duration_ms)},
         {"peak_memory_mb", json_integer(outcome->peak_memory_mb)},
-        {"execution_count", json_integer(outcome->execution_count)}, );
+        {"execution_count", json_integer(outcome->execution_count)},
+    });
 }
 
 static struct outcome outcome_from_document(const json_t *document, struct arena *arena)

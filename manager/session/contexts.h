@@ -24,15 +24,12 @@ struct operation *context_create(struct session *session, const struct caller *c
 struct operation *context_list(struct session *session, const struct caller *caller,
                                context_list_fn *done, void *arg, struct error *err);
 
+typedef struct operation *context_change_fn(struct session *session, const struct caller *caller,
+                                            const char *id, operation_done_fn *done, void *arg,
+                                            struct error *err);
+
 /* Both cancel the running cell and keep the files. A restart is done when the kernel is ready. */
-struct operation *context_restart(struct session *session, const struct caller *caller,
-                                  const char *id, operation_done_fn *done, void *arg,
-                                  struct error *err);
-struct operation *context_remove(struct session *session, const struct caller *caller,
-                                 const char *id, operation_done_fn *done, void *arg,
-                                 struct error *err);
+context_change_fn context_restart, context_remove;
 
 /* Interrupts the running cell, if there is one. It is done once the guest has been told. */
-struct operation *context_interrupt(struct session *session, const struct caller *caller,
-                                    const char *id, operation_done_fn *done, void *arg,
-                                    struct error *err);
+context_change_fn context_interrupt;

@@ -27,11 +27,13 @@ static struct execution *execution_submit(struct session *session, const struct 
     if (cell->timeout_ms)
         execution->timeout_ms = cell->timeout_ms;
     json_object_update_new(execution->request,
-                           JSON_OBJECT_OF({"context", json_string(context)},
-                                          {"timeout_ms", json_integer(execution->timeout_ms)},
-                                          {"env", json_incref(cell->env)},
-                                          {"chart_data", json_boolean(cell->chart_data)},
-                                          {"accepts_input", json_boolean(cell->accepts_input)}, ));
+                           JSON_OBJECT_OF({
+                               {"context", json_string(context)},
+                               {"timeout_ms", json_integer(execution->timeout_ms)},
+                               {"env", json_incref(cell->env)},
+                               {"chart_data", json_boolean(cell->chart_data)},
+                               {"accepts_input", json_boolean(cell->accepts_input)},
+                           }));
     execution_keep_code(execution, code);
     execution->may_be_retried = cell->idempotency_key != NULL;
     execution->code_hash = token_sha256(code.bytes, code.size);

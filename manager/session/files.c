@@ -22,7 +22,8 @@ bool file_path_check(const char *path, bool anywhere, struct error *err)
                      path);
 }
 
-struct operation *file_operation(const struct file_request *file, struct operation_spec spec, struct error *err)
+struct operation *file_operation(const struct file_request *file, struct operation_spec spec,
+                                 struct error *err)
 {
     /* In the workspace, "~" is a name like any other. */
     bool anchored = !file->anywhere && file->path[0] != '/';
@@ -149,6 +150,18 @@ struct operation *file_write(const struct file_request *file, int64_t size,
     json_object_set_new(spec.request, "size", json_integer(MAX(size, 0)));
     json_object_set(spec.request, "attributes", file->attributes);
     return file_operation(file, spec, err);
+}
+
+struct operation *archive_read(const struct file_request *folder,
+                               const struct download_handler *handler, void *arg, struct error *err)
+{
+    return file_operation(folder, download("archive.read", handler, arg), err);
+}
+
+struct operation *archive_write(const struct file_request *folder,
+                                const struct upload_handler *handler, void *arg, struct error *err)
+{
+    return file_operation(folder, upload("archive.write", handler, arg), err);
 }
 
 static void listing_deliver(const struct receiver *to, struct answer *answer,

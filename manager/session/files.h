@@ -15,7 +15,8 @@ struct file_request {
 };
 
 typedef void file_entry_fn(const struct file_entry *entry, const struct error *err, void *arg);
-typedef void file_listing_fn(const struct file_listing *listing, const struct error *err, void *arg);
+typedef void file_listing_fn(const struct file_listing *listing, const struct error *err,
+                             void *arg);
 typedef void file_contents_fn(const struct span *contents, const struct error *err, void *arg);
 
 struct download_handler {
@@ -42,6 +43,14 @@ struct operation *file_read_whole(const struct file_request *file, size_t limit,
  * that it needs. Until then, nothing has changed. */
 struct operation *file_write(const struct file_request *file, int64_t size,
                              const struct upload_handler *handler, void *arg, struct error *err);
+
+/* A folder as a tar, and back; docs/api.md says what is kept. A write has no `accepted`, and
+ * changes nothing until operation_end(). */
+struct operation *archive_read(const struct file_request *folder,
+                               const struct download_handler *handler, void *arg,
+                               struct error *err);
+struct operation *archive_write(const struct file_request *folder,
+                                const struct upload_handler *handler, void *arg, struct error *err);
 
 struct operation *file_list(const struct file_request *file, int depth, file_listing_fn *done,
                             void *arg, struct error *err);

@@ -9,7 +9,8 @@ static bool is_callers_and_live(const struct session *session, const struct call
 }
 
 /* A change that cannot be stored is not made, since a restart would undo it. */
-static bool can_change(const struct session *session, const struct caller *caller, struct error *err)
+static bool can_change(const struct session *session, const struct caller *caller,
+                       struct error *err)
 {
     return is_callers_and_live(session, caller, err) &&
            store_is_healthy(session->sessions->store, err);
@@ -18,7 +19,7 @@ static bool can_change(const struct session *session, const struct caller *calle
 static bool is_running_and_reachable(const struct session *session, struct error *err)
 {
     if (session_is_paused(session))
-        return error_set(err, ERR_CONFLICT, "session %s is paused; extend it to resume it",
+        return error_set(err, ERR_CONFLICT, "session %s is paused; resume it, or extend it",
                          session->id);
     return session_has_link(session, LINK_UP) || sandbox_unreachable(err);
 }

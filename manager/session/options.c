@@ -42,7 +42,6 @@ bool environment_check(const json_t *env, const char *field, struct error *err)
     return strings_check(env, field, LARGEST_ENVIRONMENT, err);
 }
 
-
 static bool user_is_valid(const char *user)
 {
     for (const char *byte = user; *byte; byte++) {
@@ -58,12 +57,15 @@ bool options_check(const struct session_options *options, struct error *err)
         return error_set(err, ERR_INVALID, "allowed_imports may name at most %d modules",
                          MOST_IMPORTS);
     if (options->name && !name_is_valid(options->name))
-        return error_set(err, ERR_INVALID,
-                         "name must have 1 to 63 of a-z, A-Z, 0-9, \"-\", \"_\" and \".\", and start "
-                         "with a letter or a digit");
+        return error_set(
+            err, ERR_INVALID,
+            "name must have 1 to 63 of a-z, A-Z, 0-9, \"-\", \"_\" and \".\", and start "
+            "with a letter or a digit");
     if (options->user && !user_is_valid(options->user))
         return error_set(err, ERR_INVALID, "user must have 1 to %d bytes, and no control character",
                          LONGEST_USER);
+    if (options->pause_on_expiry && !options->tightening.ttl_ms)
+        return error_set(err, ERR_INVALID, "auto_pause acts when ttl_s runs out, so give that too");
     return environment_check(options->env, "env", err) &&
            strings_check(options->labels, "labels", LARGEST_LABELS, err);
 }

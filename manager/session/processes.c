@@ -75,11 +75,18 @@ struct operation *command_start(struct session *session, const struct caller *ca
 
     scoped_free char *line = json_dumps(command->argv, JSON_COMPACT);
     struct operation_spec spec = following(handler, arg);
-    spec.request = json_pack("{s:s,s:O,s:O*,s:s*,s:s*,s:b,s:o*,s:I}", "op", "command.start", "argv",
-                             command->argv, "env", command->env, "folder", command->folder, "tag",
-                             command->tag, "stdin", command->has_stdin, "terminal",
-                             terminal_describe(command->terminal), "timeout_ms",
-                             (json_int_t)command->timeout_ms);
+    spec.request = JSON_OBJECT_OF({
+        {"op", json_string("command.start")},
+        {"argv", json_incref(command->argv)},
+        {"env", json_incref(command->env)},
+        {"folder", json_string(command->folder)},
+        {"tag", json_string(command->tag)},
+        {"stdin", json_boolean(command->has_stdin)},
+        {"terminal", terminal_describe(command->terminal)},
+        {"timeout_ms", json_integer(command->timeout_ms)},
+        {"recorded", json_boolean(command->is_recorded)},
+        {"ends_with_stream", json_boolean(command->needs_follower)},
+    });
     struct operation *operation = start_at_any_size(session, caller, spec, err);
 
     /* Now, not at its end: nobody may be following it by then. */
@@ -133,8 +140,8 @@ struct operation *command_signal(const struct command_selector *which, int signa
         .detail = json_pack("{s:I,s:i}", "pid", (json_int_t)which->pid, "signal", signal),
         .to = {.done = done, .arg = arg}};
 
-    return command_operation(which, json_pack("{s:s,s:i}", "op", "command.signal", "signal", signal),
-                             spec, err);
+    return command_operation(
+        which, json_pack("{s:s,s:i}", "op", "command.signal", "signal", signal), spec, err);
 }
 
 struct operation *command_input(const struct command_selector *which, bool close_after,
@@ -143,8 +150,8 @@ struct operation *command_input(const struct command_selector *which, bool close
     struct operation_spec spec = {
         .quiet_ms = -1, .to = {.done = handler.done, .arg = arg}, .drained = handler.drained};
 
-    return command_operation(which, json_pack("{s:s,s:b}", "op", "command.input", "close", close_after),
-                             spec, err);
+    return command_operation(
+        which, json_pack("{s:s,s:b}", "op", "command.input", "close", close_after), spec, err);
 }
 
 struct operation *command_resize(const struct command_selector *which, struct terminal_size size,

@@ -1,5 +1,5 @@
 /* Commands in a session, with pipes or on a terminal. A command outlives the operations that
- * follow it; what it prints while none does is dropped. */
+ * follow it; unless it is recorded, what it prints while none does is dropped. */
 #pragma once
 
 #include "manager/session/operation.h"
@@ -15,6 +15,9 @@ struct command {
     bool has_stdin;
     struct terminal_size terminal; /* with columns, it runs on a terminal */
     int64_t timeout_ms;            /* at which it is killed, with all that it started */
+    bool is_recorded; /* the sandbox keeps the end of its output, and its exit, for later followers
+                       */
+    bool needs_follower; /* it is killed when its operation is cancelled, or loses the sandbox */
 };
 
 /* A running command, by its pid or else by its tag. */
@@ -36,7 +39,8 @@ typedef void command_list_fn(const struct command_list *commands, const struct e
 
 struct operation *command_start(struct session *session, const struct caller *caller,
                                 const struct command *command,
-                                const struct command_handler *handler, void *arg, struct error *err);
+                                const struct command_handler *handler, void *arg,
+                                struct error *err);
 struct operation *command_follow(const struct command_selector *which,
                                  const struct command_handler *handler, void *arg,
                                  struct error *err);

@@ -4,8 +4,9 @@
 static const char *const kind_names[KIND_COUNT] = {
     [KIND_LASTING] = "lasting", [KIND_KEYED_RUN] = "keyed_run", [KIND_PASSING_RUN] = "passing_run"};
 
-static const char *const rule_names[EXPIRY_RULE_COUNT] = {
-    [END_WHEN_IDLE] = "end_when_idle", [END_AT_TTL] = "end_at_ttl", [PAUSE_AT_TTL] = "pause_at_ttl"};
+static const char *const rule_names[EXPIRY_RULE_COUNT] = {[END_WHEN_IDLE] = "end_when_idle",
+                                                          [END_AT_TTL] = "end_at_ttl",
+                                                          [PAUSE_AT_TTL] = "pause_at_ttl"};
 
 enum field_type { FIELD_CHARS, FIELD_STRING, FIELD_INTEGER, FIELD_FLAG, FIELD_ENUM, FIELD_JSON };
 
@@ -135,11 +136,13 @@ static json_t *usage_store(const struct usage_history *history)
 
     for (size_t i = 0; i < history->count; i++) {
         const struct usage_sample *sample = &history->samples[i];
-        json_array_append_new(
-            samples, JSON_OBJECT_OF({"at_ms", json_integer(sample->at_ms)},
-                                    {"cpu_percent", json_real(sample->cpu_percent)},
-                                    {"memory_bytes", json_integer(sample->memory_bytes)},
-                                    {"workspace_bytes", json_integer(sample->workspace_bytes)}, ));
+        json_array_append_new(samples,
+                              JSON_OBJECT_OF({
+                                  {"at_ms", json_integer(sample->at_ms)},
+                                  {"cpu_percent", json_real(sample->cpu_percent)},
+                                  {"memory_bytes", json_integer(sample->memory_bytes)},
+                                  {"workspace_bytes", json_integer(sample->workspace_bytes)},
+                              }));
     }
     return samples;
 }
@@ -168,11 +171,12 @@ static enum session_state state_to_store(const struct session *session)
 
 static json_t *record_make(const struct session *session)
 {
-    json_t *record =
-        JSON_OBJECT_OF({"state", json_string(session_state_names[state_to_store(session)])},
-                       {"limits", limits_describe(&session->limits)},
-                       {"languages", languages_store(&session->languages)},
-                       {"usage", usage_store(&session->usage)}, );
+    json_t *record = JSON_OBJECT_OF({
+        {"state", json_string(session_state_names[state_to_store(session)])},
+        {"limits", limits_describe(&session->limits)},
+        {"languages", languages_store(&session->languages)},
+        {"usage", usage_store(&session->usage)},
+    });
 
     for (size_t i = 0; i < COUNT_OF(stored_fields); i++)
         json_object_set_new(record, stored_fields[i].key, field_store(&stored_fields[i], session));
@@ -244,9 +248,11 @@ void session_save(struct session *session, session_done_fn *done, void *arg)
         return;
     }
     store_submit(session->sessions->store, SESSION_PUT,
-                 JSON_OBJECT_OF({"id", json_string(session->id)},
-                                {"created_ms", json_integer(session->created_ms)},
-                                {"record", record_make(session)}, ),
+                 JSON_OBJECT_OF({
+                     {"id", json_string(session->id)},
+                     {"created_ms", json_integer(session->created_ms)},
+                     {"record", record_make(session)},
+                 }),
                  done ? saved : NULL, saving_new(session, done, arg));
 }
 

@@ -64,14 +64,15 @@ void guest_send_terms(struct session *session)
     static const struct call_handler with_environment = {.done = environment_delivered};
     int64_t end_ms = session->deadlines.rule == PAUSE_AT_TTL ? session_lifetime_end_ms(session)
                                                              : session->deadlines.expires_ms;
-    json_t *terms = JSON_OBJECT_OF(
+    json_t *terms = JSON_OBJECT_OF({
         {"op", json_string("lease")},
         {"expires_in_ms", json_integer(end_ms - session_now_ms(session))},
         {"idle_ms", json_integer(session_can_idle(session) ? session->limits.idle_ms : 0)},
         {"output_limit", json_integer(session->limits.output)},
         {"results_limit", json_integer(session->limits.results)},
         {"allowed_imports", json_or_null(json_incref(session->allowed_imports))},
-        {"env", json_incref(session->env)}, );
+        {"env", json_incref(session->env)},
+    });
     struct error ignored;
 
     sandbox_call(session_sandbox(session), terms, session->env ? &with_environment : NULL, session,

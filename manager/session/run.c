@@ -141,9 +141,11 @@ static void reply_store(struct run *run)
 
     run->consulting_store = true;
     store_submit(run->sessions->store, REPLY_PUT,
-                 JSON_OBJECT_OF({"session", json_string(run->session->id)},
-                                {"at_ms", json_integer(wall_ms())},
-                                {"record", fits ? json_deep_copy(document) : NULL}, ),
+                 JSON_OBJECT_OF({
+                     {"session", json_string(run->session->id)},
+                     {"at_ms", json_integer(wall_ms())},
+                     {"record", fits ? json_deep_copy(document) : NULL},
+                 }),
                  reply_stored, run);
 }
 

@@ -2,9 +2,11 @@
 
 static json_t *file_document(const struct returned_file *file)
 {
-    return JSON_OBJECT_OF(
-        {"path", json_string(file->path)}, {"size", json_integer(file->size)},
-        {"base64", file->bytes ? json_base64(file->bytes, (size_t)file->size) : json_null()}, );
+    return JSON_OBJECT_OF({
+        {"path", json_string(file->path)},
+        {"size", json_integer(file->size)},
+        {"base64", file->bytes ? json_base64(file->bytes, (size_t)file->size) : json_null()},
+    });
 }
 
 json_t *run_reply_document(const struct run_reply *reply)
@@ -26,7 +28,8 @@ static struct returned_file file_from_document(const json_t *document, struct ar
         arena_adopt(arena, json_base64_decode(json_object_get(document, "base64"), &size));
 
     return (struct returned_file){.path = json_get_text(document, "path", ""),
-                                  .size = bytes ? (int64_t)size : json_get_integer(document, "size", 0),
+                                  .size =
+                                      bytes ? (int64_t)size : json_get_integer(document, "size", 0),
                                   .bytes = bytes};
 }
 

@@ -45,7 +45,7 @@ const char *const migrations[] = {
     "  '$.usage', json((SELECT json_group_array(json_object("
     "      'at_ms', CAST(round(86400000 *"
     "        (julianday(json_extract(value, '$.timestamp')) - julianday('1970-01-01'))) AS INTEGER),"
-    "      'cpu_percent', json_extract(value, '$.cpuUsedPct'),"
+    "      'cpu_percent', json(printf('%!.17g', json_extract(value, '$.cpuUsedPct'))),"
     "      'memory_bytes', json_extract(value, '$.memUsed'),"
     "      'workspace_bytes', json_extract(value, '$.diskUsed')))"
     "    FROM json_each(record, '$.door_notes.metrics'))))"

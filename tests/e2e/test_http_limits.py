@@ -190,8 +190,9 @@ def test_schemathesis_finds_no_fault_and_no_reply_outside_the_schema(start_daemo
             *("--header", f"Authorization: Bearer {daemon.key}"),
             *("--checks", f"{checks},response_schema_conformance"),
             *("--phases", "coverage,fuzzing", "--max-examples", "8", "--seed", "1"),
-            # The one session has to last.
+            # The one session has to last, and to run.
             *("--exclude-operation-id", "deleteSession", "--exclude-operation-id", "extendSession"),
+            *("--exclude-operation-id", "pauseSession"),
             *("--request-timeout", "60", "--suppress-health-check", "all"),
         ],
         cwd=tmp_path,

@@ -3,12 +3,14 @@
 import contextlib
 import json
 import secrets
+import sqlite3
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
 from e2b_code_interpreter import Sandbox
 from e2b_fixtures import point_at
-from harness import DEFAULT_IMAGE, IMAGE, docker, events_of, eventually
+from harness import DEFAULT_IMAGE, IMAGE, docker, events_of, eventually, refusal
 from model_server import Reply, call, cell, repeat_last_result
 from release import CURRENT, SOURCE, DaemonOf, released
 from user import User
@@ -81,6 +83,19 @@ def make_sessions(old):
     mcp_cell(old, "x = 'mcp'")
 
 
+def make_what_the_doors_noted(old):
+    lifecycle = {"on_timeout": "pause", "auto_resume": True}
+    old.sleeper = Sandbox.create(timeout=900, lifecycle=lifecycle)
+    old.sleeper.get_metrics()
+    old.metrics = old.sleeper.get_metrics()
+    old.sleeper.pause()
+    old.sleeper_info = old.sleeper.get_info()
+    hello = mcp(old.http, "initialize", protocolVersion="2025-06-18")
+    old.closed_mcp = {"Mcp-Session-Id": hello.headers["Mcp-Session-Id"]}
+    mcp(old.http, "tools/call", old.closed_mcp, name="list_files")
+    old.http.delete("/mcp", headers=old.closed_mcp).raise_for_status()
+
+
 def make_login_and_threads(old):
     """Afterwards only the stored login names the daemon, and only the settings name the model."""
     user = old.user
@@ -121,6 +136,7 @@ def old(tmp_path_factory):
         make_keys_and_history(old)
         make_login_and_threads(old)
         make_sessions(old)
+        make_what_the_doors_noted(old)
         old.daemon.stop()
         old.daemon.start(ready=False)  # a stop stores all of the usage, which a start then shows
         old.keys, old.usage = admin(old.daemon, "keys"), admin(old.daemon, "usage")
@@ -200,6 +216,33 @@ def test_a_paused_sandbox_is_still_paused_and_resumes(old):
         resumed = Sandbox.connect(old.paused.sandbox_id)
         assert resumed.run_code("print(x)").logs.stdout == ["paused\n"]
         resumed.pause()
+
+
+def test_what_the_doors_noted_is_the_session_s_own(old):
+    info = old.sleeper.get_info()
+    assert (info.template_id, info.lifecycle, info.state) == (
+        "code-interpreter-v1",
+        old.sleeper_info.lifecycle,
+        "paused",
+    )
+    assert len(old.metrics) == 2 and old.sleeper.get_metrics() == old.metrics
+    assert old.sleeper.run_code("6 * 7").text == "42"
+    assert 800 < (old.sleeper.get_info().end_at - datetime.now(UTC)).total_seconds() <= 900
+
+    listed = {sandbox.sandbox_id for sandbox in Sandbox.list().next_items()}
+    assert listed == {old.sandbox.sandbox_id, old.paused.sandbox_id, old.sleeper.sandbox_id}
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    assert old.http.post("/mcp", json=ping, headers=old.closed_mcp).status_code == 404
+    with contextlib.closing(sqlite3.connect(old.daemon.state / "paddock.db")) as database:
+        records = [record for (record,) in database.execute("SELECT record FROM sessions")]
+    assert records and not any("door_notes" in record for record in records)
+
+
+def test_the_newer_routes_on_a_released_guest(old):
+    assert old.busy.run("echo $((6 * 7))", language="bash")["stdout"] == "42\n"
+    ran = old.http.post(f"{old.busy.url}/commands", json={"command": "cat", "stdin": "a"}).json()
+    assert (ran["stdout"], ran["truncated"]) == ("a", False)
+    assert "image" in refusal(old.http.get(f"{old.busy.url}/archives"), 400)
 
 
 def test_an_mcp_session(old):

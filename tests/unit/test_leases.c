@@ -232,11 +232,14 @@ static void client_act(struct client *client)
 /* Copies, since some are compared across a restart. */
 static json_t *session_copy(const struct session_info *session)
 {
-    return JSON_OBJECT_OF(
-        {"id", json_string(session->id)}, {"tenant", json_string(session->tenant)},
-        {"state", json_integer(session->state)}, {"expires_at", json_integer(session->expires_ms)},
+    return JSON_OBJECT_OF({
+        {"id", json_string(session->id)},
+        {"tenant", json_string(session->tenant)},
+        {"state", json_integer(session->state)},
+        {"expires_at", json_integer(session->expires_ms)},
         {"limits", limits_describe(session->limits)},
-        {"container", json_string(session->container)}, );
+        {"container", json_string(session->container)},
+    });
 }
 
 static json_t *live_sessions(struct world *world)

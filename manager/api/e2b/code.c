@@ -117,9 +117,11 @@ static void outcome_send(struct running_cell *cell, const struct outcome *outcom
 
     if (outcome->status != STATUS_OK)
         line_send(cell, "error",
-                  JSON_OBJECT_OF({"name", json_span(error->name)},
-                                 {"value", json_span(error->value)},
-                                 {"traceback", json_span(error->traceback)}, ));
+                  JSON_OBJECT_OF({
+                      {"name", json_span(error->name)},
+                      {"value", json_span(error->value)},
+                      {"traceback", json_span(error->traceback)},
+                  }));
     line_send(cell, "number_of_executions",
               json_pack("{s:I}", "execution_count", (json_int_t)outcome->execution_count));
     line_send(cell, "end_of_execution", json_object());

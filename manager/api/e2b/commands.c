@@ -236,10 +236,12 @@ static json_t *command_describe(const struct command_info *command)
 {
     const struct strings *argv = &command->argv;
     struct strings arguments = {argv->items + 1, MAX(argv->count, 1) - 1};
-    json_t *config = JSON_OBJECT_OF({"cmd", argv->count ? json_string(argv->items[0]) : NULL},
-                                    {"args", json_strings(arguments)},
-                                    {"envs", command->env.count ? json_pairs(command->env) : NULL},
-                                    {"cwd", json_string(command->folder)}, );
+    json_t *config = JSON_OBJECT_OF({
+        {"cmd", argv->count ? json_string(argv->items[0]) : NULL},
+        {"args", json_strings(arguments)},
+        {"envs", command->env.count ? json_pairs(command->env) : NULL},
+        {"cwd", json_string(command->folder)},
+    });
 
     return json_pack("{s:I,s:s*,s:o}", "pid", (json_int_t)command->pid, "tag", command->tag,
                      "config", config);

@@ -55,14 +55,20 @@ json_t *e2b_entry(const struct file_entry *entry)
                                         [FILE_OTHER] = "FILE_TYPE_FILE"};
     const char *owner = entry->is_roots ? "root" : "user";
 
-    return JSON_OBJECT_OF(
-        {"name", json_string(entry->name)}, {"path", json_string(entry->path)},
-        {"type", json_string(types[entry->final_type])}, {"size", json_integer(entry->size)},
-        {"mode", json_integer(entry->permissions)}, {"permissions", permissions_describe(entry)},
-        {"owner", json_string(owner)}, {"group", json_string(owner)},
+    return JSON_OBJECT_OF({
+        {"name", json_string(entry->name)},
+        {"path", json_string(entry->path)},
+        {"type", json_string(types[entry->final_type])},
+        {"size", json_integer(entry->size)},
+        {"mode", json_integer(entry->permissions)},
+        {"permissions", permissions_describe(entry)},
+        {"owner", json_string(owner)},
+        {"group", json_string(owner)},
         {"modifiedTime", json_time(entry->modified_ms)},
         {"isSymlink", json_boolean(entry->type == FILE_LINK)},
-        {"symlinkTarget", json_string(entry->target)}, {"metadata", e2b_metadata(entry)}, );
+        {"symlinkTarget", json_string(entry->target)},
+        {"metadata", e2b_metadata(entry)},
+    });
 }
 
 static void folder_refuse(struct http_request *request)

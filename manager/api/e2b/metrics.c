@@ -16,14 +16,17 @@ static bool span_read(const struct http_request *request, struct span_of_time *s
 
 static json_t *sample_describe(const struct usage_sample *sample, const struct limits *limits)
 {
-    return JSON_OBJECT_OF({"timestamp", json_time(sample->at_ms)},
-                          {"timestampUnix", json_integer(sample->at_ms / 1000)},
-                          {"cpuCount", json_integer(e2b_cpu_count(limits))},
-                          {"cpuUsedPct", json_real(sample->cpu_percent)},
-                          {"memUsed", json_integer(sample->memory_bytes)},
-                          {"memTotal", json_integer(limits->memory)}, {"memCache", json_integer(0)},
-                          {"diskUsed", json_integer(sample->workspace_bytes)},
-                          {"diskTotal", json_integer(limits->workspace)}, );
+    return JSON_OBJECT_OF({
+        {"timestamp", json_time(sample->at_ms)},
+        {"timestampUnix", json_integer(sample->at_ms / 1000)},
+        {"cpuCount", json_integer(e2b_cpu_count(limits))},
+        {"cpuUsedPct", json_real(sample->cpu_percent)},
+        {"memUsed", json_integer(sample->memory_bytes)},
+        {"memTotal", json_integer(limits->memory)},
+        {"memCache", json_integer(0)},
+        {"diskUsed", json_integer(sample->workspace_bytes)},
+        {"diskTotal", json_integer(limits->workspace)},
+    });
 }
 
 static void sampled(struct session *session, const struct error *err, void *arg)

@@ -14,12 +14,16 @@ static json_t *sandbox_describe(const struct session_info *session)
     const char *template = session->policy_alias ? session->policy_alias : session->policy;
     int64_t retention_s = session->pause_limit_ms / 1000;
 
-    return JSON_OBJECT_OF(
-        {"sandboxID", json_string(session->id)}, {"templateID", json_string(template)},
-        {"alias", json_string(template)}, {"clientID", json_string("paddock")},
-        {"envdVersion", json_string(ENVD_VERSION)}, {"domain", json_string(PORTS_DOMAIN)},
+    return JSON_OBJECT_OF({
+        {"sandboxID", json_string(session->id)},
+        {"templateID", json_string(template)},
+        {"alias", json_string(template)},
+        {"clientID", json_string("paddock")},
+        {"envdVersion", json_string(ENVD_VERSION)},
+        {"domain", json_string(PORTS_DOMAIN)},
         {"state", json_string(session_state_names[session->state])},
-        {"startedAt", json_time(session->created_ms)}, {"endAt", json_time(session->expires_ms)},
+        {"startedAt", json_time(session->created_ms)},
+        {"endAt", json_time(session->expires_ms)},
         {"metadata", json_incref(session->labels)},
         {"cpuCount", json_integer(e2b_cpu_count(session->limits))},
         {"memoryMB", json_integer(session->limits->memory / MIB)},
@@ -29,7 +33,8 @@ static json_t *sandbox_describe(const struct session_info *session)
         {"pausedRetentionSeconds", retention_s ? json_integer(retention_s) : json_null()},
         {"lifecycle",
          json_pack("{s:s,s:b}", "onTimeout", session->pause_on_expiry ? "pause" : "kill",
-                   "autoResume", session->wakes_on_use)}, );
+                   "autoResume", session->wakes_on_use)},
+    });
 }
 
 static json_t *connection_describe(struct http_request *request, struct session *session)

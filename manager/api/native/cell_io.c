@@ -53,25 +53,21 @@ static struct operation *input_start(struct http_request *request,
                                      const struct cell_selector *which, struct error *err)
 {
     static const char *const names[] = {"offset", "base64", "close", NULL};
-    json_t *body = http_json(request), *base64 = NULL;
+    json_t *body = http_json(request);
     int64_t offset = 0;
     bool close_after = false;
-    size_t size = 0;
+    scoped_arena arena = {0};
+    struct span input;
 
     if (!fields_known(body, names, err) || !field_required(body, "offset", err) ||
         !field_number(body, "offset", 0, INT64_MAX / 2, &offset, err) ||
-        !field_json(body, "base64", JSON_STRING, &base64, err) ||
+        !native_input_read(body, &input, &arena, err) ||
         !field_boolean(body, "close", &close_after, err))
         return NULL;
-    scoped_free char *bytes = base64 ? json_base64_decode(base64, &size) : xstrdup("");
-    if (!bytes) {
-        error_set(err, ERR_INVALID, "base64 must be the input's bytes in base64, with padding");
-        return NULL;
-    }
     struct operation *operation =
         cell_give_input(which, offset, close_after, api_reply_no_content, request, err);
     if (operation) {
-        operation_write(operation, bytes, size);
+        operation_write(operation, input.bytes, input.size);
         operation_end(operation);
     }
     return operation;

@@ -10,8 +10,7 @@ static void started(const char *id, void *arg)
 
 static void output(bool is_stderr, const char *text, size_t size, void *arg)
 {
-    native_send_event(arg, is_stderr ? "stderr" : "stdout",
-                      json_pack("{s:o}", "text", json_text(text, size)));
+    native_send_output(arg, is_stderr, (struct span){text, size});
 }
 
 static void result(const struct cell_result *shown, void *arg)
@@ -60,6 +59,8 @@ static bool cell_read(const json_t *body, struct cell *cell, struct error *err)
     json_t *code = NULL;
     bool valid = field_required(body, "code", err) &&
                  field_json(body, "code", JSON_STRING, &code, err) &&
+                 field_string(body, "language", &cell->language, err) &&
+                 field_string(body, "context", &cell->context, err) &&
                  field_number(body, "timeout_ms", 1, LARGEST_NUMBER, &cell->timeout_ms, err);
 
     cell->code = json_string_value(code);
@@ -84,7 +85,8 @@ static void watch_await(struct http_request *request, struct execution_watch *wa
 
 void native_execution_start(struct http_request *request)
 {
-    static const char *const names[] = {"code", "timeout_ms", "accepts_input", NULL};
+    static const char *const names[] = {"code",       "language",      "context",
+                                        "timeout_ms", "accepts_input", NULL};
     struct session *session = native_session(request);
     struct execution_watch *watch = NULL;
     struct cell cell = {0};
@@ -125,7 +127,7 @@ void native_run(struct http_request *request)
 {
     static const char *const names[] = {
         "code", "policy",       "timeout_ms", "memory_mb", "allowed_imports",
-        "env",  "return_files", NULL};
+        "env",  "return_files", "language",   "context",   NULL};
     json_t *body = http_json(request);
     struct run_request wanted = {0};
     struct run *run = NULL;

@@ -75,17 +75,23 @@ static void upload_done(const struct file_entry *entry, const struct error *err,
             json_pack("{s:s,s:I}", "path", entry->path, "size", (json_int_t)entry->size));
 }
 
+static bool is_unencoded(const struct http_request *request)
+{
+    const char *encoding = http_header(request, "Content-Encoding");
+
+    return !encoding || equal(encoding, "identity");
+}
+
 void native_file_put(struct http_request *request)
 {
     static const struct upload_handler handler = {upload_accepted, upload_drained, upload_done};
-    const char *encoding = http_header(request, "Content-Encoding");
     struct file_request file;
     struct error err;
 
     if (!file_of(request, &file))
         return;
     struct transfer *transfer = transfer_new(request);
-    if (encoding && !equal(encoding, "identity"))
+    if (!is_unencoded(request))
         error_set(&err, ERR_INVALID,
                   "a file is stored as it is sent; send it without Content-Encoding");
     else if (ends_with(file.path, "/"))
@@ -96,12 +102,51 @@ void native_file_put(struct http_request *request)
     transfer_await(transfer, &err);
 }
 
+static void archive_unpacked(const struct file_entry *folder, const struct error *err, void *arg)
+{
+    scoped_free struct transfer *transfer = arg;
+
+    if (!api_refused(transfer->request, err))
+        http_reply_json(transfer->request, 201, json_pack("{s:s}", "path", folder->path));
+}
+
+void native_archive_put(struct http_request *request)
+{
+    static const struct upload_handler handler = {.drained = upload_drained,
+                                                  .done = archive_unpacked};
+    struct file_request folder;
+    struct error err;
+
+    if (!file_of(request, &folder))
+        return;
+    struct transfer *transfer = transfer_new(request);
+    /* The sandbox knows gzip by its contents, so that encoding needs no heed. */
+    if (is_unencoded(request) || equal(http_header(request, "Content-Encoding"), "gzip"))
+        transfer->operation = archive_write(&folder, &handler, transfer, &err);
+    else
+        error_set(&err, ERR_INVALID, "send a tar as it is, or gzipped, with no other encoding");
+    if (transfer->operation)
+        upload_accepted(transfer);
+    transfer_await(transfer, &err);
+}
+
+void native_archive_get(struct http_request *request)
+{
+    struct file_request folder;
+
+    if (file_of(request, &folder))
+        api_download_archive(request, &folder);
+}
+
 static json_t *entry_describe(const struct file_entry *entry)
 {
-    return JSON_OBJECT_OF({"name", json_string(entry->name)}, {"path", json_string(entry->path)},
-                          {"type", json_string(file_type_name(entry->type))},
-                          {"size", json_integer(entry->size)},
-                          {"modified_at", json_time(entry->modified_ms)}, );
+    return JSON_OBJECT_OF({
+        {"name", json_string(entry->name)},
+        {"path", json_string(entry->path)},
+        {"type", json_string(file_type_name(entry->type))},
+        {"size", json_integer(entry->size)},
+        {"modified_at", json_time(entry->modified_ms)},
+    });
 }
 
 static void listing_done(const struct file_listing *listing, const struct error *err, void *arg)

@@ -34,18 +34,33 @@ bool native_wants_events(const struct http_request *request)
     return accepted && strstr(accepted, "text/event-stream");
 }
 
+void native_begin_events(struct http_request *request, void (*sent)(size_t size, void *arg),
+                         void *arg)
+{
+    if (!http_stream_has_begun(request))
+        http_stream_begin(request, 200,
+                          &(struct http_stream){.content_type = "text/event-stream",
+                                                .length = -1,
+                                                .keep_alive = ": waiting\n\n",
+                                                .sent = sent,
+                                                .arg = arg});
+}
+
 void native_send_event(struct http_request *request, const char *name, json_t *data)
 {
-    static const struct http_stream events = {
-        .content_type = "text/event-stream", .length = -1, .keep_alive = ": waiting\n\n"};
     scoped_free char *head = xasprintf("event: %s\ndata: ", name);
 
-    if (!http_stream_has_begun(request))
-        http_stream_begin(request, 200, &events);
+    native_begin_events(request, NULL, NULL);
     http_stream_write(request, head, strlen(head));
     http_stream_write_json(request, data);
     http_stream_write(request, "\n\n", 2);
     json_decref(data);
+}
+
+void native_send_output(struct http_request *request, bool is_stderr, struct span text)
+{
+    native_send_event(request, is_stderr ? "stderr" : "stdout",
+                      json_pack("{s:o}", "text", json_span(text)));
 }
 
 void native_end_events(struct http_request *request, const char *name, json_t *data,
@@ -57,4 +72,18 @@ void native_end_events(struct http_request *request, const char *name, json_t *d
     }
     native_send_event(request, err ? "error" : name, err ? native_error(err) : data);
     http_stream_end(request, true);
+}
+
+bool native_input_read(const json_t *body, struct span *bytes, struct arena *arena,
+                       struct error *err)
+{
+    json_t *base64 = NULL;
+
+    *bytes = span_of_text("");
+    if (!field_json(body, "base64", JSON_STRING, &base64, err))
+        return false;
+    if (base64)
+        bytes->bytes = arena_adopt(arena, json_base64_decode(base64, &bytes->size));
+    return bytes->bytes ||
+           error_set(err, ERR_INVALID, "base64 must be the input's bytes in base64, with padding");
 }

@@ -1,34 +1,5 @@
 #include "manager/api/native/native.h"
-#include "manager/session/contexts.h"
-#include "manager/session/execution.h"
-#include "manager/session/listing.h"
 #include "manager/session/survey.h"
-
-enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 1000 };
-
-static json_t *ending_describe(const struct session_info *session)
-{
-    if (session->state != SESSION_ENDED)
-        return json_null();
-    return JSON_OBJECT_OF({"at", json_time(session->ended_ms)},
-                          {"reason", json_string(end_reason_names[session->end_reason])},
-                          {"message", json_string(session->end_message)}, );
-}
-
-static json_t *session_describe(const struct session_info *session)
-{
-    return JSON_OBJECT_OF(
-        {"id", json_string(session->id)}, {"policy", json_string(session->policy)},
-        {"tenant", json_string(session->tenant)},
-        {"state", json_string(session_state_names[session->state])},
-        {"created_at", json_time(session->created_ms)},
-        {"expires_at", json_time(session->expires_ms)},
-        {"idle_expires_at", json_time(session->idle_expires_ms)},
-        {"labels", json_incref(session->labels)}, {"limits", limits_describe(session->limits)},
-        {"allowed_imports", json_or_null(json_incref(session->allowed_imports))},
-        {"datasets", json_incref(session->datasets)},
-        {"container", json_string(session->container)}, {"ended", ending_describe(session)}, );
-}
 
 static void session_reply(struct http_request *request, int status, const struct session *session,
                           const struct error *err)
@@ -36,7 +7,7 @@ static void session_reply(struct http_request *request, int status, const struct
     if (api_refused(request, err))
         return;
     struct session_info info = session_info(session);
-    http_reply_json(request, status, session_describe(&info));
+    http_reply_json(request, status, native_session_describe(&info));
 }
 
 static void session_created(struct session *session, const struct error *err, void *arg)
@@ -44,80 +15,53 @@ static void session_created(struct session *session, const struct error *err, vo
     session_reply(arg, 201, session, err);
 }
 
+static void session_shown(struct session *session, const struct error *err, void *arg)
+{
+    session_reply(arg, 200, session, err);
+}
+
+/* `*ms` stays as it was if the field is missing. */
+static bool seconds_read(const json_t *body, const char *name, int64_t *ms, struct error *err)
+{
+    int64_t seconds = 0;
+    bool valid = field_number(body, name, 1, LARGEST_NUMBER, &seconds, err);
+
+    if (seconds)
+        *ms = seconds * 1000;
+    return valid;
+}
+
+static bool options_read(struct http_request *request, struct session_options *options,
+                         struct error *err)
+{
+    static const char *const names[] = {
+        "policy", "ttl_s", "memory_mb",  "allowed_imports", "env",           "labels",
+        "name",   "user",  "auto_pause", "auto_resume",     "pause_limit_s", NULL};
+    json_t *body = http_json(request);
+
+    return fields_known(body, names, err) && native_session_options(request, options, err) &&
+           seconds_read(body, "ttl_s", &options->tightening.ttl_ms, err) &&
+           field_json(body, "labels", JSON_OBJECT, &options->labels, err) &&
+           field_string(body, "name", &options->name, err) &&
+           field_string(body, "user", &options->user, err) &&
+           field_boolean(body, "auto_pause", &options->pause_on_expiry, err) &&
+           field_boolean(body, "auto_resume", &options->wakes_on_use, err) &&
+           seconds_read(body, "pause_limit_s", &options->pause_limit_ms, err);
+}
+
 void native_session_create(struct http_request *request)
 {
-    static const char *const names[] = {"policy", "ttl_s",  "memory_mb", "allowed_imports",
-                                        "env",    "labels", NULL};
-    json_t *body = http_json(request);
+    struct sessions *sessions = api_of(request)->sessions;
     struct session_options options = {0};
     struct session_opening *opening = NULL;
-    int64_t ttl_s = 0;
     struct error err;
 
-    if (fields_known(body, names, &err) && native_session_options(request, &options, &err) &&
-        field_number(body, "ttl_s", 1, LARGEST_NUMBER, &ttl_s, &err) &&
-        field_json(body, "labels", JSON_OBJECT, &options.labels, &err)) {
-        options.tightening.ttl_ms = ttl_s * 1000;
-        opening = session_open(api_of(request)->sessions, api_caller(request), &options,
-                               session_created, request, &err);
+    if (options_read(request, &options, &err)) {
+        bool exists = session_name_is_taken(sessions, api_caller(request), &options);
+        opening = session_open(sessions, api_caller(request), &options,
+                               exists ? session_shown : session_created, request, &err);
     }
     api_await_opening(request, opening, &err);
-}
-
-/* Each "label" parameter is NAME:VALUE. */
-static bool labels_read(const struct http_request *request, json_t *labels, struct error *err)
-{
-    const json_t *given;
-    size_t index;
-
-    json_array_foreach(http_query_list(request, "label"), index, given) {
-        const char *text = json_string_value(given), *colon = strchr(text, ':');
-        if (!colon)
-            return error_set(err, ERR_INVALID, "label must be NAME:VALUE, such as user:bob");
-        scoped_free char *name = xstrndup(text, (size_t)(colon - text));
-        if (!equal(json_get_text(labels, name, colon + 1), colon + 1))
-            return error_set(err, ERR_INVALID,
-                             "a session must match every label, so give \"%.80s\" only once", name);
-        json_object_set_new(labels, name, json_string(colon + 1));
-    }
-    return true;
-}
-
-static bool filter_read(const struct http_request *request, struct session_filter *filter,
-                        struct error *err)
-{
-    const char *state = http_query(request, "state");
-    bool all = equal(state, "all"), live = all || !state || equal(state, "live");
-
-    filter->running = live;
-    filter->paused = live;
-    filter->ended = all || equal(state, "ended");
-    filter->tenant = http_query(request, "tenant");
-    return live || filter->ended || error_set(err, ERR_INVALID, "state must be live, ended or all");
-}
-
-void native_session_list(struct http_request *request)
-{
-    scoped_json *labels = json_object();
-    scoped_arena arena = {0};
-    struct session_filter filter = {.labels = labels};
-    struct page_request wanted = {.cursor = http_query(request, "cursor"), .limit = DEFAULT_PAGE};
-    struct session_page page;
-    struct error err;
-
-    if (!filter_read(request, &filter, &err) ||
-        !query_number(request, "limit", 1, LARGEST_PAGE, &wanted.limit, &err) ||
-        !labels_read(request, labels, &err) ||
-        !sessions_list(api_of(request)->sessions, api_caller(request), &filter, &wanted, &page,
-                       &arena, &err)) {
-        http_reply_error(request, &err);
-        return;
-    }
-    json_t *sessions = json_array();
-    for (size_t i = 0; i < page.count; i++)
-        json_array_append_new(sessions, session_describe(&page.sessions[i]));
-    http_reply_json(request, 200,
-                    json_pack("{s:o,s:s?}", "sessions", sessions, "next_cursor", page.next_cursor));
 }
 
 void native_session_get(struct http_request *request)
@@ -128,23 +72,52 @@ void native_session_get(struct http_request *request)
         session_reply(request, 200, session, NULL);
 }
 
-static void session_extended(struct session *session, const struct error *err, void *arg)
+static bool ttl_read(struct http_request *request, int64_t *ttl_ms, struct error *err)
 {
-    session_reply(arg, 200, session, err);
+    static const char *const names[] = {"ttl_s", NULL};
+
+    return fields_known(http_json(request), names, err) &&
+           seconds_read(http_json(request), "ttl_s", ttl_ms, err);
 }
 
 void native_session_extend(struct http_request *request)
 {
-    static const char *const names[] = {"ttl_s", NULL};
     struct session *session = native_session(request);
-    int64_t ttl_s = 0;
+    int64_t ttl_ms = 0;
     struct error err;
 
-    if (session && !(fields_known(http_json(request), names, &err) &&
-                     field_required(http_json(request), "ttl_s", &err) &&
-                     field_number(http_json(request), "ttl_s", 1, LARGEST_NUMBER, &ttl_s, &err) &&
-                     session_extend(session, api_caller(request), ttl_s * 1000, session_extended,
-                                    request, &err)))
+    if (session &&
+        !(ttl_read(request, &ttl_ms, &err) && field_required(http_json(request), "ttl_s", &err) &&
+          session_extend(session, api_caller(request), ttl_ms, session_shown, request, &err)))
+        http_reply_error(request, &err);
+}
+
+void native_session_pause(struct http_request *request)
+{
+    struct session *session = native_session(request);
+    struct error err;
+
+    if (session && !session_pause(session, api_caller(request), session_shown, request, &err))
+        http_reply_error(request, &err);
+}
+
+static bool resume_start(struct http_request *request, struct session *session, struct error *err)
+{
+    int64_t ttl_ms = 0;
+
+    if (!ttl_read(request, &ttl_ms, err))
+        return false;
+    if (ttl_ms)
+        return session_extend(session, api_caller(request), ttl_ms, session_shown, request, err);
+    return session_resume(session, api_caller(request), session_shown, request, err);
+}
+
+void native_session_resume(struct http_request *request)
+{
+    struct session *session = native_session(request);
+    struct error err;
+
+    if (session && !resume_start(request, session, &err))
         http_reply_error(request, &err);
 }
 
@@ -154,31 +127,6 @@ void native_session_delete(struct http_request *request)
 
     if (session)
         session_end(session, api_caller(request), api_reply_stored, request);
-}
-
-void native_session_interrupt(struct http_request *request)
-{
-    struct session *session = native_session(request);
-    struct error err;
-
-    if (!session)
-        return;
-    if (session_interrupt(session, api_caller(request), &err))
-        http_reply_empty(request, 204);
-    else
-        http_reply_error(request, &err);
-}
-
-void native_session_restart(struct http_request *request)
-{
-    struct session *session = native_session(request);
-    struct error err;
-
-    if (session)
-        api_await(request,
-                  context_restart(session, api_caller(request), DEFAULT_CONTEXT,
-                                  api_reply_no_content, request, &err),
-                  &err);
 }
 
 static void packages_found(const struct packages *packages, const struct error *err, void *arg)
