@@ -10,6 +10,7 @@
 #include "common/paths.h"
 #include "manager/api/api.h"
 #include "manager/api/console/console.h"
+#include "manager/session/listing.h"
 #include "manager/session/tokens.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/http_input.h"
@@ -88,24 +89,19 @@ static void session_opened(struct session *session, const struct error *err, voi
     copy_text(session_in_use.text, sizeof session_in_use.text, session_id(session));
 }
 
-static json_t *id_describe(const struct session *session)
-{
-    return json_string(session_id(session));
-}
-
 /* One running session, and no others left from earlier inputs. */
 static struct session *session_ensure(void)
 {
-    struct error err;
-    scoped_json *live =
-        sessions_list(core.sessions, &admin, &(struct session_filter){.live = true, .limit = 1000},
-                      id_describe, &err);
+    scoped_arena arena = {0};
+    struct session_page live;
     struct session *kept = NULL;
-    size_t index;
-    json_t *id;
+    struct error err;
 
-    json_array_foreach(json_object_get(live, "sessions"), index, id) {
-        struct session *session = session_find(core.sessions, &admin, json_string_value(id), &err);
+    require(sessions_list(core.sessions, &admin,
+                          &(struct session_filter){.running = true, .paused = true},
+                          &(struct page_request){.limit = 1000}, &live, &arena, &err));
+    for (size_t i = 0; i < live.count; i++) {
+        struct session *session = session_find(core.sessions, &admin, live.sessions[i].id, &err);
         if (equal(session_id(session), session_in_use.text) && !session_is_paused(session))
             kept = session;
         else
