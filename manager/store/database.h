@@ -5,7 +5,7 @@
 
 struct statement_text {
     const char *sql;
-    bool durable; /* it must survive a power cut; a lease need not, as its container would not */
+    bool durable; /* it must survive a power cut; a session need not, as its container would not */
     bool scans;   /* it only reads, and may take long */
 };
 

@@ -43,7 +43,7 @@ const struct statement_text statements[STATEMENT_COUNT] = {
     [AUDIT_NEWEST] = {.sql =
                           "SELECT * FROM audit WHERE" AUDIT_FILTER " ORDER BY id DESC LIMIT :limit",
                       .scans = true},
-    /* In slices, so that a lease never waits behind a month's rows. */
+    /* In slices, so that a new session never waits behind a month's rows. */
     [AUDIT_PRUNE] = {.sql = "DELETE FROM audit WHERE id IN"
                             " (SELECT id FROM audit WHERE at_ms < :before_ms LIMIT :limit)"
                             " RETURNING id"},

@@ -20,7 +20,7 @@ static const int64_t host_budget = 1400 * MIB;
 
 /* What the histories must have included, for their checks to mean anything. */
 static struct {
-    int leases, executions, pauses, resumes, restarts, sessions_kept, memory_refusals;
+    int leases, executions, pauses, resumes, wakes, restarts, sessions_kept, memory_refusals;
 } seen;
 
 struct world;
@@ -174,6 +174,7 @@ static void client_ask(struct client *client, const struct caller *caller)
     struct world *world = client->world;
     scoped_free char *key = xasprintf("%zu", json_object_size(world->lessees) / 2);
     bool is_large = equal(caller->tenant, "large");
+    int64_t ttl_ms = roll(world, 4) ? 0 : 1 + roll(world, 50);
     struct error err;
 
     client->policy = is_large ? "c" : roll(world, 3) ? "a" : "b";
@@ -181,9 +182,9 @@ static void client_ask(struct client *client, const struct caller *caller)
     client->is_keyed = roll(world, 4) == 0;
     struct run_request request = {
         .session = {.policy = client->policy,
-                    .tightening = {.memory = client->memory,
-                                   .ttl_ms = roll(world, 4) ? 0 : 1 + roll(world, 50)},
-                    .pause_on_expiry = roll(world, 4) == 0,
+                    .tightening = {.memory = client->memory, .ttl_ms = ttl_ms},
+                    .pause_on_expiry = ttl_ms && roll(world, 2),
+                    .wakes_on_use = roll(world, 2),
                     .idempotency_key = client->is_keyed ? key : NULL},
         .cell = cell};
     if (roll(world, 3))
@@ -204,7 +205,8 @@ static void session_meddle(struct world *world, struct session *session)
         session_end(session, &admin, NULL, NULL);
     else if (choice == 1)
         seen.pauses += session_pause(session, &admin, NULL, NULL, &err);
-    else if (session_extend(session, &admin, 1 + roll(world, 200), NULL, NULL, &err))
+    else if (choice == 2 ? session_resume(session, &admin, NULL, NULL, &err)
+                         : session_extend(session, &admin, 1 + roll(world, 200), NULL, NULL, &err))
         seen.resumes += was_paused;
 }
 
@@ -223,7 +225,11 @@ static void client_act(struct client *client)
     } else if (roll(world, 2)) {
         session_end(session, caller, NULL, NULL);
     } else if (roll(world, 4)) {
+        bool was_paused = session_is_paused(session);
         client->watch = execution_start(session, caller, &cell, &cell_handler, client, &err);
+        assert_true(!was_paused ||
+                    session_is_paused(session) != session_info(session).wakes_on_use);
+        seen.wakes += was_paused && client->watch;
     } else {
         client->operation = context_list(session, caller, contexts_answered, client, &err);
     }
@@ -424,7 +430,7 @@ static void no_history_breaks_a_promise(void **state)
                   "sessions kept through %d restarts\n",
                   seen.leases, seen.executions, seen.pauses, seen.resumes, seen.memory_refusals,
                   seen.sessions_kept, seen.restarts);
-    assert_true(seen.leases > 10 * SEEDS && seen.executions > 10 * SEEDS);
+    assert_true(seen.leases > 10 * SEEDS && seen.executions > 10 * SEEDS && seen.wakes > 0);
     assert_true(seen.pauses > SEEDS && seen.resumes > SEEDS && seen.memory_refusals > SEEDS &&
                 seen.sessions_kept > SEEDS);
 }
