@@ -2,8 +2,10 @@
 
 #include <signal.h>
 
-static const char *const file_types[] = {
-    [FILE_REGULAR] = "file", [FILE_FOLDER] = "folder", [FILE_LINK] = "link", [FILE_OTHER] = "other"};
+static const char *const file_types[] = {[FILE_REGULAR] = "file",
+                                         [FILE_FOLDER] = "folder",
+                                         [FILE_LINK] = "link",
+                                         [FILE_OTHER] = "other"};
 
 int64_t reply_amount(const json_t *object, const char *key, int64_t most)
 {
@@ -82,7 +84,8 @@ struct file_change reply_file_change(const json_t *event, struct arena *arena)
         *entry = reply_file_entry(described, arena);
     return (struct file_change){
         .name = json_get_text(event, "name", ""),
-        .type = name_index(types, COUNT_OF(types), json_get_text(event, "type", NULL), CHANGE_WRITE),
+        .type =
+            name_index(types, COUNT_OF(types), json_get_text(event, "type", NULL), CHANGE_WRITE),
         .entry = entry};
 }
 
@@ -170,7 +173,8 @@ struct guest_usage reply_usage(const json_t *reply)
 {
     return (struct guest_usage){.memory_bytes = reply_amount(reply, "memory_bytes", INT64_MAX),
                                 .cpu_us = reply_amount(reply, "cpu_us", INT64_MAX),
-                                .workspace_bytes = reply_amount(reply, "workspace_bytes", INT64_MAX)};
+                                .workspace_bytes =
+                                    reply_amount(reply, "workspace_bytes", INT64_MAX)};
 }
 
 struct description reply_description(json_t *answer)

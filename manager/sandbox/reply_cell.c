@@ -106,7 +106,6 @@ static bool paths_are_cut(const json_t *report)
     return json_array_size(paths) >= MOST_PATHS || bytes > MOST_BYTES - LONGEST_PATH;
 }
 
-
 struct cell_report reply_cell_report(const json_t *report, struct arena *arena)
 {
     struct cell_report read = {
@@ -133,7 +132,8 @@ struct cell_report reply_cell_report(const json_t *report, struct arena *arena)
 
 struct cell_files reply_cell_files(const json_t *reply, const json_t *events, struct arena *arena)
 {
-    struct cell_files page = {.paths.items = arena_array(arena, json_array_size(events), sizeof(char *)),
+    struct cell_files page = {.paths.items =
+                                  arena_array(arena, json_array_size(events), sizeof(char *)),
                               .has_more = json_get_flag(reply, "more"),
                               .truncated = json_get_flag(reply, "truncated")};
 
@@ -148,12 +148,12 @@ struct cell_result reply_bundle(json_t *bundle)
     const json_t *png = json_object_get(bundle, "image/png");
     struct span original = span_of_json(png ? png : json_object_get(bundle, "image/jpeg"));
 
-    return (struct cell_result){
-        .bundle = bundle,
-        .text = span_of_json(json_object_get(bundle, "text/plain")),
-        .picture = thumbnail.base64.size > 0 ? thumbnail.base64 : original,
-        .scaling = thumbnail.note,
-        .table_values = json_object_get(json_object_get(bundle, TABLE_MIME), "data")};
+    return (struct cell_result){.bundle = bundle,
+                                .text = span_of_json(json_object_get(bundle, "text/plain")),
+                                .picture = thumbnail.base64.size > 0 ? thumbnail.base64 : original,
+                                .scaling = thumbnail.note,
+                                .table_values =
+                                    json_object_get(json_object_get(bundle, TABLE_MIME), "data")};
 }
 
 bool reply_cell_result(const json_t *event, struct cell_result *result)

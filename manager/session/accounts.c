@@ -16,7 +16,6 @@ struct claim session_claim(const struct session *session, enum stage stage)
                           .stage = stage};
 }
 
-
 bool session_may_use_cpu(const struct session *session, struct error *err)
 {
     return tenants_allow_cpu(session->sessions->tenants, session->owner.tenant, err);
@@ -67,8 +66,8 @@ void session_audit(const struct session *session, const char *key_id, const char
                                                                    .detail = detail});
 }
 
-
-json_t *session_audit_code(const struct session *session, const struct token *hash, struct span code)
+json_t *session_audit_code(const struct session *session, const struct token *hash,
+                           struct span code)
 {
     return json_pack("{s:s,s:o*}", "code_sha256", hash->text, "code",
                      session->audit_code ? json_span(code) : NULL);

@@ -1,4 +1,5 @@
-/* What time does to a live session: its ttl, its idle limit, its lifetime, and the pauses between. */
+/* What time does to a live session: its ttl, its idle limit, its lifetime, and the pauses between.
+ */
 #include "common/units.h"
 #include "manager/session/internal.h"
 

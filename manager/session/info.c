@@ -21,25 +21,25 @@ static int64_t idle_end_ms(const struct session *session)
 
 struct session_info session_info(const struct session *session)
 {
-    struct session_info info = {
-        .id = session->id,
-        .tenant = session->owner.tenant,
-        .policy = session->policy,
-        .container = session->container,
-        .policy_alias = session->policy_alias,
-        .name = session->name,
-        .user = session->user,
-        .state = session->state,
-        .limits = &session->limits,
-        .languages = &session->languages,
-        .labels = session->labels,
-        .datasets = session->datasets,
-        .allowed_imports = session->allowed_imports,
-        .pause_on_expiry = session->deadlines.rule == PAUSE_AT_TTL,
-        .wakes_on_use = session->deadlines.wakes_on_use,
-        .pause_limit_ms = session->deadlines.pause_limit_ms,
-        .created_ms = session_wall_ms(session, session->created_ms),
-        .expires_ms = session_wall_ms(session, session->deadlines.expires_ms)};
+    struct session_info info = {.id = session->id,
+                                .tenant = session->owner.tenant,
+                                .policy = session->policy,
+                                .container = session->container,
+                                .policy_alias = session->policy_alias,
+                                .name = session->name,
+                                .user = session->user,
+                                .state = session->state,
+                                .limits = &session->limits,
+                                .languages = &session->languages,
+                                .labels = session->labels,
+                                .datasets = session->datasets,
+                                .allowed_imports = session->allowed_imports,
+                                .pause_on_expiry = session->deadlines.rule == PAUSE_AT_TTL,
+                                .wakes_on_use = session->deadlines.wakes_on_use,
+                                .pause_limit_ms = session->deadlines.pause_limit_ms,
+                                .created_ms = session_wall_ms(session, session->created_ms),
+                                .expires_ms =
+                                    session_wall_ms(session, session->deadlines.expires_ms)};
 
     if (session_has_ended(session)) {
         info.state = SESSION_ENDED;

@@ -21,7 +21,8 @@ enum session_kind {
 
 enum expiry_rule { END_WHEN_IDLE, END_AT_TTL, PAUSE_AT_TTL, EXPIRY_RULE_COUNT };
 
-/* When it ends or pauses. Like every time that is stored, `expires_ms` is by the session's clock. */
+/* When it ends or pauses. Like every time that is stored, `expires_ms` is by the session's clock.
+ */
 struct deadlines {
     enum expiry_rule rule;
     bool wakes_on_use;
@@ -205,7 +206,8 @@ void session_charge_time(struct session *session);
 void session_audit(const struct session *session, const char *key_id, const char *action,
                    const char *result, json_t *detail);
 /* A new {code_sha256, code?}. */
-json_t *session_audit_code(const struct session *session, const struct token *hash, struct span code);
+json_t *session_audit_code(const struct session *session, const struct token *hash,
+                           struct span code);
 
 /* activity.c */
 void activity_begin(struct session *session, struct activity *activity);

@@ -71,8 +71,8 @@ bool sessions_list(struct sessions *sessions, const struct caller *caller,
     const char *cursor = wanted->cursor;
     size_t count = 0;
 
-    if (cursor && (strlen(cursor) != sizeof found->cursor - 1 ||
-                   cursor[strspn(cursor, "0123456789abcdef")]))
+    if (cursor &&
+        (strlen(cursor) != sizeof found->cursor - 1 || cursor[strspn(cursor, "0123456789abcdef")]))
         return error_set(err, ERR_INVALID,
                          "that cursor is not one that a listing gave; start again without it");
     for (const struct session *session = sessions->table; session; session = session->hh.next) {

@@ -31,7 +31,8 @@ static void stray_cpu_judge(struct session *session, int64_t used_us)
     used_us -= (monotonic_ms() - meter->judged_ms) * RESTING_US_PER_MS;
     meter->judged_ms = monotonic_ms();
     meter->last_reading_was_paused = session_is_paused(session);
-    meter->stray_cpu_us = stayed_paused || is_over_quota ? MAX(meter->stray_cpu_us + used_us, 0) : 0;
+    meter->stray_cpu_us =
+        stayed_paused || is_over_quota ? MAX(meter->stray_cpu_us + used_us, 0) : 0;
     if (meter->stray_cpu_us <= STRAY_ALLOWANCE_US)
         return;
     if (stayed_paused)

@@ -43,9 +43,8 @@ static void operation_free(struct operation *operation, const char *result)
     const struct operation_spec *spec = &operation->spec;
 
     if (spec->is_transfer) {
-        session_add_usage(session,
-                  &(struct usage){.uploaded_bytes = operation->bytes_in,
-                                  .downloaded_bytes = operation->bytes_out});
+        session_add_usage(session, &(struct usage){.uploaded_bytes = operation->bytes_in,
+                                                   .downloaded_bytes = operation->bytes_out});
         json_object_set_new(spec->detail, "bytes",
                             json_integer(operation->bytes_in + operation->bytes_out));
     }
@@ -147,8 +146,7 @@ static void relay_drained(void *arg)
 }
 
 struct operation *operation_start(struct session *session, const struct caller *caller,
-                                  const struct operation_spec *spec,
-                                  struct error *err)
+                                  const struct operation_spec *spec, struct error *err)
 {
     struct operation *operation = xcalloc(1, sizeof *operation);
     scoped_json *request = spec->request;
@@ -169,7 +167,8 @@ struct operation *operation_start(struct session *session, const struct caller *
     else if (session_prepare_use(session, caller, err))
         operation->call = sandbox_call(session_sandbox(session), json_incref(request),
                                        &operation->relay, operation, err);
-    operation->activity = (struct activity){.pause_changed = operation_progressed, .arg = operation};
+    operation->activity =
+        (struct activity){.pause_changed = operation_progressed, .arg = operation};
     activity_begin(session, &operation->activity);
     if (!operation->call) {
         operation_free(operation, NULL);

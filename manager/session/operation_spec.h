@@ -54,7 +54,7 @@ struct operation_spec {
     operation_output_fn *output;
     bool gathers_output;
     size_t gather_limit;
-    void (*drained)(void *arg); /* the caller's; or NULL */
+    void (*drained)(void *arg);                                    /* the caller's; or NULL */
     void (*event)(const struct receiver *to, const json_t *event); /* NULL gathers them */
     /* Optional. It may fail the operation, before that is audited, or replace the reply. */
     bool (*check)(struct answer *answer, struct error *err);

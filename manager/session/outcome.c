@@ -19,15 +19,15 @@ static const char *text_new(struct arena *arena, const char *fmt, ...)
 }
 
 /* `where` is the kernel's traceback, which shows where the cell was; it may be empty. */
-static struct exception error_explained(const char *name, const char *explanation, const char *where,
-                                        struct arena *arena)
+static struct exception error_explained(const char *name, const char *explanation,
+                                        const char *where, struct arena *arena)
 {
     const char *line_break = !*where || ends_with(where, "\n") ? "" : "\n";
 
-    return (struct exception){
-        .name = span_of_text(name),
-        .value = span_of_text(explanation),
-        .traceback = span_of_text(text_new(arena, "%s%s%s: %s", where, line_break, name, explanation))};
+    return (struct exception){.name = span_of_text(name),
+                              .value = span_of_text(explanation),
+                              .traceback = span_of_text(text_new(arena, "%s%s%s: %s", where,
+                                                                 line_break, name, explanation))};
 }
 
 /* A language's own words for these do not say that a policy set the limit. */
@@ -36,7 +36,8 @@ static const char *limit_hint(enum exception_kind kind, const struct limits *lim
 {
     if (kind == EXCEPTION_DISK_FULL)
         return text_new(arena,
-                        "The sandbox's disk is full: " WORKSPACE " holds %s (limits.workspace), and "
+                        "The sandbox's disk is full: " WORKSPACE
+                        " holds %s (limits.workspace), and "
                         "/tmp less. Delete files that are no longer needed.",
                         size_text(limits->workspace).text);
     if (kind == EXCEPTION_TOO_MANY_PROCESSES)
@@ -134,7 +135,8 @@ struct outcome outcome_of_report(const struct cell_report *report, const struct 
     struct outcome outcome = {.status = status_of(report),
                               .files = report->files,
                               .files_truncated = report->files_truncated,
-                              .state_kept = report->kernel_lives && report->earlier_loss == LOSS_NONE,
+                              .state_kept =
+                                  report->kernel_lives && report->earlier_loss == LOSS_NONE,
                               .truncated = report->truncated,
                               .duration_ms = report->duration_ms,
                               .peak_memory_mb = (report->peak_kb + 1023) / 1024,
@@ -153,19 +155,21 @@ const char *outcome_notice(const struct cell_report *report, const struct limits
                            struct arena *arena)
 {
     if (report->earlier_loss != LOSS_NONE)
-        return text_new(arena, "[%s %s before this cell and was restarted. %s]\n",
-                        report->wording.title,
-                        report->earlier_loss == LOSS_OUT_OF_MEMORY ? "ran out of memory" : "crashed",
-                        state_lost_text(report, arena));
+        return text_new(
+            arena, "[%s %s before this cell and was restarted. %s]\n", report->wording.title,
+            report->earlier_loss == LOSS_OUT_OF_MEMORY ? "ran out of memory" : "crashed",
+            state_lost_text(report, arena));
     if (report->status == STATUS_OK && report->child_starved)
         return text_new(arena, "[A process was killed at the sandbox's memory limit of %s.]\n",
                         memory_limit_text(limits, arena));
     return NULL;
 }
 
-struct outcome outcome_imposed(enum cell_status status, const char *explanation, struct arena *arena)
+struct outcome outcome_imposed(enum cell_status status, const char *explanation,
+                               struct arena *arena)
 {
     return (struct outcome){.status = status,
-                            .error = error_explained(python_wording.error_names[status],
-                                                     text_new(arena, "%s", explanation), "", arena)};
+                            .error =
+                                error_explained(python_wording.error_names[status],
+                                                text_new(arena, "%s", explanation), "", arena)};
 }

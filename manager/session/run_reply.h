@@ -1,4 +1,5 @@
-/* What a one-shot run gave: its cell's reply and, if they were asked for, the files that it made. */
+/* What a one-shot run gave: its cell's reply and, if they were asked for, the files that it made.
+ */
 #pragma once
 
 #include "manager/session/cell_reply.h"

@@ -33,7 +33,8 @@ static void history_add(struct usage_history *history, struct usage_sample sampl
     history->samples[history->count++] = sample;
 }
 
-static struct usage_sample sample_of(const struct sampling *sampling, const struct guest_usage *usage)
+static struct usage_sample sample_of(const struct sampling *sampling,
+                                     const struct guest_usage *usage)
 {
     int64_t elapsed_ms = MAX(monotonic_ms() - sampling->first_ms, 1);
     double used_ms = (double)(usage->cpu_us - sampling->first_cpu_us) / 1000;
@@ -85,7 +86,8 @@ static void reading_due(evutil_socket_t fd, short what, void *arg)
         sampling_finish(sampling, NULL);
         return;
     }
-    sampling->reading = survey_usage(sampling->session, &sampling->caller, reading_taken, arg, &err);
+    sampling->reading =
+        survey_usage(sampling->session, &sampling->caller, reading_taken, arg, &err);
     if (!sampling->reading)
         sampling_finish(sampling, &err);
 }

@@ -94,7 +94,7 @@ struct sessions *sessions_open(struct event_base *base, struct pool *pool, struc
                                   .store = store,
                                   .tenants = tenants,
                                   .departed_clients = json_object(),
-.statistics = statistics_new(),
+                                  .statistics = statistics_new(),
                                   .restored = restored,
                                   .restored_arg = arg};
     TAILQ_INIT(&sessions->ended);

@@ -45,9 +45,10 @@ static struct operation *describer_run(struct session *session, const struct cal
 {
     int64_t timeout_ms = session_limits(session)->execution_ms;
 
-    spec.request = json_pack("{s:s,s:[s,s,s,s,s],s:I,s:b}", "op", "command.start", "argv",
-                             "/opt/paddock/venv/bin/python", "-P", "-m", "paddock_describe",
-                             argument, "timeout_ms", (json_int_t)timeout_ms, "ends_with_stream", true);
+    spec.request =
+        json_pack("{s:s,s:[s,s,s,s,s],s:I,s:b}", "op", "command.start", "argv",
+                  "/opt/paddock/venv/bin/python", "-P", "-m", "paddock_describe", argument,
+                  "timeout_ms", (json_int_t)timeout_ms, "ends_with_stream", true);
     spec.detail = json_pack("{s:s}", "path", argument);
     spec.quiet_ms = timeout_ms + GRACE_MS;
     spec.gathers_output = true;
@@ -115,7 +116,8 @@ static void packages_deliver(const struct receiver *to, struct answer *answer,
 struct operation *survey_packages(struct session *session, const struct caller *caller,
                                   packages_fn *done, void *arg, struct error *err)
 {
-    struct operation_spec spec = {.to = {.packages = done, .arg = arg}, .deliver = packages_deliver};
+    struct operation_spec spec = {.to = {.packages = done, .arg = arg},
+                                  .deliver = packages_deliver};
 
     return describer_run(session, caller, "--packages", spec, err);
 }

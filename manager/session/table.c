@@ -100,4 +100,3 @@ struct session *session_find(struct sessions *sessions, const struct caller *cal
     session_not_found(id, err);
     return NULL;
 }
-

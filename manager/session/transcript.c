@@ -123,7 +123,8 @@ struct transcript *transcript_find_finished(const struct session *session, const
     struct transcript *transcript;
 
     TAILQ_FOREACH(transcript, &session->sessions->transcripts, link) {
-        if (!transcript->execution && !transcript->failure.kind && equal(transcript->reply->id.text, id) &&
+        if (!transcript->execution && !transcript->failure.kind &&
+            equal(transcript->reply->id.text, id) &&
             equal(transcript->session_id.text, session->id))
             break;
     }

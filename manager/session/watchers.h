@@ -15,7 +15,8 @@ struct watch_handler {
 };
 
 typedef void watcher_fn(int64_t id, const struct error *err, void *arg);
-typedef void file_changes_fn(const struct file_changes *changes, const struct error *err, void *arg);
+typedef void file_changes_fn(const struct file_changes *changes, const struct error *err,
+                             void *arg);
 
 /* It lasts until it is cancelled. */
 struct operation *watcher_follow(const struct file_request *folder, struct watch_options options,
