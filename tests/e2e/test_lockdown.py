@@ -135,3 +135,17 @@ def test_datasets_are_read_only(start_daemon, tmp_path):
     assert session.get("datasets/sales/sales.csv") == b"a,b\n"
     assert errno_of(session, "open('datasets/sales/new', 'w')") == "EROFS"
     assert errno_of(session, "open('own.txt', 'w')") == "allowed"
+
+
+def test_the_guest_is_static_and_so_needs_nothing_of_the_host_that_built_it(small):
+    """It is position-independent, and names no loader."""
+    code = """
+import struct
+elf = open('/opt/paddock/bin/guest', 'rb').read()
+(kind,), (table,) = struct.unpack_from('H', elf, 16), struct.unpack_from('Q', elf, 32)
+size, count = struct.unpack_from('HH', elf, 54)
+ET_DYN, PT_INTERP = 3, 3
+segments = [struct.unpack_from('I', elf, table + n * size)[0] for n in range(count)]
+print(kind == ET_DYN, PT_INTERP in segments)
+"""
+    assert small.printed(code) == "True False"
