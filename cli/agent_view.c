@@ -76,8 +76,11 @@ static void view_lines(struct agent_view *view, const char *gutter, enum style s
                        const char *text, size_t limit)
 {
     text += strspn(text, "\n");
-    for (size_t length; *text; text += length + (text[length] == '\n'))
-        view_line(view, gutter, style, text, length = strcspn(text, "\n"), limit);
+    while (*text) {
+        size_t length = strcspn(text, "\n");
+        view_line(view, gutter, style, text, length, limit);
+        text += length + (text[length] == '\n');
+    }
     view_end_lines(view, limit);
 }
 

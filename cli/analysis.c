@@ -28,9 +28,14 @@ bool analysis_begin(struct analysis *analysis, const struct invocation *call, st
                                          .is_quiet = option_flag(call, "quiet"),
                                          .is_verbose = option_flag(call, "verbose")};
     agent_view_init(&analysis->view);
-    if ((system && !(analysis->instructions = operand_read_text(system, err))) ||
-        !(analysis->model = model_choose(option_text(call, "model"), err)) ||
-        !(analysis->thread = thread_open(option_text(call, "thread"), err)))
+    analysis->instructions = system ? operand_read_text(system, err) : NULL;
+    if (system && !analysis->instructions)
+        return false;
+    analysis->model = model_choose(option_text(call, "model"), err);
+    if (!analysis->model)
+        return false;
+    analysis->thread = thread_open(option_text(call, "thread"), err);
+    if (!analysis->thread)
         return false;
     if (option_flag(call, "no-images"))
         analysis->model->sees_images = false;
@@ -46,7 +51,8 @@ bool analysis_begin(struct analysis *analysis, const struct invocation *call, st
                                     .max_steps =
                                         option_count(call, "max-steps", DEFAULT_MAX_STEPS)};
     interrupt_catch();
-    if (!(analysis->agent = agent_start(&options, err)))
+    analysis->agent = agent_start(&options, err);
+    if (!analysis->agent)
         return false;
     analysis_introduce(analysis);
     return true;
@@ -71,13 +77,13 @@ static void analysis_print_json(const struct analysis *analysis, const struct ag
                                 json_t *unsupported, const struct error *failure)
 {
     scoped_free char *endpoint = url_public(analysis->model->base_url);
-    json_t *error =
-        failure ? json_pack("{ss ss}", "code", error_code(failure->kind), "message", failure->text)
-                : NULL;
+    json_t *error = failure ? json_pack("{s:s,s:s}", "code", error_code(failure->kind), "message",
+                                        failure->text)
+                            : NULL;
     scoped_json *report = json_pack(
-        "{ss? sO so? ss ss so s{sI sI} so}", "answer", turn->answer, "unsupported_figures",
-        unsupported, "error", error, "thread", analysis->thread->name, "model",
-        analysis->model->label, "endpoint", json_text(endpoint, strlen(endpoint)), "usage",
+        "{s:s?,s:O,s:o?,s:s,s:s,s:o,s:{s:I,s:I},s:o}", "answer", turn->answer,
+        "unsupported_figures", unsupported, "error", error, "thread", analysis->thread->name,
+        "model", analysis->model->label, "endpoint", json_text(endpoint, strlen(endpoint)), "usage",
         "input_tokens", (json_int_t)turn->input_tokens, "output_tokens",
         (json_int_t)turn->output_tokens, "steps", turn_steps(analysis->thread, turn));
 

@@ -109,7 +109,10 @@ bool invocation_parse(struct invocation *call, int argc, char **argv, struct err
         if (specs[i].letter)
             text_format(&letters, "%c%s", specs[i].letter, is_flag ? "" : ":");
     }
-    for (int found; (found = getopt_long(argc, argv, letters.bytes, longs, NULL)) != -1;) {
+    for (;;) {
+        int found = getopt_long(argc, argv, letters.bytes, longs, NULL);
+        if (found == -1)
+            break;
         if (found == 'h')
             return json_object_set_new(call->options, "help", json_true()) == 0;
         if (found == ':')
@@ -150,17 +153,25 @@ const json_t *option_list(const struct invocation *call, const char *name)
     return json_object_get(call->options, name);
 }
 
+/* Not by way of /dev/stdin, which cannot be opened if it is a socket. */
+static void read_standard_input(struct text *text)
+{
+    char bytes[4096];
+
+    while (text->length <= 16 * MIB && !feof(stdin) && !ferror(stdin))
+        text_add_bytes(text, bytes, fread(bytes, 1, sizeof bytes, stdin));
+}
+
 char *operand_read_text(const char *path, struct error *err)
 {
     scoped_text text = {0};
-    size_t size;
 
-    if (equal(path, "-")) { /* not by way of /dev/stdin, which cannot be opened if it is a socket */
-        char bytes[4096];
-        while (text.length <= 16 * MIB && (size = fread(bytes, 1, sizeof bytes, stdin)) > 0)
-            text_add_bytes(&text, bytes, size);
-    } else if (!(text.bytes = path_read(path, 16 * MIB, &text.length, err))) {
-        return NULL;
+    if (equal(path, "-")) {
+        read_standard_input(&text);
+    } else {
+        text.bytes = path_read(path, 16 * MIB, &text.length, err);
+        if (!text.bytes)
+            return NULL;
     }
     const char *string = text_string(&text);
     if (text.length <= 16 * MIB && strlen(string) == text.length &&

@@ -6,44 +6,6 @@
 #include "cli/terminal.h"
 #include "clients/c/interrupt.h"
 
-extern const struct command ask_command, chat_command, export_command, threads_list_command,
-    threads_delete_command, run_command, describe_command, login_command, env_command, mcp_command,
-    sessions_list_command, sessions_inspect_command, sessions_kill_command, pool_show_command,
-    pool_drain_command, key_list_command, key_create_command, key_revoke_command, audit_command,
-    usage_command, image_build_command, doctor_command, policy_list_command, policy_check_command,
-    policy_explain_command, policy_reload_command, help_command;
-
-const struct command *const commands[] = {
-    &ask_command,
-    &chat_command,
-    &export_command,
-    &threads_list_command,
-    &threads_delete_command,
-    &run_command,
-    &describe_command,
-    &login_command,
-    &env_command,
-    &mcp_command,
-    &doctor_command,
-    &sessions_list_command,
-    &sessions_inspect_command,
-    &sessions_kill_command,
-    &pool_show_command,
-    &pool_drain_command,
-    &policy_list_command,
-    &policy_check_command,
-    &policy_explain_command,
-    &policy_reload_command,
-    &key_list_command,
-    &key_create_command,
-    &key_revoke_command,
-    &audit_command,
-    &usage_command,
-    &image_build_command,
-    &help_command,
-    NULL,
-};
-
 static const enum exit_code exit_codes[] = {
     [ERR_INVALID] = EXIT_BAD_INPUT,     [ERR_UNAUTHORIZED] = EXIT_REFUSED,
     [ERR_FORBIDDEN] = EXIT_REFUSED,     [ERR_NOT_FOUND] = EXIT_MISSING,
@@ -63,15 +25,16 @@ static bool dispatch(struct invocation *call, int argc, char **argv, struct erro
     }
     if (equal(argv[1], "--version"))
         return puts("agentctl " PADDOCK_VERSION) >= 0;
-    if (!(call->command = command_find(argv + 1, argc - 1, &used, err)) ||
-        !invocation_parse(call, argc - used, argv + used, err))
+    call->command = command_find(argv + 1, argc - 1, &used, err);
+    if (!call->command || !invocation_parse(call, argc - used, argv + used, err))
         return false;
     if (option_flag(call, "help")) {
         help_for_command(call->command);
         return true;
     }
     if (call->command->uses_daemon) {
-        if (!(call->client = client_open(err)))
+        call->client = client_open(err);
+        if (!call->client)
             return false;
         call->client->on_outage = terminal_notice;
     }

@@ -15,7 +15,8 @@ void prose_wrap(struct text *out, const char *text, const char *first, const cha
     bool line_is_empty = true;
 
     text_add(out, first);
-    for (size_t length; *(text += strspn(text, " ")); text += length) {
+    for (size_t length; text[strspn(text, " ")]; text += length) {
+        text += strspn(text, " ");
         length = strcspn(text, " \n");
         int width = terminal_width(text, length);
         if (*text == '\n' || (!line_is_empty && used + 1 + width > columns)) {
@@ -152,9 +153,9 @@ static void add_verbatim(struct text *out, const char *literal, const char *inde
 
     add_clean(&clean, literal);
     text_end_line(&clean);
-    for (const char *line = text_string(&clean), *end; (end = strchr(line, '\n')); line = end + 1)
-        text_format(out, "%s  %s%.*s%s\n", indent, style(STYLE_ACCENT), (int)(end - line), line,
-                    style(STYLE_PLAIN));
+    for (const char *line = text_string(&clean); *line; line = strchr(line, '\n') + 1)
+        text_format(out, "%s  %s%.*s%s\n", indent, style(STYLE_ACCENT), (int)strcspn(line, "\n"),
+                    line, style(STYLE_PLAIN));
 }
 
 static void add_blocks(struct text *out, cmark_node *parent, const char *first, const char *rest);
@@ -226,7 +227,8 @@ static size_t settled_length(const char *text)
     size_t settled = 0;
     bool in_fence = false;
 
-    for (const char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
+    for (const char *line = text, *end; strchr(line, '\n'); line = end + 1) {
+        end = strchr(line, '\n');
         in_fence ^= starts_with(line + strspn(line, " "), "```");
         if (!in_fence && line == end && end[1] && !isspace((unsigned char)end[1]))
             settled = (size_t)(end + 1 - text);

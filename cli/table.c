@@ -37,6 +37,26 @@ static void add_value(struct text *text, json_t *value)
     }
 }
 
+static bool has_value(const json_t *row, const char *field)
+{
+    scoped_text text = {0};
+
+    add_value(&text, (json_t *)field_of(row, field));
+    return text.length > 0;
+}
+
+void table_drop_if_empty(struct column *columns, const char *field, const json_t *rows)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        if (has_value(json_array_get(rows, i), field))
+            return;
+    }
+    while (columns->title && !equal(columns->field, field))
+        columns++;
+    for (; columns->title; columns++)
+        columns[0] = columns[1];
+}
+
 char *table_cell(const json_t *row, const struct column *column)
 {
     json_t *value = (json_t *)field_of(row, column->field);
@@ -97,9 +117,9 @@ void table_print(const json_t *rows, const struct column *columns, const char *i
 void table_print_record(const json_t *row, const struct column *columns)
 {
     for (const struct column *column = columns; column->title; column++) {
-        scoped_free char *cell = table_cell(row, column);
-        if (equal(cell, "-"))
+        if (!has_value(row, column->field))
             continue;
+        scoped_free char *cell = table_cell(row, column);
         terminal_print(stdout, STYLE_BOLD, "%-16s", column->title);
         terminal_print(stdout, STYLE_PLAIN, " %s\n", cell);
     }

@@ -14,6 +14,9 @@ struct column {
 /* With no rows, says `if_empty` on standard error. */
 void table_print(const json_t *rows, const struct column *columns, const char *if_empty);
 
+/* Takes the column of `field` out of the list, unless a row has a value for it. */
+void table_drop_if_empty(struct column *columns, const char *field, const json_t *rows);
+
 /* One object, with a line for each column that it has a value for. */
 void table_print_record(const json_t *row, const struct column *columns);
 

@@ -78,7 +78,8 @@ void terminal_clean(struct text *clean, const char *bytes, size_t length)
 {
     for (size_t size; length > 0; bytes += size, length -= size) {
         int32_t character;
-        if ((size = sequence_length(bytes, length)))
+        size = sequence_length(bytes, length);
+        if (size > 0)
             continue;
         size = next_character(bytes, length, &character);
         if (character == '\r')
@@ -96,7 +97,8 @@ int terminal_width(const char *text, size_t length)
 
     for (size_t size; length > 0; text += size, length -= size) {
         int32_t character;
-        if ((size = sequence_length(text, length)))
+        size = sequence_length(text, length);
+        if (size > 0)
             continue;
         size = next_character(text, length, &character);
         width += character < 0 ? 1 : utf8proc_charwidth(character);
@@ -110,14 +112,14 @@ char *terminal_fit(const char *text, int columns)
     size_t kept = 0;
 
     terminal_clean(&line, text, strlen(text));
-    for (char *blank = line.bytes; blank && (blank = strpbrk(blank, "\n\t"));)
-        *blank = ' ';
+    text_blank_out(&line, "\n\t");
     if (terminal_width(line.bytes, line.length) <= columns)
         return text_take(&line);
     for (int width = 0; kept < line.length;) {
         int32_t character;
         size_t size = next_character(line.bytes + kept, line.length - kept, &character);
-        if ((width += terminal_width(line.bytes + kept, size)) >= columns)
+        width += terminal_width(line.bytes + kept, size);
+        if (width >= columns)
             break;
         kept += size;
     }

@@ -86,7 +86,7 @@ static void upload_show(int64_t done, int64_t total, void *name)
     status_progress(name, done, total);
 }
 
-bool uploads_send(struct lease *lease, json_t *plan, struct error *err)
+bool uploads_send(struct remote_session *session, json_t *plan, struct error *err)
 {
     const json_t *source;
     const char *path;
@@ -97,11 +97,11 @@ bool uploads_send(struct lease *lease, json_t *plan, struct error *err)
         scoped_free char *file = source_path(source);
         total += stat(file, &status) == 0 ? status.st_size : 0;
     }
-    if (!lease_check_room(lease, "the upload", total, err))
+    if (!remote_check_room(session, "the upload", total, err))
         return false;
     json_object_foreach(plan, path, source) {
         scoped_free char *file = source_path(source);
-        if (!lease_upload(lease, file, path, upload_show, (void *)path_last_name(path), err))
+        if (!remote_upload(session, file, path, upload_show, (void *)path_last_name(path), err))
             return false;
     }
     status_clear();

@@ -1,14 +1,14 @@
 /* Files named on the command line, sent to a sandbox's data folder. */
 #pragma once
 
-#include "clients/c/lease.h"
+#include "clients/c/remote.h"
 
 /* {sandbox path: local path}. A file keeps its name; a folder keeps its name and what is in it,
  * but for hidden files. Refuses what is missing, and two files that would share a path. */
 json_t *uploads_plan(const json_t *paths, struct error *err);
 
 /* Checks that they fit, then sends them with a progress bar. */
-bool uploads_send(struct lease *lease, json_t *plan, struct error *err);
+bool uploads_send(struct remote_session *session, json_t *plan, struct error *err);
 
 /* Whether `path` is one of the local files, by any name. */
 bool uploads_include(json_t *plan, const char *path);

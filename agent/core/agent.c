@@ -80,8 +80,8 @@ static bool agent_set_prompt(struct agent *agent, struct error *err)
     json_t *document = agent->options.thread->document;
 
     json_set_text(document, "instructions", agent->options.instructions);
-    scoped_free char *system =
-        prompt_compose(json_get_text(document, "instructions", NULL), &agent->workspace.lease, err);
+    scoped_free char *system = prompt_compose(json_get_text(document, "instructions", NULL),
+                                              &agent->workspace.session, err);
     if (!system)
         return false;
     if (!equal(system, json_get_text(document, "system", NULL)))
@@ -97,7 +97,7 @@ struct agent *agent_start(const struct agent_options *options, struct error *err
 
     agent->options = *options;
     agent->tools = toolbox_declarations();
-    agent->workspace = (struct workspace){.lease = {.client = options->client},
+    agent->workspace = (struct workspace){.session = {.client = options->client},
                                           .record = json_object_get(thread->document, "sandbox"),
                                           .store = thread->folder,
                                           .policy = options->policy,
@@ -130,7 +130,8 @@ void agent_stop(struct agent *agent, bool free_sandbox)
     if (!agent)
         return;
     bool can_be_found_again =
-        json_equal(agent->saved_session, json_object_get(agent->workspace.lease.session, "id"));
+        agent->workspace.session.facts &&
+        equal(json_string_value(agent->saved_session), agent->workspace.session.facts->id);
 
     workspace_close(&agent->workspace, free_sandbox || !can_be_found_again);
     json_decref(agent->saved_session);
@@ -213,7 +214,7 @@ static bool agent_nudge(struct agent *agent, enum model_outcome outcome, json_t 
     if (*json_get_text(reply, "text", ""))
         json_array_append(agent->options.thread->messages, reply);
     return agent_record(
-        agent, json_pack("{ss ss sb}", "role", "user", "text", nudge, "automatic", true), err);
+        agent, json_pack("{s:s,s:s,s:b}", "role", "user", "text", nudge, "automatic", true), err);
 }
 
 static bool agent_carry_out(struct agent *agent, const json_t *calls, struct error *err)
@@ -269,7 +270,7 @@ bool agent_ask(struct agent *agent, const char *question, struct agent_turn *tur
                struct error *err)
 {
     struct thread *thread = agent->options.thread;
-    scoped_json *message = json_pack("{ss}", "role", "user");
+    scoped_json *message = json_pack("{s:s}", "role", "user");
     struct error unsaved;
 
     agent_decline_open_calls(agent, "The program stopped before this call finished. It may or may "

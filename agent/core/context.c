@@ -31,7 +31,7 @@ static json_t *context_images(const struct thread *thread, const json_t *charts)
         scoped_free char *bytes = thread_read_chart(thread, shown, &size);
         if (bytes && image_is_acceptable(mime, bytes, size))
             json_array_append_new(
-                images, json_pack("{ss so}", "mime", mime, "base64", json_base64(bytes, size)));
+                images, json_pack("{s:s,s:o}", "mime", mime, "base64", json_base64(bytes, size)));
     }
     return images;
 }

@@ -2,7 +2,7 @@
 
 #include "agent/core/export.h"
 #include "agent/models/model.h"
-#include "clients/c/lease.h"
+#include "clients/c/remote.h"
 #include "clients/c/save.h"
 
 /* The cells run on copies, as they did in the sandbox, so that none can change a source. */
@@ -31,7 +31,7 @@ struct notebook {
 
 static json_t *notebook_add(struct notebook *notebook, const char *type, const char *source)
 {
-    json_t *cell = json_pack("{ss so s{} ss}", "cell_type", type, "id",
+    json_t *cell = json_pack("{s:s,s:o,s:{},s:s}", "cell_type", type, "id",
                              json_sprintf("cell-%zu", json_array_size(notebook->cells) + 1),
                              "metadata", "source", source);
 
@@ -55,7 +55,7 @@ static void notebook_add_setup(struct notebook *notebook)
     const char *path;
 
     json_object_foreach(json_object_get(sandbox, "uploads"), path, upload)
-        json_object_set_new(inputs, lease_relative_path(path),
+        json_object_set_new(inputs, remote_relative_path(path),
                             json_sprintf("%s/%s", json_get_text(upload, "root", ""),
                                          json_get_text(upload, "name", "")));
 
@@ -69,7 +69,7 @@ static char *portable_code(const char *code)
 {
     struct text portable = {0};
 
-    for (const char *home; (home = strstr(code, SANDBOX_HOME));) {
+    for (const char *home = strstr(code, SANDBOX_HOME); home; home = strstr(code, SANDBOX_HOME)) {
         const char *rest = home + strlen(SANDBOX_HOME);
         bool is_home = !isalnum((unsigned char)*rest) && *rest != '_' && *rest != '-';
         text_add_bytes(&portable, code, (size_t)(home - code));
@@ -84,7 +84,7 @@ static json_t *display_output(const struct thread *thread, const json_t *result)
 {
     const json_t *chart = json_object_get(result, "chart");
     const char *mime = json_get_text(chart, "mime", "");
-    json_t *data = json_pack("{ss}", "text/plain", json_get_text(result, "text", ""));
+    json_t *data = json_pack("{s:s}", "text/plain", json_get_text(result, "text", ""));
     size_t size;
     scoped_free char *bytes = thread_read_chart(thread, chart, &size);
 
@@ -94,7 +94,7 @@ static json_t *display_output(const struct thread *thread, const json_t *result)
         json_object_set_new(data, mime, json_text(bytes, size));
     else if (bytes)
         json_object_set_new(data, mime, json_base64(bytes, size));
-    return json_pack("{ss so s{}}", "output_type", "display_data", "data", data, "metadata");
+    return json_pack("{s:s,s:o,s:{}}", "output_type", "display_data", "data", data, "metadata");
 }
 
 static void add_outputs(json_t *cell, const struct thread *thread, const json_t *run)
@@ -107,19 +107,19 @@ static void add_outputs(json_t *cell, const struct thread *thread, const json_t 
     for (i = 0; i < COUNT_OF(streams); i++) {
         json_t *text = json_object_get(run, streams[i]);
         if (json_string_length(text) > 0)
-            json_array_append_new(outputs, json_pack("{ss ss sO}", "output_type", "stream", "name",
-                                                     streams[i], "text", text));
+            json_array_append_new(outputs, json_pack("{s:s,s:s,s:O}", "output_type", "stream",
+                                                     "name", streams[i], "text", text));
     }
     json_array_foreach(json_object_get(run, "results"), i, result)
         json_array_append_new(outputs, display_output(thread, result));
     if (!json_is_object(error))
         return;
-    json_array_append_new(outputs, json_pack("{ss ss ss s[s]}", "output_type", "error", "ename",
+    json_array_append_new(outputs, json_pack("{s:s,s:s,s:s,s:[s]}", "output_type", "error", "ename",
                                              json_get_text(error, "name", ""), "evalue",
                                              json_get_text(error, "value", ""), "traceback",
                                              json_get_text(error, "traceback", "")));
     /* It may have set variables before it failed, so it runs again, and the run goes on. */
-    json_object_set_new(cell, "metadata", json_pack("{s[s]}", "tags", "raises-exception"));
+    json_object_set_new(cell, "metadata", json_pack("{s:[s]}", "tags", "raises-exception"));
 }
 
 static void notebook_add_run(struct notebook *notebook, const char *code, const json_t *run)
@@ -168,7 +168,7 @@ char *export_notebook(const struct thread *thread)
         notebook_add_message(&notebook, message, i);
 
     scoped_json *document =
-        json_pack("{so s{s{ss ss ss} s{ss}} si si}", "cells", notebook.cells, "metadata",
+        json_pack("{s:o,s:{s:{s:s,s:s,s:s},s:{s:s}},s:i,s:i}", "cells", notebook.cells, "metadata",
                   "kernelspec", "name", "python3", "display_name", "Python 3", "language", "python",
                   "language_info", "name", "python", "nbformat", 4, "nbformat_minor", 5);
     scoped_free char *json = json_dumps(document, JSON_INDENT(1));

@@ -55,7 +55,8 @@ static bool digits_round_to(struct digits exact, const struct digits *stated)
 
 static bool text_supports(const char *text, const struct digits *stated, bool split)
 {
-    for (size_t length; (text = strpbrk(text, DIGITS)); text += length) {
+    for (size_t length; strpbrk(text, DIGITS); text += length) {
+        text += strcspn(text, DIGITS);
         length = number_length(text, split);
         if (digits_round_to(digits_of(text, length), stated))
             return true;
@@ -81,7 +82,8 @@ json_t *figures_unsupported(const char *answer, const json_t *messages)
 {
     json_t *figures = json_array();
 
-    for (size_t length; (answer = strpbrk(answer, DIGITS)); answer += length) {
+    for (size_t length; strpbrk(answer, DIGITS); answer += length) {
+        answer += strcspn(answer, DIGITS);
         length = number_length(answer, false);
         struct digits stated = digits_of(answer, length);
         if (strlen(stated.text) >= FEWEST_DIGITS && !messages_support(messages, &stated))

@@ -41,7 +41,8 @@ char *markdown_html(const char *text)
     cmark_node *document = markdown_parse(text);
     cmark_iter *walk = cmark_iter_new(document);
 
-    for (cmark_event_type event; (event = cmark_iter_next(walk)) != CMARK_EVENT_DONE;) {
+    for (cmark_event_type event = cmark_iter_next(walk); event != CMARK_EVENT_DONE;
+         event = cmark_iter_next(walk)) {
         cmark_node *node = cmark_iter_get_node(walk);
         /* A node with children may be replaced only as the walk leaves it. */
         bool is_done = event == CMARK_EVENT_EXIT || cmark_node_get_type(node) != CMARK_NODE_IMAGE;

@@ -21,21 +21,17 @@ static void add_packages(struct text *text, const json_t *installed)
     text_add(text, ".\n");
 }
 
-static void add_list(struct text *text, const char *lead, const json_t *items)
+static void add_list(struct text *text, const char *lead, struct strings list)
 {
-    const json_t *item;
-    size_t i;
-
-    json_array_foreach(items, i, item)
-        text_format(text, "%s%s", i ? ", " : lead,
-                    json_is_string(item) ? json_string_value(item) : "");
+    for (size_t i = 0; i < list.count; i++)
+        text_format(text, "%s%s", i ? ", " : lead, list.items[i]);
     text_end_line(text);
 }
 
-char *prompt_compose(const char *instructions, struct lease *lease, struct error *err)
+char *prompt_compose(const char *instructions, struct remote_session *session, struct error *err)
 {
-    scoped_json *installed = lease_get(lease, "packages", NULL, err);
-    const json_t *cpus = json_object_get(json_object_get(lease->session, "limits"), "cpus");
+    scoped_json *installed = remote_get(session, "packages", NULL, err);
+    const struct session_facts *facts = session->facts;
     struct text text = {0};
 
     if (!installed)
@@ -47,13 +43,12 @@ char *prompt_compose(const char *instructions, struct lease *lease, struct error
                 "- It has no network, %s of memory and %g CPU. A cell may run for %s.\n"
                 "- The working folder is " SANDBOX_HOME ". It holds %s of files, which count "
                 "towards the memory. Read a large file in chunks, by columns, or with duckdb.\n",
-                size_text(lease_limit(lease, "memory_bytes")).text, json_number_value(cpus),
-                duration_text(lease_limit(lease, "execution_ms")).text,
-                size_text(lease_limit(lease, "workspace_bytes")).text);
+                size_text(facts->limits.memory_bytes).text, facts->limits.cpus,
+                duration_text(facts->limits.execution_ms).text,
+                size_text(facts->limits.workspace_bytes).text);
     add_packages(&text, installed);
-    add_list(&text,
-             "- Your code may import only: ", json_object_get(lease->session, "allowed_imports"));
+    add_list(&text, "- Your code may import only: ", facts->allowed_imports);
     add_list(&text, "- Read-only datasets, already mounted (list them from Python; no upload): ",
-             json_object_get(lease->session, "datasets"));
+             facts->datasets);
     return text_take(&text);
 }

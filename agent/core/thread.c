@@ -90,7 +90,7 @@ static bool thread_load_or_start(struct thread *thread, struct error *err)
         return true;
     if (err->kind != ERR_NOT_FOUND)
         return false;
-    thread->document = json_pack("{si so s{} s[]}", "version", THREAD_VERSION, "created_at",
+    thread->document = json_pack("{s:i,s:o,s:{},s:[]}", "version", THREAD_VERSION, "created_at",
                                  json_time(wall_ms()), "sandbox", "messages");
     thread->messages = json_object_get(thread->document, "messages");
     return true;
@@ -135,10 +135,11 @@ bool thread_erase(struct thread *thread, struct error *err)
 {
     DIR *listing = opendir(thread->folder);
 
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        unlinkat(thread->lock_fd, entry->d_name, 0);
-    if (listing)
+    if (listing) {
+        for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
+            unlinkat(thread->lock_fd, entry->d_name, 0);
         closedir(listing);
+    }
     return rmdir(thread->folder) == 0 ||
            error_set(err, ERR_INVALID, "cannot remove %s: %s", thread->folder, strerror(errno));
 }
@@ -175,7 +176,7 @@ static json_t *thread_outline(const struct thread *thread)
 
     json_array_foreach(thread->messages, i, message)
         questions += thread_is_question(message);
-    return json_pack("{ss sO? si ss}", "name", thread->name, "updated_at",
+    return json_pack("{s:s,s:O?,s:i,s:s}", "name", thread->name, "updated_at",
                      json_object_get(thread->document, "updated_at"), "questions", questions,
                      "title", thread_title(thread));
 }

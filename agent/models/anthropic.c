@@ -31,7 +31,7 @@ static bool is_blank(const char *text)
 static void add_text(json_t *blocks, const char *text)
 {
     if (!is_blank(text))
-        json_array_append_new(blocks, json_pack("{ss ss}", "type", "text", "text", text));
+        json_array_append_new(blocks, json_pack("{s:s,s:s}", "type", "text", "text", text));
 }
 
 static void add_assistant(json_t *blocks, const struct model *model, const json_t *message)
@@ -50,7 +50,7 @@ static void add_assistant(json_t *blocks, const struct model *model, const json_
         return;
     add_text(blocks, json_get_text(message, "text", ""));
     json_array_foreach(json_object_get(message, "calls"), i, call)
-        json_array_append_new(blocks, json_pack("{ss ss ss sO*}", "type", "tool_use", "id",
+        json_array_append_new(blocks, json_pack("{s:s,s:s,s:s,s:O*}", "type", "tool_use", "id",
                                                 json_get_text(call, "id", ""), "name",
                                                 json_get_text(call, "name", ""), "input",
                                                 json_object_get(call, "arguments")));
@@ -67,19 +67,19 @@ static void add_result(json_t *blocks, const struct model *model, const json_t *
     bool failed = json_get_flag(message, "failed");
     json_array_foreach(failed ? NULL : message_images(message, model), i, image)
         json_array_append_new(content,
-                              json_pack("{ss s{ss ss ss}}", "type", "image", "source", "type",
+                              json_pack("{s:s,s:{s:s,s:s,s:s}}", "type", "image", "source", "type",
                                         "base64", "media_type", json_get_text(image, "mime", ""),
                                         "data", json_get_text(image, "base64", "")));
-    json_array_append_new(blocks, json_pack("{ss ss sb so}", "type", "tool_result", "tool_use_id",
-                                            json_get_text(message, "id", ""), "is_error", failed,
-                                            "content", content));
+    json_array_append_new(blocks, json_pack("{s:s,s:s,s:b,s:o}", "type", "tool_result",
+                                            "tool_use_id", json_get_text(message, "id", ""),
+                                            "is_error", failed, "content", content));
 }
 
 /* The blocks of the last turn if it has this role, else of a new one. */
 static json_t *blocks_for_role(json_t *turns, const char *role)
 {
     if (!message_has_role(json_array_get(turns, json_array_size(turns) - 1), role))
-        json_array_append_new(turns, json_pack("{ss s[]}", "role", role, "content"));
+        json_array_append_new(turns, json_pack("{s:s,s:[]}", "role", role, "content"));
     return json_object_get(json_array_get(turns, json_array_size(turns) - 1), "content");
 }
 
@@ -99,12 +99,12 @@ static json_t *anthropic_encode(const struct model *model, const struct conversa
     }
     json_array_foreach(conversation->tools, i, tool)
         json_array_append_new(tools,
-                              json_pack("{sO sO sO}", "name", json_object_get(tool, "name"),
+                              json_pack("{s:O,s:O,s:O}", "name", json_object_get(tool, "name"),
                                         "description", json_object_get(tool, "description"),
                                         "input_schema", json_object_get(tool, "parameters")));
-    return json_pack("{ss si ss so so sb}", "model", model->name, "max_tokens", MAX_OUTPUT_TOKENS,
-                     "system", conversation->system, "messages", turns, "tools", tools, "stream",
-                     true);
+    return json_pack("{s:s,s:i,s:s,s:o,s:o,s:b}", "model", model->name, "max_tokens",
+                     MAX_OUTPUT_TOKENS, "system", conversation->system, "messages", turns, "tools",
+                     tools, "stream", true);
 }
 
 static void decode_block(struct reply *reply, json_t *block)

@@ -141,17 +141,22 @@ static bool model_set_name(struct model *model, const struct settings *settings,
         choice = setting(settings, "PADDOCK_MODEL");
     if (!choice)
         choice = json_get_text(settings->config, "model", NULL);
-    if (!choice && !(model->provider = provider_by_settings(settings)))
+    if (!choice)
+        model->provider = provider_by_settings(settings);
+    else if (utf8_is_valid(choice, strlen(choice)))
+        model->provider = provider_by_choice(choice, &name);
+    if (!choice && !model->provider)
         return error_set(err, ERR_INVALID,
                          "no model is set up; set GEMINI_API_KEY, OPENAI_API_KEY or "
                          "ANTHROPIC_API_KEY (a .env file will do), or use --model ollama:NAME");
-    if (choice && (!utf8_is_valid(choice, strlen(choice)) ||
-                   !(model->provider = provider_by_choice(choice, &name))))
+    if (!model->provider)
         return error_set(err, ERR_INVALID,
                          "the model \"%s\" names no provider; write it as PROVIDER:NAME, with "
                          "gemini, openai (or any compatible server), anthropic or ollama",
                          choice);
-    if (!name && !(name = model->provider->default_model))
+    if (!name)
+        name = model->provider->default_model;
+    if (!name)
         return error_set(err, ERR_INVALID, "name the model too, as in --model %s:NAME",
                          model->provider->name);
     model->name = xstrdup(name);
@@ -179,7 +184,8 @@ static bool model_set_endpoint(struct model *model, const struct settings *setti
     const char *pin = json_get_text(settings->config, "endpoint", NULL);
     const char *usual = pin ? pin : provider->default_base_url;
 
-    if (!(model->base_url = provider_base_url(provider, given ? given : usual, err)))
+    model->base_url = provider_base_url(provider, given ? given : usual, err);
+    if (!model->base_url)
         return error_prefix(err, "%s", given ? provider->base_variable : settings->config_path);
     if (!pin)
         return true;

@@ -31,22 +31,22 @@ static const char *given_id(const json_t *call)
 static json_t *encode_foreign_parts(const json_t *message)
 {
     const char *text = json_get_text(message, "text", "");
-    json_t *parts = *text ? json_pack("[{ss}]", "text", text) : json_array();
+    json_t *parts = *text ? json_pack("[{s:s}]", "text", text) : json_array();
     const json_t *call;
     size_t i;
 
     json_array_foreach(json_object_get(message, "calls"), i, call)
         json_array_append_new(parts,
-                              json_pack("{s{ss* ss sO*} ss*}", "functionCall", "id", given_id(call),
-                                        "name", json_get_text(call, "name", ""), "args",
-                                        json_object_get(call, "arguments"), "thoughtSignature",
-                                        i ? NULL : FOREIGN_SIGNATURE));
+                              json_pack("{s:{s:s*,s:s,s:O*},s:s*}", "functionCall", "id",
+                                        given_id(call), "name", json_get_text(call, "name", ""),
+                                        "args", json_object_get(call, "arguments"),
+                                        "thoughtSignature", i ? NULL : FOREIGN_SIGNATURE));
     return parts;
 }
 
 static void add_turn(json_t *turns, const char *role, json_t *parts)
 {
-    json_array_append_new(turns, json_pack("{ss so}", "role", role, "parts", parts));
+    json_array_append_new(turns, json_pack("{s:s,s:o}", "role", role, "parts", parts));
 }
 
 static void add_images(json_t *parts, const json_t *images)
@@ -55,7 +55,7 @@ static void add_images(json_t *parts, const json_t *images)
     size_t i;
 
     json_array_foreach(images, i, image)
-        json_array_append_new(parts, json_pack("{s{ss ss}}", "inlineData", "mimeType",
+        json_array_append_new(parts, json_pack("{s:{s:s,s:s}}", "inlineData", "mimeType",
                                                json_get_text(image, "mime", ""), "data",
                                                json_get_text(image, "base64", "")));
 }
@@ -75,9 +75,9 @@ static size_t add_results(json_t *turns, const struct model *model, const json_t
         scoped_json *own_images = json_array();
         add_images(nests_images ? own_images : later_images, message_images(message, model));
         json_array_append_new(
-            parts, json_pack("{s{ss* ss s{ss} sO*}}", "functionResponse", "id", given_id(message),
-                             "name", json_get_text(message, "name", ""), "response",
-                             json_get_flag(message, "failed") ? "error" : "output",
+            parts, json_pack("{s:{s:s*,s:s,s:{s:s},s:O*}}", "functionResponse", "id",
+                             given_id(message), "name", json_get_text(message, "name", ""),
+                             "response", json_get_flag(message, "failed") ? "error" : "output",
                              json_get_text(message, "text", ""), "parts",
                              json_array_size(own_images) ? own_images : NULL));
     }
@@ -101,14 +101,14 @@ static json_t *gemini_encode(const struct model *model, const struct conversatio
             add_turn(turns, "model", raw ? json_incref(raw) : encode_foreign_parts(message));
         else
             add_turn(turns, "user",
-                     json_pack("[{ss}]", "text", json_get_text(message, "text", "")));
+                     json_pack("[{s:s}]", "text", json_get_text(message, "text", "")));
     }
     json_array_foreach(conversation->tools, i, tool)
         json_array_append_new(
-            declarations, json_pack("{sO sO sO}", "name", json_object_get(tool, "name"),
+            declarations, json_pack("{s:O,s:O,s:O}", "name", json_object_get(tool, "name"),
                                     "description", json_object_get(tool, "description"),
                                     "parametersJsonSchema", json_object_get(tool, "parameters")));
-    return json_pack("{s{s[{ss}]} so s[{so}]}", "systemInstruction", "parts", "text",
+    return json_pack("{s:{s:[{s:s}]},s:o,s:[{s:o}]}", "systemInstruction", "parts", "text",
                      conversation->system, "contents", turns, "tools", "functionDeclarations",
                      declarations);
 }

@@ -35,7 +35,7 @@ static void reply_take_json(struct reply *reply, json_t *event)
     if (reply->error)
         return;
     if (!event)
-        reply->error = json_pack("{ss}", "error", "its reply is not valid JSON");
+        reply->error = json_pack("{s:s}", "error", "its reply is not valid JSON");
     else if (error && !json_is_null(error))
         reply->error = json_incref(event);
     else
@@ -77,9 +77,9 @@ static enum model_outcome reply_conclude(struct reply *reply, json_t **message, 
 
     if (reply->end == REPLY_GARBLED || !text[strspn(text, " \t\r\n")])
         text = "";
-    *message = json_pack("{ss ss sO ss sO* s{sI sI}}", "role", "assistant", "text", text, "calls",
-                         reply->calls, "model", model->label, "raw", raw, "usage", "input_tokens",
-                         (json_int_t)reply->input_tokens, "output_tokens",
+    *message = json_pack("{s:s,s:s,s:O,s:s,s:O*,s:{s:I,s:I}}", "role", "assistant", "text", text,
+                         "calls", reply->calls, "model", model->label, "raw", raw, "usage",
+                         "input_tokens", (json_int_t)reply->input_tokens, "output_tokens",
                          (json_int_t)reply->output_tokens);
     if (reply->end == REPLY_CUT_OFF)
         return MODEL_CUT_OFF;

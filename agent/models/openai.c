@@ -18,14 +18,14 @@ static json_t *encode_call(const json_t *call)
 {
     scoped_free char *arguments = json_dumps(json_object_get(call, "arguments"), 0);
 
-    return json_pack("{ss ss s{ss ss}}", "id", json_get_text(call, "id", ""), "type", "function",
-                     "function", "name", json_get_text(call, "name", ""), "arguments",
+    return json_pack("{s:s,s:s,s:{s:s,s:s}}", "id", json_get_text(call, "id", ""), "type",
+                     "function", "function", "name", json_get_text(call, "name", ""), "arguments",
                      arguments ? arguments : "{}");
 }
 
 static json_t *encode_assistant(const char *text, const json_t *calls)
 {
-    json_t *turn = json_pack("{ss ss?}", "role", "assistant", "content", *text ? text : NULL);
+    json_t *turn = json_pack("{s:s,s:s?}", "role", "assistant", "content", *text ? text : NULL);
     scoped_json *encoded = json_array();
     const json_t *call;
     size_t i;
@@ -44,18 +44,18 @@ static void gather_images(json_t *parts, const json_t *images)
 
     json_array_foreach(images, i, image) {
         if (json_array_size(parts) == 0)
-            json_array_append_new(parts, json_pack("{ss ss}", "type", "text", "text",
+            json_array_append_new(parts, json_pack("{s:s,s:s}", "type", "text", "text",
                                                    "The charts that your code drew:"));
         json_t *url = json_sprintf("data:%s;base64,%s", json_get_text(image, "mime", ""),
                                    json_get_text(image, "base64", ""));
         json_array_append_new(
-            parts, json_pack("{ss s{so}}", "type", "image_url", "image_url", "url", url));
+            parts, json_pack("{s:s,s:{s:o}}", "type", "image_url", "image_url", "url", url));
     }
 }
 
 static json_t *encode_messages(const struct model *model, const struct conversation *conversation)
 {
-    json_t *turns = json_pack("[{ss ss}]", "role", "system", "content", conversation->system);
+    json_t *turns = json_pack("[{s:s,s:s}]", "role", "system", "content", conversation->system);
     scoped_json *images = json_array();
     const json_t *message;
     size_t i;
@@ -69,10 +69,10 @@ static json_t *encode_messages(const struct model *model, const struct conversat
         else if (message_has_role(message, "assistant"))
             json_array_append_new(turns, encode_assistant(text, json_object_get(message, "calls")));
         else if (message_has_role(message, "user"))
-            json_array_append_new(turns, json_pack("{ss ss}", "role", "user", "content", text));
+            json_array_append_new(turns, json_pack("{s:s,s:s}", "role", "user", "content", text));
         else
             json_array_append_new(turns,
-                                  json_pack("{ss ss ss}", "role", "tool", "tool_call_id",
+                                  json_pack("{s:s,s:s,s:s}", "role", "tool", "tool_call_id",
                                             json_get_text(message, "id", ""), "content", text));
 
         /* A tool message takes only text, so charts follow the last of a turn's results. */
@@ -80,7 +80,7 @@ static json_t *encode_messages(const struct model *model, const struct conversat
         if (json_array_size(images) > 0 &&
             !message_has_role(json_array_get(conversation->messages, i + 1), "tool")) {
             json_array_append_new(
-                turns, json_pack("{ss so}", "role", "user", "content", json_copy(images)));
+                turns, json_pack("{s:s,s:o}", "role", "user", "content", json_copy(images)));
             json_array_clear(images);
         }
     }
@@ -93,12 +93,12 @@ static json_t *openai_encode(const struct model *model, const struct conversatio
     size_t i;
 
     json_array_foreach(conversation->tools, i, tool)
-        json_array_append_new(tools, json_pack("{ss sO}", "type", "function", "function", tool));
+        json_array_append_new(tools, json_pack("{s:s,s:O}", "type", "function", "function", tool));
 
-    json_t *body = json_pack("{ss so so sb}", "model", model->name, "messages",
+    json_t *body = json_pack("{s:s,s:o,s:o,s:b}", "model", model->name, "messages",
                              encode_messages(model, conversation), "tools", tools, "stream", true);
     if (model->asks_for_usage)
-        json_object_set_new(body, "stream_options", json_pack("{sb}", "include_usage", true));
+        json_object_set_new(body, "stream_options", json_pack("{s:b}", "include_usage", true));
     if (model->forbids_reasoning)
         json_object_set_new(body, "reasoning_effort", json_string("none"));
     return body;
@@ -122,7 +122,7 @@ static json_t *piece_for_delta(struct reply *reply, const json_t *delta)
             return piece;
         break;
     }
-    json_t *piece = json_pack("{sI}", "index", (json_int_t)index);
+    json_t *piece = json_pack("{s:I}", "index", (json_int_t)index);
     json_array_append_new(reply->pieces, piece);
     return piece;
 }

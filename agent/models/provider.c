@@ -46,8 +46,8 @@ const json_t *reply_add_call(struct reply *reply, const char *id, const char *na
 {
     scoped_free char *invented = xasprintf(INVENTED_ID "%.16s", client_new_idempotency_key().text);
     json_t *call =
-        json_pack("{ss ss}", "id", id && *id && !reply_has_call(reply, id) ? id : invented, "name",
-                  name && *name ? name : "unnamed");
+        json_pack("{s:s,s:s}", "id", id && *id && !reply_has_call(reply, id) ? id : invented,
+                  "name", name && *name ? name : "unnamed");
 
     call_set_arguments(call, arguments);
     json_array_append_new(reply->calls, call);

@@ -35,6 +35,15 @@ static int64_t wait_in_details(const json_t *error)
     return 0;
 }
 
+/* Some servers quote the key that they refuse. A very short one is a placeholder, not a secret. */
+static void hide_key(char *words, const char *key)
+{
+    if (!key || strlen(key) < 8)
+        return;
+    for (char *found = strstr(words, key); found; found = strstr(words, key))
+        memset(found, key[0] == '*' ? '#' : '*', strlen(key));
+}
+
 static void refusal_quote(const struct model *model, long status, const json_t *envelope,
                           const char *body, struct error *err)
 {
@@ -46,12 +55,8 @@ static void refusal_quote(const struct model *model, long status, const json_t *
         message =
             json_get_text(envelope, "message", body[strspn(body, " \r\n")] == '<' ? "" : body);
     text_add(&words, *message ? message : "no reason given");
-    /* Some servers quote the key that they refuse. */
-    bool is_secret = model->key && strlen(model->key) >= 8;
-    for (char *key; is_secret && (key = strstr(words.bytes, model->key));)
-        memset(key, model->key[0] == '*' ? '#' : '*', strlen(model->key));
-    for (char *line_break; (line_break = strpbrk(words.bytes, "\r\n"));)
-        *line_break = ' ';
+    hide_key(words.bytes, model->key);
+    text_blank_out(&words, "\r\n");
     error_set(err, ERR_UNAVAILABLE, "%s answered %ld: %.400s", model->label, status, words.bytes);
 }
 

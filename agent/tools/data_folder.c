@@ -52,7 +52,10 @@ bool data_resolve(const char *root, const char *path, struct data_place *place, 
 
     *place = (struct data_place){.name = tidy_path(path)};
     scoped_free char *joined = path_unescaped(xasprintf("%s/%s", root, place->name));
-    if (path_is_plain(place->name) && !(place->real = realpath(joined, NULL)))
+    bool is_plain = path_is_plain(place->name);
+
+    place->real = is_plain ? realpath(joined, NULL) : NULL;
+    if (is_plain && !place->real)
         return error_set(err, ERR_NOT_FOUND,
                          "the data folder has no /%s; find files with glob_search", place->name);
     if (!place->real || !lies_plainly_within(place->real, root))
@@ -127,7 +130,7 @@ static void walk_consider(struct walk *walk, const char *name)
         if (!glob_matches(json_string_value(spelling), name + walk->prefix_length))
             continue;
         if (data_resolve(walk->root, name, &place, &unreachable) && !place.is_folder)
-            json_array_append_new(walk->found, json_pack("{ss sI sI}", "name", name, "size",
+            json_array_append_new(walk->found, json_pack("{s:s,s:I,s:I}", "name", name, "size",
                                                          (json_int_t)place.size, "modified_ms",
                                                          (json_int_t)place.modified_ms));
         return;
@@ -149,7 +152,8 @@ static void walk_folder(struct walk *walk, const char *folder, int depth)
             text_add(walk->omissions, MORE_OMISSIONS);
         return;
     }
-    for (const struct dirent *entry; !interrupt_pending() && (entry = readdir(listing));) {
+    for (const struct dirent *entry = readdir(listing); entry && !interrupt_pending();
+         entry = readdir(listing)) {
         if (entry->d_name[0] == '.')
             continue;
         if (++walk->entries > MAX_ENTRIES)
@@ -192,7 +196,7 @@ static int pattern_depth(const char *pattern)
 {
     int depth = 0;
 
-    for (const char *slash = pattern; (slash = strchr(slash, '/')); slash++)
+    for (const char *slash = strchr(pattern, '/'); slash; slash = strchr(slash + 1, '/'))
         depth++;
     return strstr(pattern, "**") ? MAX_DEPTH : depth;
 }

@@ -20,8 +20,8 @@ static bool download_file(const struct toolbox *toolbox, const json_t *arguments
     if (!destination)
         return false;
     observe(toolbox->observer, on_waiting, "Downloading");
-    int64_t room = lease_limit(&toolbox->workspace->lease, "workspace_bytes");
-    if (!lease_download(&toolbox->workspace->lease, path, destination, &room, err)) {
+    int64_t room = toolbox->workspace->session.facts->limits.workspace_bytes;
+    if (!remote_download(&toolbox->workspace->session, path, destination, &room, err)) {
         unlink(destination);
         return false;
     }

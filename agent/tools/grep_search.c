@@ -50,7 +50,8 @@ static bool ripgrep_read(int fd, struct text *output)
 /* Whole lines only, with "./name" written as the model knows it. */
 static void add_matches(struct text *text, const char *output)
 {
-    for (const char *end; (end = strchr(output, '\n')); output = end + 1) {
+    for (const char *end; strchr(output, '\n'); output = end + 1) {
+        end = strchr(output, '\n');
         output += starts_with(output, "./");
         text_format(text, "%s%.*s", text->length ? "\n" : "",
                     (int)(end - output) - (end > output && end[-1] == '\r'), output);

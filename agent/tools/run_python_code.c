@@ -36,14 +36,14 @@ static json_t *cell_copy_chart(const struct cell *cell, const struct chart *char
     struct error err;
 
     if (path_write(copy, chart->bytes, chart->size, 0600, &err))
-        return json_pack("{ss ss}", "mime", chart->mime, "copy", name);
+        return json_pack("{s:s,s:s}", "mime", chart->mime, "copy", name);
     observe(cell->toolbox->observer, on_notice, err.text);
     return NULL;
 }
 
 static void cell_add_thumbnail(struct cell *cell, json_t *entry, const json_t *thumbnail)
 {
-    scoped_json *bundle = json_pack("{sO*}", json_get_text(thumbnail, "mime", ""),
+    scoped_json *bundle = json_pack("{s:O*}", json_get_text(thumbnail, "mime", ""),
                                     json_object_get(thumbnail, "base64"));
     scoped_chart small = {0};
 
@@ -106,7 +106,7 @@ static void cell_take_result(const json_t *bundle, void *arg)
         cell_take_output(false, plain, strlen(plain), cell);
         cell_take_output(false, "\n", 1, cell);
     }
-    json_array_append_new(cell->results, json_pack("{so sO*}", "text",
+    json_array_append_new(cell->results, json_pack("{s:o,s:O*}", "text",
                                                    abridged(plain, strlen(plain)), "chart", saved));
 }
 
@@ -127,9 +127,9 @@ static void cell_take_saved_figure(struct cell *cell, const char *path)
     bool is_large = chart.size > LARGE_FIGURE ||
                     picture_longest_side(chart.bytes, chart.size) > LONGEST_PICTURE_SIDE;
     scoped_json *thumbnail =
-        is_large ? lease_get(&workspace->lease, "thumbnails", path, &err) : NULL;
+        is_large ? remote_get(&workspace->session, "thumbnails", path, &err) : NULL;
 
-    json_array_append_new(cell->results, json_pack("{ss sO*}", "text", path, "chart",
+    json_array_append_new(cell->results, json_pack("{s:s,s:O*}", "text", path, "chart",
                                                    cell_save_chart(cell, &chart, thumbnail)));
 }
 
@@ -230,8 +230,9 @@ static bool run_python_code(const struct toolbox *toolbox, const json_t *argumen
         .on_output = cell_take_output, .on_result = cell_take_result, .arg = &cell};
 
     observe(toolbox->observer, on_waiting, "Running");
-    scoped_json *execution = lease_execute(&toolbox->workspace->lease,
-                                           json_get_text(arguments, "code", ""), 0, &listener, err);
+    scoped_json *execution = remote_execute(
+        &toolbox->workspace->session,
+        &(struct cell_request){.code = json_get_text(arguments, "code", "")}, &listener, err);
     if (execution) {
         bool interrupted = interrupt_take(); /* what a stopped cell wrote is work too */
 
@@ -243,7 +244,7 @@ static bool run_python_code(const struct toolbox *toolbox, const json_t *argumen
         explain_execution(result, &cell, execution);
         json_object_set(result->details, "charts", charts);
         json_object_set_new(result->details, "cell",
-                            json_pack("{sO? so so sO sO? sO?}", "status",
+                            json_pack("{s:O?,s:o,s:o,s:O,s:O?,s:O?}", "status",
                                       json_object_get(execution, "status"), "stdout",
                                       kept_stream(execution, "stdout"), "stderr",
                                       kept_stream(execution, "stderr"), "results", results, "error",

@@ -7,7 +7,8 @@ static const struct tool *const tools[] = {&glob_search_tool, &grep_search_tool,
 
 static json_t *parameter_schema(const struct tool_parameter *parameter)
 {
-    json_t *schema = json_pack("{ss ss}", "type", "string", "description", parameter->description);
+    json_t *schema =
+        json_pack("{s:s,s:s}", "type", "string", "description", parameter->description);
     scoped_json *choices = json_array();
 
     for (const char *const *choice = parameter->choices; *choice; choice++)
@@ -29,7 +30,7 @@ json_t *toolbox_declarations(void)
                 json_array_append_new(required, json_string(each->name));
         }
         json_array_append_new(declarations,
-                              json_pack("{ss ss s{ss so so}}", "name", tools[i]->name,
+                              json_pack("{s:s,s:s,s:{s:s,s:o,s:o}}", "name", tools[i]->name,
                                         "description", tools[i]->description, "parameters", "type",
                                         "object", "properties", properties, "required", required));
     }
@@ -93,7 +94,7 @@ static bool toolbox_run(const struct toolbox *toolbox, const json_t *call,
 static json_t *tool_message(const json_t *call, const char *text, bool failed)
 {
     json_t *message =
-        json_pack("{ss ss ss sb}", "role", "tool", "id", json_get_text(call, "id", ""), "name",
+        json_pack("{s:s,s:s,s:s,s:b}", "role", "tool", "id", json_get_text(call, "id", ""), "name",
                   json_get_text(call, "name", ""), "failed", failed);
 
     json_set_text(message, "text", text);

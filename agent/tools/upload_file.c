@@ -19,7 +19,7 @@ static json_t *files_named(const char *root, const char *name, struct text *omis
     if (data_resolve(root, name, &place, err))
         return place.is_folder
                    ? data_glob(root, name, "**", omissions, err)
-                   : json_pack("[{ss sI}]", "name", place.name, "size", (json_int_t)place.size);
+                   : json_pack("[{s:s,s:I}]", "name", place.name, "size", (json_int_t)place.size);
     if (err->kind != ERR_NOT_FOUND)
         return NULL;
     scoped_json *matches =
@@ -172,7 +172,7 @@ static void describe_files(const struct toolbox *toolbox, const json_t *files,
 
         observe(toolbox->observer, on_waiting, "Looking at the data");
         scoped_json *description =
-            lease_get(&toolbox->workspace->lease, "descriptions", path, &err);
+            remote_get(&toolbox->workspace->session, "descriptions", path, &err);
         if (!description) {
             text_format(&result->text, "\n\n%s was not described: %s", path, err.text);
             continue;
@@ -205,8 +205,8 @@ static bool upload_file(const struct toolbox *toolbox, const json_t *arguments,
     if (count == 0 || count > MAX_FILES)
         return error_set(err, ERR_INVALID, "%s holds %zu files; name from 1 to %d at a time",
                          wanted, count, MAX_FILES);
-    if (!lease_check_room(&toolbox->workspace->lease, "the data",
-                          room_needed(toolbox->workspace, files), err))
+    if (!remote_check_room(&toolbox->workspace->session, "the data",
+                           room_needed(toolbox->workspace, files), err))
         return error_prefix(err, "%s was not uploaded", wanted);
 
     json_array_foreach(files, i, file) {

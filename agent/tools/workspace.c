@@ -68,7 +68,7 @@ static bool workspace_send(struct workspace *workspace, const char *source, cons
 {
     struct transfer transfer = {workspace->observer, path_last_name(path)};
 
-    return lease_upload(&workspace->lease, source, path, transfer_show, &transfer, err);
+    return remote_upload(&workspace->session, source, path, transfer_show, &transfer, err);
 }
 
 char *workspace_copy_path(const struct workspace *workspace, const char *path)
@@ -95,13 +95,13 @@ bool workspace_upload(struct workspace *workspace, const char *root, const char 
     if (!data_resolve(root, name, &file, err))
         return false;
     scoped_free char *path = xasprintf(SANDBOX_DATA "/%s", file.name);
-    if (!lease_check_room(&workspace->lease, file.name, file.size, err) ||
+    if (!remote_check_room(&workspace->session, file.name, file.size, err) ||
         !workspace_send(workspace, file.real, path, err))
         return false;
 
     json_t *upload =
-        json_pack("{ss sI sI so*}", "name", file.name, "size", (json_int_t)file.size, "modified_ms",
-                  (json_int_t)file.modified_ms, "digest", digest_of_file(&file));
+        json_pack("{s:s,s:I,s:I,s:o*}", "name", file.name, "size", (json_int_t)file.size,
+                  "modified_ms", (json_int_t)file.modified_ms, "digest", digest_of_file(&file));
     json_set_text(upload, "root", root);
     json_object_set_new(workspace_table(workspace, "uploads"), path, upload);
     workspace_forget_copy(workspace, path);
@@ -201,23 +201,23 @@ static void workspace_announce_replacement(struct workspace *workspace)
 static bool workspace_replace(struct workspace *workspace, struct error *err)
 {
     json_t *record = workspace->record;
-    scoped_json *request = json_pack("{s{ss}}", "labels", "client", "agentctl");
+    scoped_json *request = json_pack("{s:{s:s}}", "labels", "client", "agentctl");
 
     json_set_text(request, "policy",
                   workspace->policy ? workspace->policy : json_get_text(record, "policy", NULL));
     observe(workspace->observer, on_waiting, "Leasing a sandbox");
-    if (!lease_begin(&workspace->lease, request, err))
+    if (!remote_begin(&workspace->session, request, err))
         return false;
     if (json_object_get(record, "session"))
         workspace_announce_replacement(workspace);
     /* A half-filled sandbox is never recorded, so the next attempt starts afresh. */
     if (!workspace_put_back(workspace, err)) {
-        lease_end(&workspace->lease);
+        remote_end(&workspace->session);
         text_cut(&workspace->news, 0);
         return false;
     }
-    json_set_text(record, "session", lease_id(&workspace->lease));
-    json_object_set(record, "policy", json_object_get(workspace->lease.session, "policy"));
+    json_set_text(record, "session", workspace->session.facts->id);
+    json_set_text(record, "policy", workspace->session.facts->policy);
     return true;
 }
 
@@ -227,19 +227,19 @@ bool workspace_ready(struct workspace *workspace, struct error *err)
 
     if (!session)
         return workspace_replace(workspace, err);
-    if (!lease_resume(&workspace->lease, session, err))
+    if (!remote_resume(&workspace->session, session, err))
         return (err->kind == ERR_ENDED || err->kind == ERR_NOT_FOUND) &&
                workspace_replace(workspace, err);
-    if (!workspace->policy ||
-        equal(workspace->policy, json_get_text(workspace->lease.session, "policy", NULL)))
+    if (!workspace->policy || equal(workspace->policy, workspace->session.facts->policy))
         return true;
 
     /* The old sandbox goes only once the one of the other policy is there. */
-    struct lease old = {workspace->lease.client, json_incref(workspace->lease.session)};
+    struct remote_session old = workspace->session;
+    workspace->session.facts = NULL;
     bool replaced = workspace_replace(workspace, err);
     if (replaced)
-        lease_end(&old);
-    lease_detach(&old);
+        remote_end(&old);
+    remote_detach(&old);
     return replaced;
 }
 
@@ -253,7 +253,7 @@ static int64_t copy_size(const struct workspace *workspace, const char *path)
 
 static int64_t workspace_room_for_copies(const struct workspace *workspace)
 {
-    int64_t room = lease_limit(&workspace->lease, "workspace_bytes");
+    int64_t room = workspace->session.facts->limits.workspace_bytes;
     const char *path;
     const json_t *name;
 
@@ -267,7 +267,7 @@ static bool workspace_keep_file(struct workspace *workspace, const char *path, i
 {
     struct digest name = digest_of(path, strlen(path)); /* the sandbox never names our files */
     scoped_free char *copy = xasprintf("%s/%s", workspace->store, name.text);
-    bool kept = lease_download(&workspace->lease, path, copy, room, err);
+    bool kept = remote_download(&workspace->session, path, copy, room, err);
 
     json_object_set_new(workspace_table(workspace, "made"), path,
                         kept ? json_string(name.text) : json_null());
@@ -290,7 +290,7 @@ void workspace_keep(struct workspace *workspace, json_t *execution, struct text 
     struct error err;
     size_t i;
 
-    if (!lease_complete_files(&workspace->lease, execution, &err))
+    if (!remote_complete_files(&workspace->session, execution, &err))
         workspace_report_problem(workspace, &err, problems);
     const json_t *paths = json_object_get(execution, "files");
     if (json_array_size(paths) == 0)
@@ -336,13 +336,13 @@ void workspace_prune(struct workspace *workspace)
     struct error err;
     /* A folder's 404 could also be about the session. */
     scoped_json *top =
-        json_object_size(made) > 0 ? lease_get(&workspace->lease, "files", NULL, &err) : NULL;
+        json_object_size(made) > 0 ? remote_get(&workspace->session, "files", NULL, &err) : NULL;
     bool is_live = top != NULL;
 
     json_object_foreach(made, path, name) {
         scoped_free char *folder = xstrndup(path, (size_t)(path_last_name(path) - path));
         if (!json_object_get(listings, folder)) {
-            json_t *listing = lease_get(&workspace->lease, "files", folder, &err);
+            json_t *listing = remote_get(&workspace->session, "files", folder, &err);
             if (!listing && err.kind != ERR_NOT_FOUND)
                 return;
             json_object_set_new(listings, folder, listing ? listing : json_null());
@@ -356,7 +356,7 @@ void workspace_prune(struct workspace *workspace)
 void workspace_close(struct workspace *workspace, bool free_sandbox)
 {
     if (free_sandbox)
-        lease_end(&workspace->lease);
-    lease_detach(&workspace->lease);
+        remote_end(&workspace->session);
+    remote_detach(&workspace->session);
     text_release(&workspace->news);
 }

@@ -4,7 +4,7 @@
 
 #include "agent/tools/data_folder.h"
 #include "agent/tools/observer.h"
-#include "clients/c/lease.h"
+#include "clients/c/remote.h"
 
 /* The owner sets the first five fields, which are borrowed, and zeroes the rest.
  *
@@ -12,7 +12,7 @@
  *   "uploads": {sandbox path: {"root", "name", "size", "modified_ms", "digest"?}},
  *   "made": {sandbox path: the copy's name in `store`, or null if none could be kept}} */
 struct workspace {
-    struct lease lease;
+    struct remote_session session;
     json_t *record;
     const char *store;  /* a folder of the thread's own */
     const char *policy; /* NULL for the thread's earlier one, or the tenant's default */

@@ -78,7 +78,10 @@ static char *editor_read(struct editor *editor)
     int count;
 
     copy_text(editor->prompt, sizeof editor->prompt, "> ");
-    for (const char *line; (line = el_gets(editor->line, &count)) && count > 0;) {
+    for (;;) {
+        const char *line = el_gets(editor->line, &count);
+        if (!line || count <= 0)
+            break;
         text_add_bytes(&entry, line, strcspn(line, "\r\n"));
         if (!ends_with(text_string(&entry), "\\")) {
             if (entry.length > 0 && isatty(STDIN_FILENO))

@@ -8,20 +8,20 @@ static bool describe(struct invocation *call, struct error *err)
     const char *file = call->operands[0];
     scoped_json *paths = json_pack("[o]", json_text(file, strlen(file)));
     scoped_json *uploads = uploads_plan(paths, err);
-    scoped_json *request = json_pack("{ss*}", "policy", option_text(call, "policy"));
+    scoped_json *request = json_pack("{s:s*}", "policy", option_text(call, "policy"));
     scoped_free char *path = xasprintf(SANDBOX_DATA "/%s", path_last_name(file));
-    scoped_lease lease = {.client = call->client};
+    scoped_remote_session session = {.client = call->client};
 
     if (!uploads)
         return false;
     if (!json_object_get(uploads, path))
         return error_set(err, ERR_INVALID, "%s is a folder; name one file in it", file);
     interrupt_catch();
-    if (!lease_begin(&lease, request, err) || !uploads_send(&lease, uploads, err))
+    if (!remote_begin(&session, request, err) || !uploads_send(&session, uploads, err))
         return false;
 
     status_show("Reading the file…");
-    scoped_json *description = lease_get(&lease, "descriptions", path, err);
+    scoped_json *description = remote_get(&session, "descriptions", path, err);
     const char *text = json_get_text(description, "text", "");
     if (description && option_flag(call, "json"))
         terminal_json(description);

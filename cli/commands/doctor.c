@@ -115,7 +115,7 @@ static bool doctor(struct invocation *call, struct error *err)
         checkup_sandbox(&checkup, call->client, option_text(call, "policy"));
 
     if (checkup.is_silent) {
-        scoped_json *report = json_pack("{sb sO}", "ok", !checkup.has_failed, "checks", findings);
+        scoped_json *report = json_pack("{s:b,s:O}", "ok", !checkup.has_failed, "checks", findings);
         terminal_json(report);
     }
     call->exit_code = checkup.has_failed ? EXIT_BAD_NEWS : 0;

@@ -1,20 +1,25 @@
 #include "cli/help.h"
 
+static bool explain_command(const struct invocation *call, struct error *err)
+{
+    int used;
+    const struct command *command = command_find(call->operands, call->operand_count, &used, err);
+
+    if (command)
+        help_for_command(command);
+    return command != NULL;
+}
+
 static bool help(struct invocation *call, struct error *err)
 {
-    const struct command *command = NULL;
-    int used;
-
     if (option_flag(call, "man"))
         help_manual();
     else if (option_flag(call, "bash-completion"))
         help_bash_completion();
     else if (call->operand_count == 0)
         help_overview();
-    else if ((command = command_find(call->operands, call->operand_count, &used, err)))
-        help_for_command(command);
     else
-        return false;
+        return explain_command(call, err);
     return true;
 }
 

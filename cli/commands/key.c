@@ -34,7 +34,7 @@ static bool key_create(struct invocation *call, struct error *err)
                          expires);
 
     scoped_json *request =
-        json_pack("{ss ss* so*}", "tenant", tenant, "name", option_text(call, "name"),
+        json_pack("{s:s,s:s*,s:o*}", "tenant", tenant, "name", option_text(call, "name"),
                   "expires_in_s", expires ? json_integer(lifetime_ms / 1000) : NULL);
     scoped_json *key = client_post(call->client, KEYS_PATH, request, err);
     if (key && option_flag(call, "json")) {

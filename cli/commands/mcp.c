@@ -34,10 +34,11 @@ static void messages_serve(struct relay *relay, struct client *client)
     struct calls *calls = calls_start(relay);
     scoped_free char *line = NULL;
     size_t capacity = 0;
-    ssize_t length;
 
-    while (!interrupt_pending() && !interrupt_is_final() &&
-           (length = getline(&line, &capacity, stdin)) > 0) {
+    while (!interrupt_pending() && !interrupt_is_final()) {
+        ssize_t length = getline(&line, &capacity, stdin);
+        if (length <= 0)
+            break;
         if (line[strspn(line, " \t\r\n")])
             line_handle(relay, calls, client, line, (size_t)length);
     }

@@ -81,8 +81,8 @@ static json_t *tenant_explain(const struct config *config, const char *name, con
     json_t *description = policy_describe(policy);
     json_object_set_new(
         description, "pool",
-        json_pack("{sI sI}", "warm", (json_int_t)policy->warm, "max", (json_int_t)policy->max));
-    return json_pack("{ss sO s{so so so so} so}", "tenant", tenant->name, "policies",
+        json_pack("{s:I,s:I}", "warm", (json_int_t)policy->warm, "max", (json_int_t)policy->max));
+    return json_pack("{s:s,s:O,s:{s:o,s:o,s:o,s:o},s:o}", "tenant", tenant->name, "policies",
                      tenant->policies, "quotas", "sessions", quota(tenant->sessions),
                      "memory_bytes", quota(tenant->memory), "requests_per_second",
                      quota(tenant->requests_per_second), "cpu_ms_per_day",

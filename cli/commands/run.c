@@ -61,21 +61,24 @@ static char *run_code(const struct invocation *call, struct error *err)
 
 static json_t *run_request(const struct invocation *call)
 {
-    json_t *request = json_pack("{ss* sO*}", "policy", option_text(call, "policy"), "memory_mb",
+    json_t *request = json_pack("{s:s*,s:O*}", "policy", option_text(call, "policy"), "memory_mb",
                                 json_object_get(call->options, "memory-mb"));
     const char *names = option_text(call, "allowed-imports");
 
     if (!names)
         return request;
     json_t *allowed = json_array();
-    for (size_t length; *(names += strspn(names, ", ")); names += length)
-        json_array_append_new(allowed, json_stringn(names, length = strcspn(names, ", ")));
+    for (names += strspn(names, ", "); *names; names += strspn(names, ", ")) {
+        size_t length = strcspn(names, ", ");
+        json_array_append_new(allowed, json_stringn(names, length));
+        names += length;
+    }
     json_object_set_new(request, "allowed_imports", allowed);
     return request;
 }
 
 struct fetch {
-    struct lease *lease;
+    struct remote_session *session;
     const char *folder;
     json_t *uploads, *saved;
     int64_t room;
@@ -88,7 +91,7 @@ static bool fetch_to(struct fetch *fetch, const char *path, const char *wanted, 
 
     if (!destination || !save_make_parents(destination, err))
         return false;
-    if (!lease_download(fetch->lease, path, destination, &fetch->room, err)) {
+    if (!remote_download(fetch->session, path, destination, &fetch->room, err)) {
         if (is_input)
             unlink(destination);
         return false;
@@ -103,11 +106,11 @@ static bool fetch_to(struct fetch *fetch, const char *path, const char *wanted, 
 static bool fetch_file(struct fetch *fetch, const char *path, struct error *err)
 {
     if (!path || !starts_with(path, SANDBOX_HOME "/") ||
-        !path_is_plain(lease_relative_path(path))) {
+        !path_is_plain(remote_relative_path(path))) {
         terminal_print(stderr, STYLE_WARN, "Not fetched, as it is hidden: %s\n", path ? path : "");
         return true;
     }
-    scoped_free char *escaped = xasprintf("%s/%s", fetch->folder, lease_relative_path(path));
+    scoped_free char *escaped = xasprintf("%s/%s", fetch->folder, remote_relative_path(path));
     scoped_free char *original = path_unescaped(xstrdup(escaped));
 
     /* Some file systems take only UTF-8. */
@@ -119,7 +122,7 @@ static bool fetch_file(struct fetch *fetch, const char *path, struct error *err)
 static bool fetch_files(struct fetch *fetch, json_t *execution, struct error *err)
 {
     struct error incomplete;
-    bool is_whole = lease_complete_files(fetch->lease, execution, &incomplete);
+    bool is_whole = remote_complete_files(fetch->session, execution, &incomplete);
     const json_t *files = json_object_get(execution, "files"), *file;
     size_t failures = 0, i;
 
@@ -141,16 +144,16 @@ static bool fetch_files(struct fetch *fetch, json_t *execution, struct error *er
                      json_array_size(files));
 }
 
-static bool run_fetch(struct lease *lease, const struct invocation *call, json_t *execution,
-                      json_t *uploads, struct error *err)
+static bool run_fetch(struct remote_session *session, const struct invocation *call,
+                      json_t *execution, json_t *uploads, struct error *err)
 {
     const char *folder = option_text(call, "out");
     size_t count = json_array_size(json_object_get(execution, "files"));
-    struct fetch fetch = {.lease = lease,
+    struct fetch fetch = {.session = session,
                           .folder = folder && *folder ? folder : ".",
                           .uploads = uploads,
                           .saved = json_array(),
-                          .room = lease_limit(lease, "workspace_bytes")};
+                          .room = session->facts->limits.workspace_bytes};
 
     json_object_set_new(execution, "saved", fetch.saved);
     if (!folder && count > 0 && !option_flag(call, "json"))
@@ -202,13 +205,17 @@ static bool run(struct invocation *call, struct error *err)
                                      .arg = &state,
                                      .offers_stdin = call->operand_count == 0 ||
                                                      !equal(call->operands[0], "-")};
-    scoped_lease lease = {.client = call->client};
+    struct cell_request cell = {.code = code,
+                                .language = option_text(call, "language"),
+                                .timeout_ms = option_count(call, "timeout-ms", 0)};
+    scoped_remote_session session = {.client = call->client};
 
     interrupt_catch();
-    if (!uploads || !lease_begin(&lease, request, err) || !uploads_send(&lease, uploads, err))
+    if (!uploads || !remote_begin(&session, request, err) ||
+        !remote_check_language(&session, cell.language, err) ||
+        !uploads_send(&session, uploads, err))
         return false;
-    scoped_json *execution =
-        lease_execute(&lease, code, option_count(call, "timeout-ms", 0), &listener, err);
+    scoped_json *execution = remote_execute(&session, &cell, &listener, err);
     if (state.output_errno && state.output_errno != EPIPE)
         terminal_print(stderr, STYLE_BAD, "Stopped, since the output cannot be written: %s\n",
                        strerror(state.output_errno));
@@ -222,7 +229,7 @@ static bool run(struct invocation *call, struct error *err)
                        "Some output was left out, at the policy's limit; write large data to a "
                        "file, and fetch it with --out.\n");
     json_object_set(execution, "charts", charts);
-    bool fetched = run_fetch(&lease, call, execution, uploads, err);
+    bool fetched = run_fetch(&session, call, execution, uploads, err);
     if (state.is_json)
         terminal_json(execution);
     call->exit_code = run_exit_code(execution);
@@ -234,7 +241,7 @@ static bool run(struct invocation *call, struct error *err)
 const struct command run_command = {
     .name = "run",
     .operands = "(FILE | - | -c CODE)",
-    .summary = "Run Python in a fresh sandbox",
+    .summary = "Run Python or another language in a fresh sandbox",
     .details =
         "Output streams as it is printed, and charts are saved under images/. A pipe or a file on "
         "standard input reaches the code when it reads. The exit "
@@ -245,6 +252,8 @@ const struct command run_command = {
     .most_operands = 1,
     .uses_daemon = true,
     .options = {{"code", "CODE", "The code itself", OPTION_TEXT, 'c'},
+                {"language", "NAME", "The code's language, such as bash (default: python)",
+                 OPTION_TEXT, 'l'},
                 {"upload", "FILE", "Put a file or a folder in " SANDBOX_DATA "; may be repeated",
                  OPTION_LIST, 'u'},
                 {"out", "DIR", "Fetch the files that the code made into this folder", OPTION_TEXT,

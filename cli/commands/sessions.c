@@ -14,14 +14,15 @@ static json_t *sessions_fetch(const struct invocation *call, struct error *err)
         url_add_query(&path, "tenant", option_text(call, "tenant"));
         url_add_query(&path, "cursor", json_get_text(page, "next_cursor", NULL));
         json_decref(page);
-        if (!(page = client_get(call->client, path.bytes, err)))
+        page = client_get(call->client, path.bytes, err);
+        if (!page)
             return NULL;
         json_array_extend(sessions, json_object_get(page, "sessions"));
     } while (json_get_text(page, "next_cursor", NULL) && json_array_size(sessions) < limit);
 
     while (json_array_size(sessions) > limit)
         json_array_remove(sessions, json_array_size(sessions) - 1);
-    return json_pack("{sO}", "sessions", sessions);
+    return json_pack("{s:O}", "sessions", sessions);
 }
 
 /* For the eye, "expires_at" becomes the time at which it ends if nothing more happens. */
@@ -37,6 +38,8 @@ static void expiry_heed_idle_limit(json_t *session)
 static bool sessions_list(struct invocation *call, struct error *err)
 {
     struct column columns[] = {{"SESSION", "id", CELL_TEXT},
+                               {"NAME", "name", CELL_TEXT},
+                               {"USER", "user", CELL_TEXT},
                                {"TENANT", "tenant", CELL_TEXT},
                                {"POLICY", "policy", CELL_TEXT},
                                {"STATE", "state", CELL_TEXT},
@@ -54,6 +57,8 @@ static bool sessions_list(struct invocation *call, struct error *err)
     }
     if (!option_flag(call, "all"))
         columns[COUNT_OF(columns) - 2].title = NULL;
+    table_drop_if_empty(columns, "name", json_object_get(reply, "sessions"));
+    table_drop_if_empty(columns, "user", json_object_get(reply, "sessions"));
     if (reply)
         table_print_reply(call, reply, "sessions", columns,
                           option_flag(call, "all") ? "No sessions." : "No live sessions.");
@@ -73,6 +78,8 @@ static bool sessions_inspect(struct invocation *call, struct error *err)
 {
     static const struct column fields[] = {
         {"Session", "id", CELL_TEXT},
+        {"Name", "name", CELL_TEXT},
+        {"User", "user", CELL_TEXT},
         {"Tenant", "tenant", CELL_TEXT},
         {"Policy", "policy", CELL_TEXT},
         {"State", "state", CELL_TEXT},

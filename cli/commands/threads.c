@@ -8,7 +8,7 @@ static bool threads_list(struct invocation *call, struct error *err)
                                             {"QUESTIONS", "questions", CELL_NUMBER},
                                             {"FIRST QUESTION", "title", CELL_TEXT},
                                             {0}};
-    scoped_json *reply = json_pack("{so}", "threads", thread_list());
+    scoped_json *reply = json_pack("{s:o}", "threads", thread_list());
 
     table_print_reply(call, reply, "threads", columns,
                       "No threads yet; `agentctl ask` starts one.");

@@ -21,7 +21,7 @@ void checkup_report(struct checkup *checkup, const char *check, enum verdict ver
     vsnprintf(message, sizeof message, fmt, args);
     va_end(args);
     checkup->has_failed |= verdict == VERDICT_FAILED;
-    json_array_append_new(checkup->findings, json_pack("{ss ss so}", "check", check, "status",
+    json_array_append_new(checkup->findings, json_pack("{s:s,s:s,s:o}", "check", check, "status",
                                                        verdicts[verdict].status, "message",
                                                        json_text(message, strlen(message))));
     if (checkup->is_silent)

@@ -1,7 +1,7 @@
 #include "cli/doctor/checkup.h"
 #include "cli/terminal.h"
 #include "clients/c/interrupt.h"
-#include "clients/c/lease.h"
+#include "clients/c/remote.h"
 #include "manager/engine/engine.h"
 
 extern const char doctor_probes[];
@@ -55,20 +55,22 @@ static void probe_judge(struct checkup *checkup, const struct probe *probe, cons
             engine_chosen()->name);
 }
 
-static bool ended_for_memory(struct lease *lease)
+static bool ended_for_memory(struct remote_session *session)
 {
     struct error ignored;
-    scoped_json *session = lease_get(lease, NULL, NULL, &ignored);
+    scoped_session_facts *facts = remote_inspect(session->client, session->facts->id, &ignored);
 
-    return equal(json_get_text(json_object_get(session, "ended"), "reason", NULL), "out_of_memory");
+    return facts && facts->ran_out_of_memory;
 }
 
 /* False if there is no point in going on. */
-static bool probe_run(struct checkup *checkup, struct lease *lease, const struct probe *probe)
+static bool probe_run(struct checkup *checkup, struct remote_session *session,
+                      const struct probe *probe)
 {
     /* Sent whole each time, as a probe may cost the kernel its life. */
-    scoped_json *facts = json_pack("{sO? sO?}", "limits", json_object_get(lease->session, "limits"),
-                                   "datasets", json_object_get(lease->session, "datasets"));
+    scoped_json *facts =
+        json_pack("{s:O?,s:O?}", "limits", json_object_get(session->facts->document, "limits"),
+                  "datasets", json_object_get(session->facts->document, "datasets"));
     scoped_free char *literal = json_dumps(facts, 0);
     scoped_free char *code =
         xasprintf("%s\n%s(%s)\nprobed = True\n", doctor_probes, probe->name, literal);
@@ -76,8 +78,9 @@ static bool probe_run(struct checkup *checkup, struct lease *lease, const struct
     struct error err = {.text = "interrupted"};
 
     status_show(waiting);
-    scoped_json *execution = lease_execute(lease, code, probe->timeout_ms, NULL, &err);
-    if (!execution && equal(probe->name, "recovery") && ended_for_memory(lease)) {
+    struct cell_request cell = {.code = code, .timeout_ms = probe->timeout_ms};
+    scoped_json *execution = remote_execute(session, &cell, NULL, &err);
+    if (!execution && equal(probe->name, "recovery") && ended_for_memory(session)) {
         checkup_report(checkup, probe->name, VERDICT_NOTE,
                        "the memory limit ends the whole session here, as it does under gVisor");
         return true;
@@ -92,18 +95,18 @@ static bool probe_run(struct checkup *checkup, struct lease *lease, const struct
 
 void checkup_sandbox(struct checkup *checkup, struct client *client, const char *policy)
 {
-    scoped_json *request = json_pack("{ss*}", "policy", policy);
-    scoped_lease first = {.client = client};
-    scoped_lease second = {.client = client};
+    scoped_json *request = json_pack("{s:s*}", "policy", policy);
+    scoped_remote_session first = {.client = client};
+    scoped_remote_session second = {.client = client};
     struct error err;
 
     interrupt_catch();
-    if (!lease_begin(&first, request, &err)) {
+    if (!remote_begin(&first, request, &err)) {
         checkup_report(checkup, "sandbox", VERDICT_FAILED, "%s", err.text);
         return;
     }
-    policy = json_get_text(first.session, "policy", "");
-    if (json_is_array(json_object_get(first.session, "allowed_imports"))) {
+    policy = first.facts->policy;
+    if (first.facts->restricts_imports) {
         checkup_report(
             checkup, "sandbox", VERDICT_FAILED,
             "policy %s restricts the imports that the tests need; choose another with --policy",
@@ -115,8 +118,8 @@ void checkup_sandbox(struct checkup *checkup, struct client *client, const char 
         if (!probe_run(checkup, &first, &probes[i]))
             return;
     }
-    lease_end(&first); /* the tenant may be allowed only one at a time */
-    if (lease_begin(&second, request, &err))
+    remote_end(&first); /* the tenant may be allowed only one at a time */
+    if (remote_begin(&second, request, &err))
         probe_run(checkup, &second, &(struct probe){.name = "isolation"});
     else
         checkup_report(checkup, "isolation", VERDICT_FAILED, "%s", err.text);

@@ -1,9 +1,7 @@
 #include "cli/mcp/calls.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "clients/c/interrupt.h"
+#include "common/background.h"
 
 enum { POLL_MS = 10 };
 
@@ -67,17 +65,12 @@ static void *calls_run(void *arg)
 struct calls *calls_start(struct relay *relay)
 {
     struct calls *calls = xcalloc(1, sizeof *calls);
-    sigset_t all, before;
 
     *calls = (struct calls){.relay = relay,
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .changed = PTHREAD_COND_INITIALIZER,
                             .waiting = json_array()};
-    sigfillset(&all); /* a signal must wake the reader */
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&calls->thread, NULL, calls_run, calls) != 0)
-        abort();
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    calls->thread = background_start(calls_run, calls);
     return calls;
 }
 

@@ -43,7 +43,7 @@ void relay_init(struct relay *relay, struct client *client, const char *policy,
                                            .on_result = ignore_result};
 
     relay->workspace = (struct workspace){
-        .lease.client = client, .record = json_object(), .policy = policy, .observer = &nobody};
+        .session.client = client, .record = json_object(), .policy = policy, .observer = &nobody};
     relay->toolbox = (struct toolbox){data_folder, out_folder, &relay->workspace, &nobody};
 }
 
@@ -55,8 +55,8 @@ void relay_close(struct relay *relay)
 
 json_t *relay_error(const json_t *request, int code, const char *message)
 {
-    return json_pack("{ss sO* s{si ss}}", "jsonrpc", "2.0", "id", json_object_get(request, "id"),
-                     "error", "code", code, "message", message);
+    return json_pack("{s:s,s:O*,s:{s:i,s:s}}", "jsonrpc", "2.0", "id",
+                     json_object_get(request, "id"), "error", "code", code, "message", message);
 }
 
 /* NULL in the handshake era. */
@@ -137,12 +137,12 @@ json_t *relay_forward(const struct relay *relay, struct client *client, json_t *
 
 static json_t *text_block(const char *text)
 {
-    return json_pack("{ss so}", "type", "text", "text", json_text(text, strlen(text)));
+    return json_pack("{s:s,s:o}", "type", "text", "text", json_text(text, strlen(text)));
 }
 
 static json_t *tool_reply(const json_t *request, const char *text, bool failed)
 {
-    return json_pack("{ss sO s{s[o] sb ss*}}", "jsonrpc", "2.0", "id",
+    return json_pack("{s:s,s:O,s:{s:[o],s:b,s:s*}}", "jsonrpc", "2.0", "id",
                      json_object_get(request, "id"), "result", "content", text_block(text),
                      "isError", failed, "resultType", stated_version(request) ? "complete" : NULL);
 }
@@ -154,7 +154,7 @@ static json_t *call_answer(struct relay *relay, json_t *request)
     bool can_go_on;
 
     if (local_tool_find(relay, json_get_text(params, "name", NULL))) {
-        scoped_json *call = json_pack("{sO sO?}", "name", json_object_get(params, "name"),
+        scoped_json *call = json_pack("{s:O,s:O?}", "name", json_object_get(params, "name"),
                                       "arguments", json_object_get(params, "arguments"));
         scoped_json *answer = toolbox_answer(&relay->toolbox, call, &can_go_on, &err);
         return tool_reply(request, json_get_text(answer, "text", ""),
@@ -165,8 +165,8 @@ static json_t *call_answer(struct relay *relay, json_t *request)
     if (!json_object_get(params, "arguments") || json_is_null(json_object_get(params, "arguments")))
         json_object_set_new(params, "arguments", json_object());
     json_set_text(json_object_get(params, "arguments"), "sandbox",
-                  lease_id(&relay->workspace.lease));
-    return daemon_ask(relay->workspace.lease.client, request);
+                  relay->workspace.session.facts->id);
+    return daemon_ask(relay->workspace.session.client, request);
 }
 
 json_t *relay_call(struct relay *relay, json_t *request)

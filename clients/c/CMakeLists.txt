@@ -1,3 +1,1 @@
-find_package(Threads REQUIRED)
-
-paddock_library(client . common PkgConfig::curl Threads::Threads)
+paddock_library(client . common PkgConfig::curl)

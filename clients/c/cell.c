@@ -3,7 +3,7 @@
 #include "clients/c/input_relay.h"
 #include "clients/c/interrupt.h"
 #include "clients/c/json_file.h"
-#include "clients/c/lease.h"
+#include "clients/c/remote.h"
 
 struct position {
     size_t output[2]; /* bytes of stdout and of stderr */
@@ -11,7 +11,8 @@ struct position {
 };
 
 struct cell {
-    const struct lease *lease;
+    const struct remote_session *session;
+    const char *language;
     const struct cell_listener *listener;
     struct position read, delivered;
     bool started, offers_stdin;
@@ -22,9 +23,10 @@ struct cell {
 static void cell_take_output(struct cell *cell, bool is_stderr, const json_t *text)
 {
     size_t length = json_string_length(text);
-    size_t end = cell->read.output[is_stderr] += length;
+    size_t end = cell->read.output[is_stderr] + length;
     size_t *delivered = &cell->delivered.output[is_stderr];
 
+    cell->read.output[is_stderr] = end;
     if (!cell->listener || end <= *delivered)
         return;
     size_t fresh = end - *delivered;
@@ -75,7 +77,8 @@ static void cell_take_event(const char *name, const char *data, size_t length, v
         return;
     cell->started = true;
     if (equal(name, "started") && cell->offers_stdin && !cell->input) {
-        cell->input = input_relay_start(cell->lease, json_get_text(event, "id", ""), STDIN_FILENO);
+        cell->input =
+            input_relay_start(cell->session, json_get_text(event, "id", ""), STDIN_FILENO);
     } else if (equal(name, "stdout") || equal(name, "stderr")) {
         cell_take_output(cell, equal(name, "stderr"), json_object_get(event, "text"));
     } else if (equal(name, "result")) {
@@ -91,30 +94,42 @@ static void cell_take_event(const char *name, const char *data, size_t length, v
     }
 }
 
-/* Stops the cell, then listens again for how it ended. */
-static void cell_stop(struct cell *cell, struct lease *lease, const struct client_call *listen,
-                      struct error *err)
+/* The default language runs in the default context, and any other in one of its own name. */
+static char *cell_interrupt_route(const struct cell *cell)
 {
-    scoped_free char *route = lease_route(lease, "interrupt", NULL);
+    const struct strings *languages = &cell->session->facts->languages;
+
+    if (!cell->language || (languages->count > 0 && equal(cell->language, languages->items[0])))
+        return remote_route(cell->session, "interrupt", NULL);
+    scoped_free char *below = xasprintf("%s/interrupt", cell->language);
+    return remote_route(cell->session, "contexts", below);
+}
+
+/* Stops the cell, then listens again for how it ended. */
+static void cell_stop(struct cell *cell, struct remote_session *session,
+                      const struct client_call *listen, struct error *err)
+{
+    scoped_free char *route = cell_interrupt_route(cell);
     struct client_call call = {.method = "POST", .path = route, .impatient = true};
 
     interrupt_take();
-    scoped_json *stopped = client_send(lease->client, &call, err);
+    scoped_json *stopped = client_send(session->client, &call, err);
     if (stopped && cell->started) /* otherwise listening could be what starts it */
-        json_decref(client_send(lease->client, listen, err));
+        json_decref(client_send(session->client, listen, err));
     error_set(err, ERR_CONFLICT, "interrupted");
     interrupt_raise();
 }
 
-json_t *lease_execute(struct lease *lease, const char *code, int64_t timeout_ms,
-                      const struct cell_listener *listener, struct error *err)
+json_t *remote_execute(struct remote_session *session, const struct cell_request *request,
+                       const struct cell_listener *listener, struct error *err)
 {
-    struct cell cell = {.lease = lease,
+    struct cell cell = {.session = session,
+                        .language = request->language,
                         .listener = listener,
                         .offers_stdin = listener && listener->offers_stdin &&
                                         input_is_worth_offering(STDIN_FILENO)};
     struct idempotency_key key = client_new_idempotency_key();
-    scoped_free char *route = lease_route(lease, "executions", NULL);
+    scoped_free char *route = remote_route(session, "executions", NULL);
     scoped_json *body = json_object();
     struct client_call call = {.method = "POST",
                                .path = route,
@@ -125,19 +140,20 @@ json_t *lease_execute(struct lease *lease, const char *code, int64_t timeout_ms,
                                .is_complete = cell_is_complete,
                                .arg = &cell};
 
-    json_set_text(body, "code", code);
-    if (timeout_ms > 0)
-        json_object_set_new(body, "timeout_ms", json_integer(timeout_ms));
+    json_set_text(body, "code", request->code);
+    json_set_text(body, "language", request->language);
+    if (request->timeout_ms > 0)
+        json_object_set_new(body, "timeout_ms", json_integer(request->timeout_ms));
     if (cell.offers_stdin)
         json_object_set_new(body, "accepts_input", json_true());
-    json_decref(client_send(lease->client, &call, err));
+    json_decref(client_send(session->client, &call, err));
     if (cell.offers_stdin && !cell.started && err->kind == ERR_INVALID) { /* an older daemon */
         cell.offers_stdin = false;
         json_object_del(body, "accepts_input");
-        json_decref(client_send(lease->client, &call, err));
+        json_decref(client_send(session->client, &call, err));
     }
     if (!cell_is_complete(&cell) && interrupt_pending())
-        cell_stop(&cell, lease, &call, err);
+        cell_stop(&cell, session, &call, err);
     if (cell.failure)
         client_take_error(cell.failure, err);
     json_decref(cell.failure);
@@ -145,4 +161,21 @@ json_t *lease_execute(struct lease *lease, const char *code, int64_t timeout_ms,
         return cell.execution;
     json_decref(cell.execution);
     return NULL;
+}
+
+bool remote_check_language(struct remote_session *session, const char *language, struct error *err)
+{
+    const struct strings *languages = &session->facts->languages;
+
+    if (!language || name_index(languages->items, languages->count, language, -1) >= 0)
+        return true;
+    if (languages->count == 0)
+        return error_set(err, ERR_UNSUPPORTED,
+                         "the daemon at %s is too old to choose a language; upgrade it, or leave "
+                         "out --language to run Python",
+                         session->client->credentials.url);
+    /* An empty cell draws the daemon's own refusal, which names the languages that it has. */
+    scoped_json *execution = remote_execute(
+        session, &(struct cell_request){.code = "", .language = language}, NULL, err);
+    return execution != NULL;
 }

@@ -43,19 +43,14 @@ struct client *client_open(struct error *err)
     return credentials_find(&credentials, err) ? client_new(&credentials) : NULL;
 }
 
-static char *copy_or_null(const char *text)
-{
-    return text ? xstrdup(text) : NULL;
-}
-
 struct client *client_copy(const struct client *client)
 {
     const struct credentials *theirs = &client->credentials;
 
     return client_new(&(struct credentials){.url = xstrdup(theirs->url),
-                                            .key = copy_or_null(theirs->key),
-                                            .key_source = copy_or_null(theirs->key_source),
-                                            .ca_file = copy_or_null(theirs->ca_file)});
+                                            .key = xstrdup_or_null(theirs->key),
+                                            .key_source = xstrdup_or_null(theirs->key_source),
+                                            .ca_file = xstrdup_or_null(theirs->ca_file)});
 }
 
 void client_release(struct client **client)

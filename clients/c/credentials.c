@@ -83,7 +83,7 @@ bool credentials_store(const struct credentials *credentials, struct error *err)
 {
     scoped_free char *folder = path_config_folder();
     scoped_free char *path = config_path("login.json");
-    scoped_json *login = json_pack("{si}", "version", LOGIN_VERSION);
+    scoped_json *login = json_pack("{s:i}", "version", LOGIN_VERSION);
 
     if (!path_make_folders(folder, 0700, err))
         return false;

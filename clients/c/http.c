@@ -31,7 +31,10 @@ struct http *http_new(void)
 {
     struct http *http = xcalloc(1, sizeof *http);
 
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(http->multi = curl_multi_init()))
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        abort();
+    http->multi = curl_multi_init();
+    if (!http->multi)
         abort();
     return http;
 }
@@ -87,19 +90,22 @@ static size_t exchange_take_header(char *bytes, size_t one, size_t size, void *a
     struct exchange *exchange = arg;
     struct http_reply *reply = exchange->reply;
     scoped_free char *line = xstrndup(bytes, size);
-    const char *value;
+    const char *type = header_value(line, "content-type");
+    const char *wait_ms = header_value(line, "retry-after-ms");
+    const char *wait = header_value(line, "retry-after");
+    const char *should_retry = header_value(line, "x-should-retry");
 
     exchange->last_byte_ms = monotonic_ms();
     curl_easy_getinfo(exchange->easy, CURLINFO_RESPONSE_CODE, &reply->status);
-    if ((value = header_value(line, "content-type"))) {
-        reply->is_json = starts_with(value, "application/json");
-        reply->is_event_stream = starts_with(value, "text/event-stream");
-    } else if ((value = header_value(line, "retry-after-ms"))) {
-        reply->retry_after_ms = bounded_wait_ms(strtod(value, NULL));
-    } else if ((value = header_value(line, "retry-after")) && reply->retry_after_ms == 0) {
-        reply->retry_after_ms = retry_after_ms(value);
-    } else if ((value = header_value(line, "x-should-retry"))) {
-        reply->retry_refused = starts_with(value, "false");
+    if (type) {
+        reply->is_json = starts_with(type, "application/json");
+        reply->is_event_stream = starts_with(type, "text/event-stream");
+    } else if (wait_ms) {
+        reply->retry_after_ms = bounded_wait_ms(strtod(wait_ms, NULL));
+    } else if (wait && reply->retry_after_ms == 0) {
+        reply->retry_after_ms = retry_after_ms(wait);
+    } else if (should_retry) {
+        reply->retry_refused = starts_with(should_retry, "false");
     }
     return size;
 }
@@ -169,7 +175,10 @@ static int exchange_show_progress(void *arg, curl_off_t down_total, curl_off_t d
 
 static void exchange_add_header(struct exchange *exchange, const char *header)
 {
-    if (header && !(exchange->headers = curl_slist_append(exchange->headers, header)))
+    if (!header)
+        return;
+    exchange->headers = curl_slist_append(exchange->headers, header);
+    if (!exchange->headers)
         abort();
 }
 

@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
 
 #include "clients/c/interrupt.h"
+#include "common/background.h"
 
 enum { CHUNK_SIZE = 512 * 1024, POLL_MS = 20 };
 
@@ -94,7 +93,7 @@ static void *relay_run(void *arg)
 
     for (json_int_t offset = 0; is_wanted;) {
         size_t size = relay_read(relay, chunk);
-        scoped_json *body = json_pack("{sI so sb}", "offset", offset, "base64",
+        scoped_json *body = json_pack("{s:I,s:o,s:b}", "offset", offset, "base64",
                                       json_base64(chunk, size), "close", size == 0);
         scoped_json *taken = relay_send(relay, "PUT", body);
         is_wanted = taken && size > 0;
@@ -103,19 +102,15 @@ static void *relay_run(void *arg)
     return NULL;
 }
 
-struct input_relay *input_relay_start(const struct lease *lease, const char *execution, int fd)
+struct input_relay *input_relay_start(const struct remote_session *session, const char *execution,
+                                      int fd)
 {
     struct input_relay *relay = xcalloc(1, sizeof *relay);
-    sigset_t all, before;
 
-    relay->client = client_copy(lease->client);
-    relay->route = lease_execution_route(lease, execution, "input");
+    relay->client = client_copy(session->client);
+    relay->route = remote_execution_route(session, execution, "input");
     relay->fd = fd;
-    sigfillset(&all); /* signals are the main thread's */
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&relay->thread, NULL, relay_run, relay) != 0)
-        abort();
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    relay->thread = background_start(relay_run, relay);
     return relay;
 }
 

@@ -2,15 +2,16 @@
  * is read from the descriptor until the cell's code reads. */
 #pragma once
 
-#include "clients/c/lease.h"
+#include "clients/c/remote.h"
 
 struct input_relay;
 
 /* Whether there may be anything to pass on: it is a file, or a pipe that has not ended empty. */
 bool input_is_worth_offering(int fd);
 
-/* Borrows the lease until it is stopped. */
-struct input_relay *input_relay_start(const struct lease *lease, const char *execution, int fd);
+/* Borrows the session until it is stopped. */
+struct input_relay *input_relay_start(const struct remote_session *session, const char *execution,
+                                      int fd);
 
 /* Call it once the cell has ended. False if the cell was given less than it asked for. Frees the
  * relay, and accepts NULL. */

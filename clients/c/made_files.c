@@ -2,22 +2,22 @@
  */
 #include <errno.h>
 
-#include "clients/c/lease.h"
+#include "clients/c/remote.h"
 #include "clients/c/url.h"
 #include "common/units.h"
 
-static json_t *page_fetch(struct lease *lease, const char *execution, const char *after,
+static json_t *page_fetch(struct remote_session *session, const char *execution, const char *after,
                           struct error *err)
 {
-    scoped_free char *route = lease_execution_route(lease, execution, "files");
+    scoped_free char *route = remote_execution_route(session, execution, "files");
     scoped_text url = {0};
 
     text_add(&url, route);
     url_add_query(&url, "after", after);
-    return client_get(lease->client, url.bytes, err);
+    return client_get(session->client, url.bytes, err);
 }
 
-bool lease_complete_files(struct lease *lease, json_t *execution, struct error *err)
+bool remote_complete_files(struct remote_session *session, json_t *execution, struct error *err)
 {
     scoped_json *files = json_array();
     const char *last = NULL;
@@ -26,7 +26,7 @@ bool lease_complete_files(struct lease *lease, json_t *execution, struct error *
     if (!has_more)
         return true;
     while (has_more) {
-        scoped_json *page = page_fetch(lease, json_get_text(execution, "id", ""), last, err);
+        scoped_json *page = page_fetch(session, json_get_text(execution, "id", ""), last, err);
         if (!page)
             return error_prefix(err, "the code wrote more files than were listed");
         json_t *paths = json_object_get(page, "files");
@@ -42,13 +42,13 @@ bool lease_complete_files(struct lease *lease, json_t *execution, struct error *
                                 "files are left out; make them readable, or zip them");
 }
 
-static bool lease_fetch(struct lease *lease, const char *path, FILE *file, int64_t room,
-                        struct error *err)
+static bool remote_fetch(struct remote_session *session, const char *path, FILE *file, int64_t room,
+                         struct error *err)
 {
-    scoped_free char *route = lease_route(lease, "files", path);
+    scoped_free char *route = remote_route(session, "files", path);
     struct client_call call = {
         .method = "GET", .path = route, .download = file, .download_room = room};
-    scoped_json *reply = client_send(lease->client, &call, err);
+    scoped_json *reply = client_send(session->client, &call, err);
 
     if (json_is_object(reply))
         return error_set(err, ERR_INVALID, "it is a folder; name a file in it, or zip it first");
@@ -56,7 +56,7 @@ static bool lease_fetch(struct lease *lease, const char *path, FILE *file, int64
         error_set(err, ERR_TOO_LARGE,
                   "the files would take more than the %s that the sandbox's workspace holds, so "
                   "some are sparse or links to one another; compress them, or use a larger policy",
-                  size_text(lease_limit(lease, "workspace_bytes")).text);
+                  size_text(session->facts->limits.workspace_bytes).text);
     return reply != NULL;
 }
 
@@ -66,8 +66,8 @@ static bool file_settle(FILE *file)
     return fflush(file) == 0 && ftruncate(fileno(file), ftello(file)) == 0;
 }
 
-bool lease_download(struct lease *lease, const char *path, const char *destination, int64_t *room,
-                    struct error *err)
+bool remote_download(struct remote_session *session, const char *path, const char *destination,
+                     int64_t *room, struct error *err)
 {
     const char *slash = strrchr(destination, '/');
     scoped_free char *partial =
@@ -75,7 +75,7 @@ bool lease_download(struct lease *lease, const char *path, const char *destinati
                   client_new_idempotency_key().text);
     scoped_file *file = fopen(partial, "wbxe");
 
-    if (file && !lease_fetch(lease, path, file, *room, err)) {
+    if (file && !remote_fetch(session, path, file, *room, err)) {
         error_prefix(err, "cannot download %s", path);
     } else if (!file || !file_settle(file) || rename(partial, destination) != 0) {
         error_set(err, ERR_INVALID, "cannot write %s: %s", destination, strerror(errno));

@@ -61,10 +61,20 @@ void text_end_line(struct text *text)
         text_add(text, "\n");
 }
 
+void text_blank_out(struct text *text, const char *characters)
+{
+    for (size_t i = 0; i < text->length; i++) {
+        if (text->bytes[i] && strchr(characters, text->bytes[i]))
+            text->bytes[i] = ' ';
+    }
+}
+
 void text_cut(struct text *text, size_t length)
 {
-    if (length < text->length)
-        text->bytes[text->length = length] = '\0';
+    if (length >= text->length)
+        return;
+    text->length = length;
+    text->bytes[length] = '\0';
 }
 
 const char *text_string(const struct text *text)

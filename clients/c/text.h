@@ -18,6 +18,9 @@ void text_add_abridged(struct text *text, const char *bytes, size_t length, size
 /* Adds a line break, unless the text is empty or ends with one. */
 void text_end_line(struct text *text);
 
+/* Turns each of these characters into a space. */
+void text_blank_out(struct text *text, const char *characters);
+
 /* Keeps the first `length` bytes. */
 void text_cut(struct text *text, size_t length);
 

@@ -76,9 +76,10 @@ void url_add_segment(struct text *url, const char *name)
 
 void url_add_path(struct text *url, const char *path)
 {
-    for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(path, '/')) {
         url_add_escaped(url, path, (size_t)(slash - path));
         text_add(url, "/");
+        path = slash + 1;
     }
     url_add_segment(url, path);
 }

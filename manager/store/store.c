@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/queue.h>
 
+#include "common/background.h"
 #include "common/log.h"
 #include "common/units.h"
 #include "common/wire/timer.h"
@@ -154,17 +153,10 @@ static bool worker_is_busy(const struct worker *worker)
 /* Takes `database`. */
 static void worker_start(struct worker *worker, struct store *store, struct database *database)
 {
-    sigset_t blocked, ours;
-
     *worker = (struct worker){
         .store = store, .database = database, .work_arrived = PTHREAD_COND_INITIALIZER};
     TAILQ_INIT(&worker->jobs);
-    sigfillset(&blocked); /* signals are the loop's, but for a crash here */
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    pthread_sigmask(SIG_SETMASK, &blocked, &ours);
-    pthread_create(&worker->thread, NULL, worker_run, worker);
-    pthread_sigmask(SIG_SETMASK, &ours, NULL);
+    worker->thread = background_start(worker_run, worker);
 }
 
 static void worker_stop(struct worker *worker)

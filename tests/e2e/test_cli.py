@@ -110,6 +110,20 @@ def test_run_streams_and_ctrl_c_frees_the_sandbox(user, start_daemon):
     )
 
 
+def test_sessions_show_a_name_and_a_user_as_plain_text(user, start_daemon):
+    daemon = start_daemon(policies={"small": SMALL})
+    user.use_daemon(daemon)
+    daemon.open()
+    assert user.run("sessions").stdout.split()[:2] == ["SESSION", "TENANT"]
+
+    named = daemon.open(name="report", user="zoë\x9b31m")
+    assert re.search(r"SESSION +NAME +USER +TENANT.*report +zoë", user.run("sessions").stdout, re.S)
+    assert re.search(r"Name +report\nUser +zoë", user.run("sessions", "inspect", named.id).stdout)
+    terminal = user.terminal("sessions")
+    assert terminal.finish() == 0
+    assert "zoë" in terminal.screen.decode() and "\x9b" not in terminal.screen.decode()
+
+
 def test_run_rides_through_a_restart_and_repeats_nothing(user, start_daemon):
     user.use_daemon(start_daemon(policies={"small": SMALL}))
     process = user.start(

@@ -56,7 +56,7 @@ class Session {
    */
   async execute(cell, signal) {
     if (signal?.aborted) throw new Error("cancelled");
-    this.path ??= await this.lease();
+    this.path ??= await this.open();
     try {
       return await this.client.execute(`${this.path}/executions`, cell, signal);
     } catch (error) {
@@ -66,7 +66,7 @@ class Session {
     }
   }
 
-  async lease() {
+  async open() {
     let policy = this.settings.policy;
     if (!policy) {
       /** @type {{policies: {name: string}[]}} */

@@ -1,0 +1,40 @@
+/* Every command, in the order of help. To add one, write its file in commands/ and list it here. */
+#include "cli/command.h"
+
+extern const struct command ask_command, chat_command, export_command, threads_list_command,
+    threads_delete_command, run_command, describe_command, login_command, env_command, mcp_command,
+    sessions_list_command, sessions_inspect_command, sessions_kill_command, pool_show_command,
+    pool_drain_command, key_list_command, key_create_command, key_revoke_command, audit_command,
+    usage_command, image_build_command, doctor_command, policy_list_command, policy_check_command,
+    policy_explain_command, policy_reload_command, help_command;
+
+const struct command *const commands[] = {
+    &ask_command,
+    &chat_command,
+    &export_command,
+    &threads_list_command,
+    &threads_delete_command,
+    &run_command,
+    &describe_command,
+    &login_command,
+    &env_command,
+    &mcp_command,
+    &doctor_command,
+    &sessions_list_command,
+    &sessions_inspect_command,
+    &sessions_kill_command,
+    &pool_show_command,
+    &pool_drain_command,
+    &policy_list_command,
+    &policy_check_command,
+    &policy_explain_command,
+    &policy_reload_command,
+    &key_list_command,
+    &key_create_command,
+    &key_revoke_command,
+    &audit_command,
+    &usage_command,
+    &image_build_command,
+    &help_command,
+    NULL,
+};
