@@ -8,6 +8,19 @@
 
 #include "common/wire/base.h"
 
+enum { READ_SIZE = 256 * 1024, PAGE = 4096 };
+
+/* The kernel copies from the starts of its pages, and some AMD processors do that four times more
+ * slowly when the destination is only a few bytes into a page. */
+struct block {
+    _Alignas(PAGE) char gap[PAGE / 2];
+    uint8_t bytes[READ_SIZE];
+};
+
+/* Each read goes into a block, which is lent to the stream until its owner has taken the bytes. One
+ * spare serves every stream, so a read allocates no buffer, and an idle stream holds none. */
+static struct block *spare_block;
+
 struct socket_stream {
     struct engine_stream stream;
     struct bufferevent *far_end;
@@ -41,24 +54,47 @@ static void socket_writable(evutil_socket_t fd, short what, void *arg)
     socket_send(arg);
 }
 
-static bool socket_deliver(struct socket_stream *socket, const uint8_t *bytes, size_t size)
+static struct block *block_take(void)
 {
-    struct evbuffer *output = bufferevent_get_output(socket->far_end);
+    struct block *block = spare_block ? spare_block : aligned_alloc(PAGE, sizeof *block);
 
-    if (socket->decoder)
-        return socket->decoder->decode(socket->decoder, bytes, size, output, &socket->stream);
-    return evbuffer_add(output, bytes, size) == 0;
+    if (!block)
+        abort();
+    spare_block = NULL;
+    return block;
+}
+
+static void block_return(const void *bytes, size_t size, void *block)
+{
+    free(spare_block);
+    spare_block = block;
+}
+
+/* Sets `output` to what the guest wrote, within `block`. False at the end of the stream. */
+static bool socket_receive(struct socket_stream *socket, struct block *block,
+                           struct evbuffer_iovec *output)
+{
+    ssize_t count = read(socket->fd, block->bytes, READ_SIZE);
+
+    *output = (struct evbuffer_iovec){.iov_base = block->bytes, .iov_len = (size_t)MAX(count, 0)};
+    if (count <= 0)
+        return count < 0 && (errno == EAGAIN || errno == EINTR);
+    return !socket->decoder || socket->decoder->decode(socket->decoder, output, &socket->stream);
 }
 
 static void socket_readable(evutil_socket_t fd, short what, void *arg)
 {
-    static uint8_t chunk[256 * KIB]; /* shared, so that an idle stream holds no buffer */
     struct socket_stream *socket = arg;
-    ssize_t count = read(fd, chunk, sizeof chunk);
+    struct block *block = block_take();
+    struct evbuffer_iovec output;
+    bool is_open = socket_receive(socket, block, &output);
 
-    if (count < 0 && (errno == EAGAIN || errno == EINTR))
-        return;
-    if (count > 0 && socket_deliver(socket, chunk, (size_t)count))
+    if (is_open && output.iov_len > 0)
+        evbuffer_add_reference(bufferevent_get_output(socket->far_end), output.iov_base,
+                               output.iov_len, block_return, block);
+    else
+        block_return(NULL, 0, block);
+    if (is_open)
         return;
     event_del(socket->readable);
     bufferevent_flush(socket->far_end, EV_WRITE, BEV_FINISHED);

@@ -7,10 +7,10 @@
 
 /* For a socket that wraps the guest's output in a framing of its own. */
 struct stream_decoder {
-    /* Adds the standard output within `bytes` to `output`, and any standard error to the stream's
-     * `errors`. False if it has lost its place, which ends the stream. */
-    bool (*decode)(struct stream_decoder *decoder, const uint8_t *bytes, size_t size,
-                   struct evbuffer *output, struct engine_stream *stream);
+    /* Narrows `read` to the standard output within it, in place, and adds any standard error to the
+     * stream's `errors`. False if it has lost its place, which ends the stream. */
+    bool (*decode)(struct stream_decoder *decoder, struct evbuffer_iovec *read,
+                   struct engine_stream *stream);
 };
 
 /* Takes `fd`, and `decoder`, which it will free(). That is NULL for a socket with no framing. */

@@ -60,12 +60,12 @@ static void violated(const char *what, void *arg)
 static void demultiplex(const uint8_t *data, size_t size)
 {
     scoped_free struct stream_decoder *decoder = demultiplexer_new();
-    struct evbuffer *decoded = evbuffer_new();
+    scoped_free uint8_t *wrapped = memcpy(xcalloc(size, 1), data, size);
+    struct evbuffer_iovec read = {wrapped, size};
     struct engine_stream stream = {0};
 
-    decoder->decode(decoder, data, size, decoded, &stream);
-    require(evbuffer_get_length(decoded) + strlen(stream.errors) <= size);
-    evbuffer_free(decoded);
+    decoder->decode(decoder, &read, &stream);
+    require(read.iov_len + strlen(stream.errors) <= size);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -9,21 +9,22 @@
 static void docker_s_headers_are_stripped_wherever_a_read_ends(void **state)
 {
     static const uint8_t wrapped[] = "\1\0\0\0\0\0\0\3abc\2\0\0\0\0\0\0\4oops\1\0\0\0\0\0\0\2de";
-    struct evbuffer *output = evbuffer_new();
 
     for (size_t cut = 0; cut < sizeof wrapped; cut++) {
         scoped_free struct stream_decoder *decoder = demultiplexer_new();
         struct engine_stream stream = {0};
-        char decoded[sizeof wrapped] = "";
-        assert_true(decoder->decode(decoder, wrapped, cut, output, &stream));
-        assert_true(
-            decoder->decode(decoder, wrapped + cut, sizeof wrapped - 1 - cut, output, &stream));
-        evbuffer_remove(output, decoded, sizeof decoded);
+        char bytes[sizeof wrapped], decoded[sizeof wrapped] = "", stray[] = "mid-piece";
+        struct evbuffer_iovec reads[] = {{bytes, cut}, {bytes + cut, sizeof wrapped - 1 - cut}};
+        memcpy(bytes, wrapped, sizeof wrapped);
+        for (size_t i = 0; i < COUNT_OF(reads); i++) {
+            assert_true(decoder->decode(decoder, &reads[i], &stream));
+            strncat(decoded, reads[i].iov_base, reads[i].iov_len);
+        }
         assert_string_equal(decoded, "abcde");
         assert_string_equal(stream.errors, "oops");
-        assert_false(decoder->decode(decoder, (const uint8_t *)"mid-piece", 9, output, &stream));
+        assert_false(
+            decoder->decode(decoder, &(struct evbuffer_iovec){stray, sizeof stray}, &stream));
     }
-    evbuffer_free(output);
 }
 
 struct ends {
@@ -78,6 +79,26 @@ static void output_backs_up_where_its_owner_sees_it_and_arrives_in_order(void **
     assert_memory_equal(received, sent, SIZE);
 }
 
+static void streams_that_read_in_one_turn_keep_their_own_bytes(void **state)
+{
+    struct ends *ends = *state;
+    char first[8] = "", second[8] = "";
+    int fds[2];
+
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, fds), 0);
+    struct engine_stream *other = socket_stream_new(ends->base, fds[0], NULL);
+    bufferevent_enable(ends->stream->bytes, EV_READ);
+    bufferevent_enable(other->bytes, EV_READ);
+    assert_int_equal(write(ends->peer, "red", 3) + write(fds[1], "blue", 4), 7);
+    event_base_loop(ends->base, EVLOOP_NONBLOCK);
+    bufferevent_read(ends->stream->bytes, first, sizeof first);
+    bufferevent_read(other->bytes, second, sizeof second);
+    assert_string_equal(first, "red");
+    assert_string_equal(second, "blue");
+    other->close(other);
+    close(fds[1]);
+}
+
 static void only_what_was_flushed_outlives_a_close(void **state)
 {
     struct ends *ends = *state;
@@ -99,6 +120,8 @@ int main(void)
         cmocka_unit_test(docker_s_headers_are_stripped_wherever_a_read_ends),
         cmocka_unit_test_setup_teardown(
             output_backs_up_where_its_owner_sees_it_and_arrives_in_order, ends_open, ends_close),
+        cmocka_unit_test_setup_teardown(streams_that_read_in_one_turn_keep_their_own_bytes,
+                                        ends_open, ends_close),
         cmocka_unit_test_setup_teardown(only_what_was_flushed_outlives_a_close, ends_open,
                                         ends_close),
     };

@@ -26,6 +26,16 @@ static bool header_add(struct demultiplexer *state, uint8_t byte)
            !header[3];
 }
 
+/* The first piece stays where it is, and later ones move up to it. */
+static void output_add(struct evbuffer_iovec *output, uint8_t *bytes, size_t size)
+{
+    if (output->iov_len == 0)
+        output->iov_base = bytes;
+    else
+        memmove((uint8_t *)output->iov_base + output->iov_len, bytes, size);
+    output->iov_len += size;
+}
+
 static void errors_add(struct engine_stream *stream, const uint8_t *bytes, size_t size)
 {
     size_t length = strlen(stream->errors);
@@ -33,11 +43,14 @@ static void errors_add(struct engine_stream *stream, const uint8_t *bytes, size_
     memcpy(stream->errors + length, bytes, MIN(size, sizeof stream->errors - 1 - length));
 }
 
-static bool demultiplex(struct stream_decoder *decoder, const uint8_t *bytes, size_t size,
-                        struct evbuffer *output, struct engine_stream *stream)
+static bool demultiplex(struct stream_decoder *decoder, struct evbuffer_iovec *read,
+                        struct engine_stream *stream)
 {
     struct demultiplexer *state = (struct demultiplexer *)decoder;
+    uint8_t *bytes = read->iov_base;
+    size_t size = read->iov_len;
 
+    read->iov_len = 0;
     for (size_t at = 0; at < size;) {
         if (state->piece_left == 0) {
             if (!header_add(state, bytes[at++]))
@@ -46,7 +59,7 @@ static bool demultiplex(struct stream_decoder *decoder, const uint8_t *bytes, si
         }
         size_t count = MIN(state->piece_left, size - at);
         if (state->header[0] == PIECE_STDOUT)
-            evbuffer_add(output, bytes + at, count);
+            output_add(read, bytes + at, count);
         else
             errors_add(stream, bytes + at, count);
         at += count;
