@@ -1,6 +1,7 @@
 #include "cli/analysis.h"
 
 #include "agent/core/figures.h"
+#include "agent/core/thread_file.h"
 #include "cli/terminal.h"
 #include "clients/c/interrupt.h"
 #include "clients/c/url.h"
@@ -58,48 +59,46 @@ bool analysis_begin(struct analysis *analysis, const struct invocation *call, st
     return true;
 }
 
-/* The turn's messages, without what only the model's server or the thread's folder can use. */
 static json_t *turn_steps(const struct thread *thread, const struct agent_turn *turn)
 {
-    static const char *const internal[] = {"raw", "history_edited", "shortened", "omitted"};
     json_t *steps = json_array();
 
-    for (size_t i = turn->first_message; i < json_array_size(thread->messages); i++) {
-        json_t *step = json_copy(json_array_get(thread->messages, i));
-        for (size_t field = 0; field < COUNT_OF(internal); field++)
-            json_object_del(step, internal[field]);
-        json_array_append_new(steps, step);
-    }
+    for (size_t i = turn->first_step; i < thread->step_count; i++)
+        json_array_append_new(steps, step_report(&thread->steps[i]));
     return steps;
 }
 
 static void analysis_print_json(const struct analysis *analysis, const struct agent_turn *turn,
-                                json_t *unsupported, const struct error *failure)
+                                struct strings unsupported, const struct error *failure)
 {
     scoped_free char *endpoint = url_public(analysis->model->base_url);
     json_t *error = failure ? json_pack("{s:s,s:s}", "code", error_code(failure->kind), "message",
                                         failure->text)
                             : NULL;
-    scoped_json *report = json_pack(
-        "{s:s?,s:O,s:o?,s:s,s:s,s:o,s:{s:I,s:I},s:o}", "answer", turn->answer,
-        "unsupported_figures", unsupported, "error", error, "thread", analysis->thread->name,
-        "model", analysis->model->label, "endpoint", json_text(endpoint, strlen(endpoint)), "usage",
-        "input_tokens", (json_int_t)turn->input_tokens, "output_tokens",
-        (json_int_t)turn->output_tokens, "steps", turn_steps(analysis->thread, turn));
+    json_t *usage = JSON_OBJECT_OF({
+        {"input_tokens", json_integer(turn->tokens.input)},
+        {"output_tokens", json_integer(turn->tokens.output)},
+    });
+    scoped_json *report = JSON_OBJECT_OF({
+        {"answer", json_or_null(json_string(turn->answer))},
+        {"unsupported_figures", json_strings(unsupported)},
+        {"error", json_or_null(error)},
+        {"thread", json_string(analysis->thread->name)},
+        {"model", json_string(analysis->model->label)},
+        {"endpoint", json_span(span_of_text(endpoint))},
+        {"usage", usage},
+        {"steps", turn_steps(analysis->thread, turn)},
+    });
 
     terminal_json(report);
 }
 
-static void warn_of_figures(const json_t *unsupported)
+static void warn_of_figures(struct strings unsupported)
 {
-    const json_t *figure;
-    size_t i;
-
-    json_array_foreach(unsupported, i, figure)
-        terminal_print(
-            stderr, STYLE_WARN, "%s%s%s",
-            i ? "; " : "\nCheck these figures, which no cell printed: ", json_string_value(figure),
-            i + 1 == json_array_size(unsupported) ? "\n" : "");
+    for (size_t i = 0; i < unsupported.count; i++)
+        terminal_print(stderr, STYLE_WARN, "%s%s%s",
+                       i ? "; " : "\nCheck these figures, which no cell printed: ",
+                       unsupported.items[i], i + 1 == unsupported.count ? "\n" : "");
 }
 
 bool analysis_ask(struct analysis *analysis, const char *question, struct error *err)
@@ -107,8 +106,9 @@ bool analysis_ask(struct analysis *analysis, const char *question, struct error 
     int64_t started_ms = monotonic_ms();
     struct agent_turn turn;
     bool answered = agent_ask(analysis->agent, question, &turn, err);
-    scoped_json *unsupported =
-        figures_unsupported(turn.answer ? turn.answer : "", analysis->thread->messages);
+    scoped_arena arena = {0};
+    struct strings unsupported =
+        figures_unsupported(turn.answer ? turn.answer : "", analysis->thread, &arena);
 
     if (option_flag(analysis->call, "json")) {
         analysis_print_json(analysis, &turn, unsupported, answered ? NULL : err);
@@ -120,10 +120,10 @@ bool analysis_ask(struct analysis *analysis, const char *question, struct error 
     warn_of_figures(unsupported);
     if (interrupt_pending())
         terminal_notice("\nStopped.");
-    if (turn.steps > 0 && !analysis->view.is_quiet)
+    if (turn.replies > 0 && !analysis->view.is_quiet)
         terminal_print(stderr, STYLE_DIM, "\n%lld step%s, %lld tokens in, %lld out, %.1f s\n",
-                       (long long)turn.steps, turn.steps == 1 ? "" : "s",
-                       (long long)turn.input_tokens, (long long)turn.output_tokens,
+                       (long long)turn.replies, turn.replies == 1 ? "" : "s",
+                       (long long)turn.tokens.input, (long long)turn.tokens.output,
                        (double)(monotonic_ms() - started_ms) / 1000);
     fflush(stdout);
     return answered;

@@ -37,21 +37,22 @@ static bool plan_add_folder(json_t *plan, const char *folder, struct error *err)
 {
     scoped_free char *root = realpath(folder, NULL);
     scoped_text omissions = {0};
-    scoped_json *files = data_glob(root ? root : folder, "/", "**", &omissions, err);
-    const json_t *file;
-    size_t i;
+    scoped_data_files files = {0};
+    bool searched = data_glob(root ? root : folder, "/", "**", &files, &omissions, err);
 
     if (omissions.length > 0)
         terminal_print(stderr, STYLE_WARN, "In %s:%s\n", folder, omissions.bytes);
-    json_array_foreach(files, i, file) {
-        scoped_free char *source = xasprintf("%s/%s", folder, json_get_text(file, "name", ""));
-        scoped_free char *name = xasprintf("%s/%s", path_last_name(root ? root : folder),
-                                           json_get_text(file, "name", ""));
+    if (!searched)
+        return false;
+    for (size_t i = 0; i < files.count; i++) {
+        scoped_free char *source = xasprintf("%s/%s", folder, files.items[i].name);
+        scoped_free char *name =
+            xasprintf("%s/%s", path_last_name(root ? root : folder), files.items[i].name);
         /* ./data is the sandbox's data folder, not a folder within it. */
         if (!plan_add(plan, name + (starts_with(name, "data/") ? strlen("data/") : 0), source, err))
             return false;
     }
-    return files != NULL;
+    return true;
 }
 
 static bool plan_add_path(json_t *plan, const char *path, struct error *err)

@@ -4,8 +4,8 @@
 
 #include "agent/core/context.h"
 #include "agent/core/prompt.h"
+#include "clients/c/arena_text.h"
 #include "clients/c/interrupt.h"
-#include "clients/c/json_file.h"
 
 enum {
     MAX_NUDGES = 3,          /* in a row, for replies that are empty or cut off */
@@ -19,74 +19,83 @@ struct agent {
     struct toolbox toolbox;
     json_t *tools;
     int64_t last_input_tokens;
-    json_t *saved_session; /* the sandbox that the thread on disk knows of */
+    const char *saved_session; /* the sandbox that the thread on disk knows of; or NULL */
 };
 
-static void agent_note_saved(struct agent *agent)
+/* Gives the thread the step, with any news for the model, and saves it. */
+static bool agent_record(struct agent *agent, struct step step, struct error *err)
 {
-    json_decref(agent->saved_session);
-    agent->saved_session = json_incref(json_object_get(agent->workspace.record, "session"));
-}
-
-/* Gives the thread the message, with any news for the model, and saves it. */
-static bool agent_record(struct agent *agent, json_t *message, struct error *err)
-{
+    struct thread *thread = agent->options.thread;
     struct text *news = &agent->workspace.news;
 
-    if (news->length > 0 && !message_has_role(message, "assistant")) {
-        json_object_set_new(message, "news", json_text(news->bytes, news->length - 1));
+    if (news->length > 0 && step.message.role != ROLE_ASSISTANT) {
+        text_cut(news, news->length - 1); /* its last line break */
+        step.news = arena_text(&thread->arena, text_string(news));
         text_cut(news, 0);
     }
-    json_array_append_new(agent->options.thread->messages, message);
-    if (!thread_save(agent->options.thread, err))
+    thread_append(thread, &step);
+    if (!thread_save(thread, err))
         return false;
-    agent_note_saved(agent);
+    agent->saved_session = thread->workspace->session;
     return true;
 }
 
-/* Every call needs its result before the thread can go on, whatever ended the last turn. */
-static void agent_decline_open_calls(struct agent *agent, const char *why)
+static struct step result_step(const struct tool_call *call, const struct tool_answer *answer)
 {
-    json_t *messages = agent->options.thread->messages;
-    size_t count = json_array_size(messages), answered = 0;
+    return (struct step){.message = {.role = ROLE_TOOL,
+                                     .text = answer->text,
+                                     .call_id = call->id,
+                                     .tool = call->name,
+                                     .failed = answer->failed},
+                         .products = answer->products};
+}
 
-    while (message_has_role(json_array_get(messages, count - 1 - answered), "tool"))
-        answered++;
-    const json_t *calls = json_object_get(json_array_get(messages, count - 1 - answered), "calls");
-    for (size_t i = answered; i < json_array_size(calls); i++)
-        json_array_append_new(messages, toolbox_decline(json_array_get(calls, i), why));
+/* Every call needs its result before the thread can go on, whatever ended the last turn. `why` must
+ * outlast the thread. */
+static void decline_open_calls(struct thread *thread, const char *why)
+{
+    size_t first_result = thread_newest_results(thread);
+    struct tool_answer refusal = {.text = why, .failed = true};
+
+    if (first_result == 0)
+        return;
+    struct tool_calls calls = thread->steps[first_result - 1].message.calls;
+    for (size_t i = thread->step_count - first_result; i < calls.count; i++) {
+        struct step step = result_step(&calls.items[i], &refusal);
+        thread_append(thread, &step);
+    }
 }
 
 static bool agent_find_data(struct agent *agent, struct error *err)
 {
-    json_t *document = agent->options.thread->document;
+    struct thread *thread = agent->options.thread;
     const char *folder = agent->options.data_folder;
     struct stat status;
 
     if (!folder)
-        folder = json_get_text(document, "data_folder", "./data");
+        folder = thread->data_folder ? thread->data_folder : "./data";
     agent->data_folder = realpath(folder, NULL);
     if (!agent->data_folder || stat(agent->data_folder, &status) != 0 || !S_ISDIR(status.st_mode))
         return error_set(err, ERR_INVALID,
                          "there is no folder %s; put your files there, or name their folder with "
                          "--data DIR",
                          folder);
-    json_set_text(document, "data_folder", agent->data_folder);
+    thread->data_folder = arena_text(&thread->arena, agent->data_folder);
     return true;
 }
 
 static bool agent_set_prompt(struct agent *agent, struct error *err)
 {
-    json_t *document = agent->options.thread->document;
+    struct thread *thread = agent->options.thread;
 
-    json_set_text(document, "instructions", agent->options.instructions);
-    scoped_free char *system = prompt_compose(json_get_text(document, "instructions", NULL),
-                                              &agent->workspace.session, err);
+    if (agent->options.instructions)
+        thread->instructions = arena_text(&thread->arena, agent->options.instructions);
+    scoped_free char *system = prompt_compose(thread->instructions, &agent->workspace.session, err);
     if (!system)
         return false;
-    if (!equal(system, json_get_text(document, "system", NULL)))
-        context_mark_edited(agent->options.thread);
-    json_set_text(document, "system", system);
+    if (!equal(system, thread->system))
+        context_mark_edited(thread);
+    thread->system = arena_text(&thread->arena, system);
     return true;
 }
 
@@ -98,11 +107,11 @@ struct agent *agent_start(const struct agent_options *options, struct error *err
     agent->options = *options;
     agent->tools = toolbox_declarations();
     agent->workspace = (struct workspace){.session = {.client = options->client},
-                                          .record = json_object_get(thread->document, "sandbox"),
+                                          .record = thread->workspace,
                                           .store = thread->folder,
                                           .policy = options->policy,
                                           .observer = options->observer};
-    agent_note_saved(agent);
+    agent->saved_session = thread->workspace->session;
     if (!agent_find_data(agent, err) || !workspace_ready(&agent->workspace, err) ||
         !agent_set_prompt(agent, err)) {
         agent_stop(agent, false);
@@ -122,19 +131,17 @@ const char *agent_data_folder(const struct agent *agent)
 
 const char *agent_policy(const struct agent *agent)
 {
-    return json_get_text(agent->workspace.record, "policy", "");
+    return agent->workspace.record->policy ? agent->workspace.record->policy : "";
 }
 
 void agent_stop(struct agent *agent, bool free_sandbox)
 {
     if (!agent)
         return;
-    bool can_be_found_again =
-        agent->workspace.session.facts &&
-        equal(json_string_value(agent->saved_session), agent->workspace.session.facts->id);
+    const struct session_facts *held = agent->workspace.session.facts;
+    bool can_be_found_again = held && equal(held->id, agent->saved_session);
 
     workspace_close(&agent->workspace, free_sandbox || !can_be_found_again);
-    json_decref(agent->saved_session);
     json_decref(agent->tools);
     free(agent->data_folder);
     free(agent);
@@ -157,34 +164,35 @@ static void agent_pass_retry(const char *why, void *arg)
 }
 
 /* Ollama drops the start of a long prompt and says nothing; its count of tokens stops growing. */
-static void agent_count_tokens(struct agent *agent, const json_t *reply, struct agent_turn *turn)
+static void agent_count_tokens(struct agent *agent, struct token_count tokens,
+                               struct agent_turn *turn)
 {
-    const json_t *usage = json_object_get(reply, "usage");
-    int64_t input = json_get_integer(usage, "input_tokens", 0);
-
-    if (input >= SMALLEST_CONTEXT && input == agent->last_input_tokens)
+    if (tokens.input >= SMALLEST_CONTEXT && tokens.input == agent->last_input_tokens)
         observe(agent->options.observer, on_notice,
                 "The server seems to cut the conversation short. Give the model a larger context "
                 "(for Ollama, set OLLAMA_CONTEXT_LENGTH).");
-    agent->last_input_tokens = input;
-    turn->input_tokens += input;
-    turn->output_tokens += json_get_integer(usage, "output_tokens", 0);
+    agent->last_input_tokens = tokens.input;
+    turn->tokens.input += tokens.input;
+    turn->tokens.output += tokens.output;
 }
 
 /* Asks for one reply, giving up old detail for as long as the conversation does not fit. */
-static enum model_outcome agent_consult(struct agent *agent, json_t **reply, struct error *err)
+static enum model_outcome agent_consult(struct agent *agent, struct message *reply,
+                                        struct error *err)
 {
     struct thread *thread = agent->options.thread;
     struct model *model = agent->options.model;
     struct model_listener listener = {agent_pass_text, agent_pass_retry, agent};
 
     for (;;) {
-        scoped_json *messages = context_messages(thread, model->sees_images);
-        struct conversation conversation = {json_get_text(thread->document, "system", ""), messages,
-                                            agent->tools};
+        scoped_arena scratch = {0};
+        struct conversation conversation =
+            context_conversation(thread, model->sees_images, &scratch);
 
+        conversation.tools = agent->tools;
         observe(agent->options.observer, on_waiting, "Thinking");
-        enum model_outcome outcome = model_ask(model, &conversation, &listener, reply, err);
+        enum model_outcome outcome =
+            model_ask(model, &conversation, &listener, &thread->arena, reply, err);
         if (outcome != MODEL_OVERFLOW)
             return outcome;
         if (!context_shrink(thread)) {
@@ -199,8 +207,8 @@ static enum model_outcome agent_consult(struct agent *agent, json_t **reply, str
     }
 }
 
-static bool agent_nudge(struct agent *agent, enum model_outcome outcome, json_t *reply,
-                        struct error *err)
+static bool agent_nudge(struct agent *agent, enum model_outcome outcome,
+                        const struct message *reply, struct error *err)
 {
     bool cut_off = outcome == MODEL_CUT_OFF;
     const char *nudge =
@@ -211,18 +219,21 @@ static bool agent_nudge(struct agent *agent, enum model_outcome outcome, json_t 
     observe(agent->options.observer, on_notice,
             cut_off ? "The reply reached the model's output limit; asking for a shorter one."
                     : "The model's reply was empty; asking again.");
-    if (*json_get_text(reply, "text", ""))
-        json_array_append(agent->options.thread->messages, reply);
+    if (*reply->text)
+        thread_append(agent->options.thread, &(struct step){.message = *reply});
     return agent_record(
-        agent, json_pack("{s:s,s:s,s:b}", "role", "user", "text", nudge, "automatic", true), err);
+        agent, (struct step){.message = {.role = ROLE_USER, .text = nudge}, .is_automatic = true},
+        err);
 }
 
-static bool agent_carry_out(struct agent *agent, const json_t *calls, struct error *err)
+static bool agent_carry_out(struct agent *agent, struct tool_calls calls, struct error *err)
 {
-    for (size_t i = 0; i < json_array_size(calls) && !interrupt_pending(); i++) {
-        bool can_go_on;
-        json_t *result = toolbox_answer(&agent->toolbox, json_array_get(calls, i), &can_go_on, err);
-        if (!agent_record(agent, result, err) || !can_go_on)
+    for (size_t i = 0; i < calls.count && !interrupt_pending(); i++) {
+        const struct tool_call *call = &calls.items[i];
+        struct tool_request request = {call->name, call->arguments, call->problem};
+        struct tool_answer answer =
+            toolbox_answer(&agent->toolbox, &request, &agent->options.thread->arena, err);
+        if (!agent_record(agent, result_step(call, &answer), err) || answer.lacks_sandbox)
             return false;
     }
     return !interrupt_pending() || error_set(err, ERR_CONFLICT, "interrupted");
@@ -230,31 +241,31 @@ static bool agent_carry_out(struct agent *agent, const json_t *calls, struct err
 
 static bool agent_work(struct agent *agent, struct agent_turn *turn, struct error *err)
 {
-    for (int nudges = 0; turn->steps < agent->options.max_steps;) {
-        scoped_json *reply = NULL;
+    for (int nudges = 0; turn->replies < agent->options.max_steps;) {
+        struct message reply = {0};
         enum model_outcome outcome = agent_consult(agent, &reply, err);
-        const json_t *calls = json_object_get(reply, "calls");
-        bool is_answer = outcome == MODEL_REPLIED && json_array_size(calls) == 0;
+        bool is_answer = outcome == MODEL_REPLIED && reply.calls.count == 0;
 
         observe(agent->options.observer, on_reply_end, is_answer);
         if (outcome == MODEL_FAILED)
             return false;
-        turn->steps++;
-        agent_count_tokens(agent, reply, turn);
+        turn->replies++;
+        agent_count_tokens(agent, reply.tokens, turn);
         if (outcome != MODEL_REPLIED) {
             if (++nudges > MAX_NUDGES)
                 return error_set(err, ERR_UNAVAILABLE,
                                  "%s gave %d empty or unfinished replies in a row; ask again, or "
                                  "try another --model",
                                  agent->options.model->label, nudges);
-            if (!agent_nudge(agent, outcome, reply, err))
+            if (!agent_nudge(agent, outcome, &reply, err))
                 return false;
             continue;
         }
         nudges = 0;
         if (is_answer)
-            turn->answer = json_get_text(reply, "text", "");
-        if (!agent_record(agent, json_incref(reply), err) || !agent_carry_out(agent, calls, err))
+            turn->answer = reply.text;
+        if (!agent_record(agent, (struct step){.message = reply}, err) ||
+            !agent_carry_out(agent, reply.calls, err))
             return false;
         if (is_answer)
             return true;
@@ -263,27 +274,26 @@ static bool agent_work(struct agent *agent, struct agent_turn *turn, struct erro
         err, ERR_LIMIT,
         "no answer after %lld steps; go on with `agentctl ask --thread '%s' continue`, "
         "or allow more with --max-steps",
-        (long long)turn->steps, agent->options.thread->name);
+        (long long)turn->replies, agent->options.thread->name);
 }
 
 bool agent_ask(struct agent *agent, const char *question, struct agent_turn *turn,
                struct error *err)
 {
     struct thread *thread = agent->options.thread;
-    scoped_json *message = json_pack("{s:s}", "role", "user");
+    struct step step = {
+        .message = {.role = ROLE_USER, .text = arena_text(&thread->arena, question)}};
     struct error unsaved;
 
-    agent_decline_open_calls(agent, "The program stopped before this call finished. It may or may "
-                                    "not have taken effect.");
-    *turn = (struct agent_turn){.first_message = json_array_size(thread->messages)};
-    json_set_text(message, "text", question);
+    decline_open_calls(thread, "The program stopped before this call finished. It may or may "
+                               "not have taken effect.");
+    *turn = (struct agent_turn){.first_step = thread->step_count};
     if (!workspace_ready(&agent->workspace, err) || !workspace_refresh(&agent->workspace, err) ||
-        !agent_record(agent, json_incref(message), err))
+        !agent_record(agent, step, err))
         return false;
 
     bool answered = agent_work(agent, turn, err);
-    agent_decline_open_calls(agent,
-                             interrupt_pending() ? "Not run: the user interrupted." : "Not run.");
+    decline_open_calls(thread, interrupt_pending() ? "Not run: the user interrupted." : "Not run.");
     workspace_prune(&agent->workspace);
     return thread_save(thread, answered ? err : &unsaved) && answered;
 }

@@ -21,9 +21,10 @@ struct agent_options {
 
 /* What one question took, whether or not it was answered. */
 struct agent_turn {
-    const char *answer;   /* NULL if there is none; belongs to the thread */
-    size_t first_message; /* the question's place in the thread */
-    int64_t steps, input_tokens, output_tokens;
+    const char *answer; /* NULL if there is none; belongs to the thread */
+    size_t first_step;  /* the question's place in the thread */
+    int64_t replies;
+    struct token_count tokens;
 };
 
 /* Leases the sandbox, or takes up the thread's. */

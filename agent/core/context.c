@@ -1,8 +1,7 @@
 #include "agent/core/context.h"
 
-#include "agent/models/model.h"
 #include "agent/tools/tool.h"
-#include "clients/c/text.h"
+#include "clients/c/arena_text.h"
 #include "common/picture.h"
 
 enum {
@@ -19,50 +18,60 @@ static bool image_is_acceptable(const char *mime, const char *bytes, size_t size
            picture_longest_side(bytes, size) <= MAX_IMAGE_SIDE;
 }
 
-static json_t *context_images(const struct thread *thread, const json_t *charts)
+static struct message_images step_images(const struct thread *thread, const struct step *step,
+                                         struct arena *arena)
 {
-    json_t *images = json_array();
+    size_t count = MIN(step->products.chart_count, MAX_CHARTS_SHOWN);
+    struct message_images images = {arena_array(arena, count, sizeof *images.items), 0};
 
-    for (size_t i = 0, size; i < MIN(json_array_size(charts), MAX_CHARTS_SHOWN); i++) {
-        const json_t *chart = json_array_get(charts, i);
-        const json_t *thumbnail = json_object_get(chart, "thumbnail");
-        const json_t *shown = thumbnail ? thumbnail : chart;
-        const char *mime = json_get_text(shown, "mime", "");
-        scoped_free char *bytes = thread_read_chart(thread, shown, &size);
-        if (bytes && image_is_acceptable(mime, bytes, size))
-            json_array_append_new(
-                images, json_pack("{s:s,s:o}", "mime", mime, "base64", json_base64(bytes, size)));
+    for (size_t i = 0, size; i < count; i++) {
+        const struct kept_chart *chart = &step->products.charts[i];
+        const struct kept_picture *shown =
+            chart->thumbnail.copy ? &chart->thumbnail : &chart->picture;
+        scoped_free char *bytes = thread_read_picture(thread, shown, &size);
+        if (!bytes || !image_is_acceptable(shown->mime, bytes, size))
+            continue;
+        scoped_json *base64 = json_base64(bytes, size);
+        arena_hold(arena, base64);
+        images.items[images.count++] =
+            (struct message_image){shown->mime, json_string_value(base64)};
     }
     return images;
 }
 
-json_t *context_messages(const struct thread *thread, bool with_charts)
+static const char *step_text(const struct step *step, bool follows_a_gap, struct arena *arena)
 {
-    json_t *messages = json_array(), *message;
-    size_t i;
+    const char *own = step->message.text;
+    scoped_text text = {0};
 
-    json_array_foreach(thread->messages, i, message) {
-        if (json_get_flag(message, "omitted"))
+    if (follows_a_gap)
+        text_add(&text, "[The start of this conversation was left out to fit your context. "
+                        "Files that it uploaded are still under /home/user/data.]\n\n");
+    if (step->news)
+        text_format(&text, "[Note from the system: %s]\n\n", step->news);
+    text_add_abridged(&text, own, strlen(own),
+                      step->detail == STEP_SHORTENED ? SHORTENED_BYTES : SIZE_MAX);
+    return arena_text(arena, text_string(&text));
+}
+
+struct conversation context_conversation(const struct thread *thread, bool with_charts,
+                                         struct arena *arena)
+{
+    struct message *messages = arena_array(arena, thread->step_count, sizeof *messages);
+    size_t count = 0;
+
+    for (size_t i = 0; i < thread->step_count; i++) {
+        const struct step *step = &thread->steps[i];
+        if (step->detail == STEP_OMITTED)
             continue;
-        const char *own = json_get_text(message, "text", "");
-        const char *news = json_get_text(message, "news", NULL);
-        bool shortened = json_get_flag(message, "shortened");
-        json_t *given = json_copy(message);
-        scoped_text text = {0};
-
-        if (i > 0 && json_array_size(messages) == 0)
-            text_add(&text, "[The start of this conversation was left out to fit your context. "
-                            "Files that it uploaded are still under /home/user/data.]\n\n");
-        if (news)
-            text_format(&text, "[Note from the system: %s]\n\n", news);
-        text_add_abridged(&text, own, strlen(own), shortened ? SHORTENED_BYTES : SIZE_MAX);
-        json_object_set_new(given, "text", json_text(text.bytes, text.length));
-        if (with_charts && !shortened)
-            json_object_set_new(given, "images",
-                                context_images(thread, json_object_get(message, "charts")));
-        json_array_append_new(messages, given);
+        struct message given = step->message;
+        given.text = step_text(step, i > 0 && count == 0, arena);
+        if (with_charts && step->detail == STEP_WHOLE)
+            given.images = step_images(thread, step, arena);
+        messages[count++] = given;
     }
-    return messages;
+    return (struct conversation){
+        .system = thread->system, .messages = messages, .message_count = count};
 }
 
 static bool shorten_results(struct thread *thread, size_t end)
@@ -70,43 +79,42 @@ static bool shorten_results(struct thread *thread, size_t end)
     bool changed = false;
 
     for (size_t i = 0; i < end; i++) {
-        json_t *message = json_array_get(thread->messages, i);
-        bool is_large = strlen(json_get_text(message, "text", "")) > SHORTENED_BYTES ||
-                        json_array_size(json_object_get(message, "charts")) > 0;
-        if (message_has_role(message, "tool") && is_large && !json_get_flag(message, "omitted") &&
-            !json_get_flag(message, "shortened")) {
-            json_object_set_new(message, "shortened", json_true());
+        struct step *step = &thread->steps[i];
+        bool is_large =
+            strlen(step->message.text) > SHORTENED_BYTES || step->products.chart_count > 0;
+        if (step->message.role == ROLE_TOOL && is_large && step->detail == STEP_WHOLE) {
+            step->detail = STEP_SHORTENED;
             changed = true;
         }
     }
     return changed;
 }
 
+static bool is_given_question(const struct step *step)
+{
+    return step_is_question(step) && step->detail != STEP_OMITTED;
+}
+
 /* Omits the earlier half of the questions. Cutting at a question keeps calls with their results. */
 static bool omit_questions(struct thread *thread)
 {
-    size_t questions = 0, passed = 0, i;
-    json_t *message;
+    size_t questions = 0, passed = 0;
 
-    json_array_foreach(thread->messages, i, message)
-        questions += thread_is_question(message) && !json_get_flag(message, "omitted");
-    json_array_foreach(thread->messages, i, message) {
-        passed += thread_is_question(message) && !json_get_flag(message, "omitted");
+    for (size_t i = 0; i < thread->step_count; i++)
+        questions += is_given_question(&thread->steps[i]);
+    for (size_t i = 0; i < thread->step_count; i++) {
+        passed += is_given_question(&thread->steps[i]);
         if (passed > questions / 2)
             break;
-        json_object_set_new(message, "omitted", json_true());
+        thread->steps[i].detail = STEP_OMITTED;
     }
     return questions > 1;
 }
 
 bool context_shrink(struct thread *thread)
 {
-    size_t count = json_array_size(thread->messages), newest_results = count;
-
-    while (message_has_role(json_array_get(thread->messages, newest_results - 1), "tool"))
-        newest_results--;
-    if (!shorten_results(thread, newest_results) && !omit_questions(thread) &&
-        !shorten_results(thread, count))
+    if (!shorten_results(thread, thread_newest_results(thread)) && !omit_questions(thread) &&
+        !shorten_results(thread, thread->step_count))
         return false;
     context_mark_edited(thread);
     return true;
@@ -114,11 +122,9 @@ bool context_shrink(struct thread *thread)
 
 void context_mark_edited(struct thread *thread)
 {
-    json_t *message;
-    size_t i;
-
-    json_array_foreach(thread->messages, i, message) {
-        if (message_has_role(message, "assistant"))
-            json_object_set_new(message, "history_edited", json_true());
+    for (size_t i = 0; i < thread->step_count; i++) {
+        struct message *message = &thread->steps[i].message;
+        if (message->role == ROLE_ASSISTANT)
+            message->history_edited = true;
     }
 }

@@ -3,11 +3,12 @@
 
 #include "agent/core/thread.h"
 
-/* The conversation, in model.h's form. */
-json_t *context_messages(const struct thread *thread, bool with_charts);
+/* It borrows from the thread and the arena. The caller adds the tools. */
+struct conversation context_conversation(const struct thread *thread, bool with_charts,
+                                         struct arena *arena);
 
-/* Makes it smaller by a step: first older results are "shortened", then the earliest questions
- * are "omitted" with their work, and last the newest results are shortened too. False if nothing
+/* Makes it smaller by a step: first older results are shortened, then the earliest questions
+ * are omitted with their work, and last the newest results are shortened too. False if nothing
  * is left to give up. */
 bool context_shrink(struct thread *thread);
 

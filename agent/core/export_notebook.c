@@ -1,7 +1,6 @@
 #include <ctype.h>
 
 #include "agent/core/export.h"
-#include "agent/models/model.h"
 #include "clients/c/remote.h"
 #include "clients/c/save.h"
 
@@ -50,14 +49,14 @@ static json_t *notebook_add_code(struct notebook *notebook, const char *code)
 
 static void notebook_add_setup(struct notebook *notebook)
 {
-    const json_t *sandbox = json_object_get(notebook->thread->document, "sandbox"), *upload;
+    const struct workspace_record *workspace = notebook->thread->workspace;
     scoped_json *inputs = json_object();
-    const char *path;
 
-    json_object_foreach(json_object_get(sandbox, "uploads"), path, upload)
-        json_object_set_new(inputs, remote_relative_path(path),
-                            json_sprintf("%s/%s", json_get_text(upload, "root", ""),
-                                         json_get_text(upload, "name", "")));
+    for (size_t i = 0; i < workspace->upload_count; i++) {
+        const struct upload *upload = &workspace->uploads[i];
+        json_object_set_new(inputs, remote_relative_path(upload->path),
+                            json_sprintf("%s/%s", upload->root, upload->name));
+    }
 
     scoped_free char *literal = json_dumps(inputs, JSON_INDENT(4)); /* valid Python too */
     scoped_free char *code = xasprintf(setup_code, literal);
@@ -80,13 +79,13 @@ static char *portable_code(const char *code)
     return text_take(&portable);
 }
 
-static json_t *display_output(const struct thread *thread, const json_t *result)
+static json_t *display_output(const struct thread *thread, const struct kept_result *result)
 {
-    const json_t *chart = json_object_get(result, "chart");
-    const char *mime = json_get_text(chart, "mime", "");
-    json_t *data = json_pack("{s:s}", "text/plain", json_get_text(result, "text", ""));
+    struct kept_picture picture = result->chart ? result->chart->picture : (struct kept_picture){0};
+    const char *mime = picture.mime;
+    json_t *data = json_pack("{s:s}", "text/plain", result->text.bytes);
     size_t size;
-    scoped_free char *bytes = thread_read_chart(thread, chart, &size);
+    scoped_free char *bytes = thread_read_picture(thread, &picture, &size);
 
     if (bytes && equal(mime, PLOTLY_MIME))
         json_object_set_new(data, mime, json_loadb(bytes, size, 0, NULL));
@@ -97,75 +96,72 @@ static json_t *display_output(const struct thread *thread, const json_t *result)
     return json_pack("{s:s,s:o,s:{}}", "output_type", "display_data", "data", data, "metadata");
 }
 
-static void add_outputs(json_t *cell, const struct thread *thread, const json_t *run)
+static void add_stream(json_t *outputs, const char *name, struct span text)
 {
-    static const char *const streams[] = {"stdout", "stderr"};
-    json_t *outputs = json_object_get(cell, "outputs");
-    const json_t *error = json_object_get(run, "error"), *result;
-    size_t i;
+    if (text.size > 0)
+        json_array_append_new(outputs, json_pack("{s:s,s:s,s:o}", "output_type", "stream", "name",
+                                                 name, "text", json_span(text)));
+}
 
-    for (i = 0; i < COUNT_OF(streams); i++) {
-        json_t *text = json_object_get(run, streams[i]);
-        if (json_string_length(text) > 0)
-            json_array_append_new(outputs, json_pack("{s:s,s:s,s:O}", "output_type", "stream",
-                                                     "name", streams[i], "text", text));
-    }
-    json_array_foreach(json_object_get(run, "results"), i, result)
-        json_array_append_new(outputs, display_output(thread, result));
-    if (!json_is_object(error))
+static void add_outputs(json_t *cell, const struct thread *thread, const struct kept_cell *run)
+{
+    const struct execution_error *error = &run->end.error;
+    json_t *outputs = json_object_get(cell, "outputs");
+
+    add_stream(outputs, "stdout", run->output);
+    add_stream(outputs, "stderr", run->errors);
+    for (size_t i = 0; i < run->result_count; i++)
+        json_array_append_new(outputs, display_output(thread, &run->results[i]));
+    if (!run->end.has_error)
         return;
     json_array_append_new(outputs, json_pack("{s:s,s:s,s:s,s:[s]}", "output_type", "error", "ename",
-                                             json_get_text(error, "name", ""), "evalue",
-                                             json_get_text(error, "value", ""), "traceback",
-                                             json_get_text(error, "traceback", "")));
+                                             error->name.bytes, "evalue", error->value.bytes,
+                                             "traceback", error->traceback.bytes));
     /* It may have set variables before it failed, so it runs again, and the run goes on. */
     json_object_set_new(cell, "metadata", json_pack("{s:[s]}", "tags", "raises-exception"));
 }
 
-static void notebook_add_run(struct notebook *notebook, const char *code, const json_t *run)
+static void notebook_add_run(struct notebook *notebook, const char *code,
+                             const struct kept_cell *run)
 {
-    const char *status = json_get_text(run, "status", "");
     scoped_free char *portable = portable_code(code);
 
-    if (equal(status, "ok") || equal(status, "error")) {
+    if (run->end.status == EXECUTION_OK || run->end.status == EXECUTION_ERROR) {
         add_outputs(notebook_add_code(notebook, portable), notebook->thread, run);
         return;
     }
     /* Outside a sandbox, no limit would stop it. */
-    scoped_free char *note =
-        xasprintf("# Not to be run again: this cell ended as %s.\n%s", status, portable);
+    scoped_free char *note = xasprintf("# Not to be run again: this cell ended as %s.\n%s",
+                                       run->end.status_name, portable);
     notebook_add(notebook, "raw", note);
 }
 
-static void notebook_add_message(struct notebook *notebook, const json_t *message, size_t index)
+static void notebook_add_step(struct notebook *notebook, size_t index)
 {
-    const char *text = json_get_text(message, "text", "");
-    const json_t *call;
-    size_t i;
+    const struct step *step = &notebook->thread->steps[index];
+    const struct message *message = &step->message;
 
-    if (thread_is_question(message)) {
-        scoped_free char *heading = xasprintf("## %s", text);
+    if (step_is_question(step)) {
+        scoped_free char *heading = xasprintf("## %s", message->text);
         notebook_add(notebook, "markdown", heading);
-    } else if (message_has_role(message, "assistant") && *text) {
-        notebook_add(notebook, "markdown", text);
+    } else if (message->role == ROLE_ASSISTANT && *message->text) {
+        notebook_add(notebook, "markdown", message->text);
     }
-    json_array_foreach(json_object_get(message, "calls"), i, call) {
-        const json_t *run = json_object_get(thread_result(notebook->thread, index, i), "cell");
-        if (run)
-            notebook_add_run(notebook,
-                             json_get_text(json_object_get(call, "arguments"), "code", ""), run);
+    for (size_t i = 0; i < message->calls.count; i++) {
+        const struct step *result = thread_result(notebook->thread, index, i);
+        const char *code = json_get_text(message->calls.items[i].arguments, "code", "");
+        if (result && result->products.cell)
+            notebook_add_run(notebook, code, result->products.cell);
     }
 }
 
 char *export_notebook(const struct thread *thread)
 {
     struct notebook notebook = {.thread = thread, .cells = json_array()};
-    const json_t *message;
-    size_t i;
 
     notebook_add_setup(&notebook);
-    json_array_foreach(thread->messages, i, message)
-        notebook_add_message(&notebook, message, i);
+    for (size_t i = 0; i < thread->step_count; i++)
+        notebook_add_step(&notebook, i);
 
     scoped_json *document =
         json_pack("{s:o,s:{s:{s:s,s:s,s:s},s:{s:s}},s:i,s:i}", "cells", notebook.cells, "metadata",

@@ -1,7 +1,6 @@
 /* Each question, its answer and its charts, with the work behind them folded away below. */
 #include "agent/core/export.h"
 #include "agent/core/markdown.h"
-#include "agent/models/model.h"
 #include "clients/c/text.h"
 
 extern const char report_css[];
@@ -18,7 +17,7 @@ static void add_escaped(struct text *html, const char *text)
 
 static void add_element(struct text *html, const char *tag, const char *class, const char *text)
 {
-    if (!*text)
+    if (!text || !*text)
         return;
     text_format(html, "<%s class=\"%s\">", tag, class);
     add_escaped(html, text);
@@ -32,16 +31,17 @@ static void add_markdown(struct text *html, const char *text)
     text_add(html, rendered);
 }
 
-static void add_chart(struct text *html, const struct thread *thread, const json_t *chart)
+static void add_chart(struct text *html, const struct thread *thread,
+                      const struct kept_chart *chart)
 {
-    const char *mime = json_get_text(chart, "mime", "");
+    const char *mime = chart->picture.mime;
     size_t size;
-    scoped_free char *bytes = thread_read_chart(thread, chart, &size);
+    scoped_free char *bytes = thread_read_picture(thread, &chart->picture, &size);
 
     /* As an image, even an SVG runs no script. A Plotly figure needs one, so it is only named. */
     if (!bytes || !starts_with(mime, "image/")) {
         text_add(html, "<p class=\"step\">Not shown here: ");
-        add_escaped(html, json_get_text(chart, "path", ""));
+        add_escaped(html, chart->path);
         text_add(html, "</p>\n");
         return;
     }
@@ -51,66 +51,64 @@ static void add_chart(struct text *html, const struct thread *thread, const json
     text_format(html, ";base64,%s\">\n", json_string_value(base64));
 }
 
-static void add_run(struct text *html, const json_t *run)
+static void add_run(struct text *html, const struct kept_cell *run)
 {
-    const json_t *error = json_object_get(run, "error"), *result;
-    const char *traceback = json_get_text(error, "traceback", "");
-    size_t i;
+    const struct execution_error *error = &run->end.error;
 
-    add_element(html, "pre", "output", json_get_text(run, "stdout", ""));
-    add_element(html, "pre", "output", json_get_text(run, "stderr", ""));
-    json_array_foreach(json_object_get(run, "results"), i, result)
-        add_element(html, "pre", "output", json_get_text(result, "text", ""));
+    add_element(html, "pre", "output", run->output.bytes);
+    add_element(html, "pre", "output", run->errors.bytes);
+    for (size_t i = 0; i < run->result_count; i++)
+        add_element(html, "pre", "output", run->results[i].text.bytes);
     add_element(html, "pre", "output failed",
-                *traceback ? traceback : json_get_text(error, "value", ""));
+                *error->traceback.bytes ? error->traceback.bytes : error->value.bytes);
 }
 
-static void add_step(struct text *html, const json_t *call, const json_t *result)
+/* `result` is NULL for a call that is still open. */
+static void add_call(struct text *html, const struct tool_call *call, const struct step *result)
 {
-    json_t *arguments = json_object_get(call, "arguments");
-    const json_t *run = json_object_get(result, "cell"), *value;
     scoped_text title = {0};
+    const json_t *value;
     const char *name;
 
-    text_add(&title, json_get_text(call, "name", ""));
-    json_object_foreach(arguments, name, value) {
+    text_add(&title, call->name);
+    json_object_foreach(call->arguments, name, value) {
         if (json_is_string(value) && !equal(name, "code"))
             text_format(&title, "  %s", json_string_value(value));
     }
-    add_element(html, "p", "step", json_get_text(result, "news", ""));
+    add_element(html, "p", "step", result ? result->news : NULL);
     add_element(html, "p", "step", text_string(&title));
-    add_element(html, "pre", "code", json_get_text(arguments, "code", ""));
-    if (run)
-        add_run(html, run);
-    else
-        add_element(html, "pre", json_get_flag(result, "failed") ? "output failed" : "output",
-                    json_get_text(result, "text", ""));
+    add_element(html, "pre", "code", json_get_text(call->arguments, "code", ""));
+    if (result && result->products.cell)
+        add_run(html, result->products.cell);
+    else if (result)
+        add_element(html, "pre", result->message.failed ? "output failed" : "output",
+                    result->message.text);
 }
 
 /* Adds the question at `first` with all that follows from it, and returns the next one's place. */
 static size_t add_section(struct text *html, const struct thread *thread, size_t first)
 {
-    const json_t *question = json_array_get(thread->messages, first), *message, *item;
+    const struct step *question = &thread->steps[first];
     scoped_text charts = {0}, work = {0};
     const char *answer = "*No answer was reached.*";
-    size_t index = first + 1, steps = 0, i;
+    size_t index = first + 1, steps = 0;
 
-    add_element(&work, "p", "step", json_get_text(question, "news", ""));
-    for (; (message = json_array_get(thread->messages, index)) && !thread_is_question(message);
-         index++) {
-        const json_t *calls = json_object_get(message, "calls");
-        if (json_array_size(calls) > 0)
-            add_markdown(&work, json_get_text(message, "text", ""));
-        else if (message_has_role(message, "assistant"))
-            answer = json_get_text(message, "text", "");
-        json_array_foreach(calls, i, item)
-            add_step(&work, item, thread_result(thread, index, i));
-        json_array_foreach(json_object_get(message, "charts"), i, item)
-            add_chart(&charts, thread, item);
-        steps += json_array_size(calls);
+    add_element(&work, "p", "step", question->news);
+    for (; index < thread->step_count && !step_is_question(&thread->steps[index]); index++) {
+        const struct message *message = &thread->steps[index].message;
+        const struct tool_products *products = &thread->steps[index].products;
+        if (message->calls.count > 0)
+            add_markdown(&work, message->text);
+        else if (message->role == ROLE_ASSISTANT)
+            answer = message->text;
+        for (size_t i = 0; i < message->calls.count; i++)
+            add_call(&work, &message->calls.items[i], thread_result(thread, index, i));
+        for (size_t i = 0; i < products->chart_count; i++)
+            add_chart(&charts, thread, &products->charts[i]);
+        steps += message->calls.count;
     }
     text_add(html, "<section>\n");
-    add_element(html, "h2", "question", json_get_text(question, "text", ""));
+    add_element(html, "h2", "question", question->message.text);
     add_markdown(html, answer);
     text_add(html, text_string(&charts));
     if (steps > 0)
@@ -124,19 +122,18 @@ static size_t add_section(struct text *html, const struct thread *thread, size_t
 
 static void add_sources(struct text *html, const struct thread *thread)
 {
-    const json_t *sandbox = json_object_get(thread->document, "sandbox"), *item;
-    const char *path, *model = "no model", *lead = " Data: ";
-    size_t i;
+    const char *model = "no model";
 
-    json_array_foreach(thread->messages, i, item)
-        model = json_get_text(item, "model", model);
+    for (size_t i = 0; i < thread->step_count; i++) {
+        if (thread->steps[i].message.model)
+            model = thread->steps[i].message.model;
+    }
     text_add(html, "<footer>Written by ");
     add_escaped(html, model);
     text_add(html, " with Paddock.");
-    json_object_foreach(json_object_get(sandbox, "uploads"), path, item) {
-        text_add(html, lead);
-        add_escaped(html, json_get_text(item, "name", ""));
-        lead = ", ";
+    for (size_t i = 0; i < thread->workspace->upload_count; i++) {
+        text_add(html, i ? ", " : " Data: ");
+        add_escaped(html, thread->workspace->uploads[i].name);
     }
     text_add(html, "</footer>\n");
 }
@@ -144,7 +141,7 @@ static void add_sources(struct text *html, const struct thread *thread)
 char *export_report(const struct thread *thread)
 {
     scoped_free char *byline =
-        xasprintf("%s · %.10s", thread->name, json_get_text(thread->document, "updated_at", ""));
+        xasprintf("%s · %.10s", thread->name, thread->updated_at ? thread->updated_at : "");
     struct text html = {0};
 
     text_format(&html,
@@ -157,7 +154,7 @@ char *export_report(const struct thread *thread)
     add_escaped(&html, thread_title(thread));
     text_add(&html, "</title>\n<body>\n");
     add_element(&html, "header", "byline", byline);
-    for (size_t i = 0; i < json_array_size(thread->messages);)
+    for (size_t i = 0; i < thread->step_count;)
         i = add_section(&html, thread, i);
     add_sources(&html, thread);
     text_add(&html, "</body>\n</html>\n");

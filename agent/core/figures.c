@@ -2,8 +2,6 @@
 
 #include <ctype.h>
 
-#include "agent/models/model.h"
-
 #define DIGITS "0123456789"
 enum { FEWEST_DIGITS = 3, MOST_DIGITS = 24 };
 
@@ -64,30 +62,29 @@ static bool text_supports(const char *text, const struct digits *stated, bool sp
     return false;
 }
 
-static bool messages_support(const json_t *messages, const struct digits *stated)
+static bool thread_supports(const struct thread *thread, const struct digits *stated)
 {
-    const json_t *message;
-    size_t i;
-
-    json_array_foreach(messages, i, message) {
-        const char *text = json_get_text(message, "text", "");
-        if (!message_has_role(message, "assistant") &&
+    for (size_t i = 0; i < thread->step_count; i++) {
+        const char *text = thread->steps[i].message.text;
+        if (thread->steps[i].message.role != ROLE_ASSISTANT &&
             (text_supports(text, stated, false) || text_supports(text, stated, true)))
             return true;
     }
     return false;
 }
 
-json_t *figures_unsupported(const char *answer, const json_t *messages)
+struct strings figures_unsupported(const char *answer, const struct thread *thread,
+                                   struct arena *arena)
 {
-    json_t *figures = json_array();
+    struct strings figures = {arena_array(arena, strlen(answer) / FEWEST_DIGITS, sizeof(char *)),
+                              0};
 
     for (size_t length; strpbrk(answer, DIGITS); answer += length) {
         answer += strcspn(answer, DIGITS);
         length = number_length(answer, false);
         struct digits stated = digits_of(answer, length);
-        if (strlen(stated.text) >= FEWEST_DIGITS && !messages_support(messages, &stated))
-            json_array_append_new(figures, json_stringn(answer, length));
+        if (strlen(stated.text) >= FEWEST_DIGITS && !thread_supports(thread, &stated))
+            figures.items[figures.count++] = arena_adopt(arena, xstrndup(answer, length));
     }
     return figures;
 }

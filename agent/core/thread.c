@@ -7,24 +7,19 @@
 #include <sys/file.h>
 #include <time.h>
 
-#include "agent/models/model.h"
-#include "clients/c/json_file.h"
+#include "agent/core/thread_file.h"
+#include "clients/c/arena_text.h"
 #include "clients/c/save.h"
 #include "common/paths.h"
 #include "common/units.h"
 
-enum { THREAD_VERSION = 1, MAX_NAME = 100 };
+enum { MAX_NAME = 100 };
 
 static char *threads_folder(void)
 {
     scoped_free char *state = path_state_folder();
 
     return xasprintf("%s/threads", state);
-}
-
-static char *thread_file(const struct thread *thread)
-{
-    return xasprintf("%s/thread.json", thread->folder);
 }
 
 static bool name_is_valid(const char *name)
@@ -49,23 +44,11 @@ static struct thread *thread_new(const char *name, struct error *err)
     struct thread *thread = xcalloc(1, sizeof *thread);
     scoped_free char *parent = threads_folder();
 
-    *thread = (struct thread){
-        .name = xstrdup(name), .folder = xasprintf("%s/%s", parent, name), .lock_fd = -1};
+    *thread = (struct thread){.name = xstrdup(name),
+                              .folder = xasprintf("%s/%s", parent, name),
+                              .lock_fd = -1,
+                              .workspace = workspace_record_new()};
     return thread;
-}
-
-static bool thread_load(struct thread *thread, struct error *err)
-{
-    scoped_free char *file = thread_file(thread);
-
-    thread->document = json_file_read(file, THREAD_VERSION, err);
-    thread->messages = json_object_get(thread->document, "messages");
-    if (!thread->document)
-        return false;
-    if (!json_is_array(thread->messages) ||
-        !json_is_object(json_object_get(thread->document, "sandbox")))
-        return error_set(err, ERR_INVALID, "%s is damaged; use another --thread", file);
-    return true;
 }
 
 static bool thread_lock(struct thread *thread, struct error *err)
@@ -84,15 +67,18 @@ static bool thread_lock(struct thread *thread, struct error *err)
     return true;
 }
 
+static const char *thread_now(struct thread *thread)
+{
+    return arena_text(&thread->arena, time_text(wall_ms()).text);
+}
+
 static bool thread_load_or_start(struct thread *thread, struct error *err)
 {
-    if (thread_load(thread, err))
+    if (thread_file_read(thread, err))
         return true;
     if (err->kind != ERR_NOT_FOUND)
         return false;
-    thread->document = json_pack("{s:i,s:o,s:{},s:[]}", "version", THREAD_VERSION, "created_at",
-                                 json_time(wall_ms()), "sandbox", "messages");
-    thread->messages = json_object_get(thread->document, "messages");
+    thread->created_at = thread_now(thread);
     return true;
 }
 
@@ -114,7 +100,7 @@ struct thread *thread_read(const char *name, struct error *err)
 {
     struct thread *thread = thread_new(name, err);
 
-    if (thread && !thread_load(thread, err)) {
+    if (thread && !thread_file_read(thread, err)) {
         if (err->kind == ERR_NOT_FOUND)
             error_set(err, ERR_NOT_FOUND,
                       "there is no thread \"%s\"; `agentctl threads` lists them", name);
@@ -125,10 +111,8 @@ struct thread *thread_read(const char *name, struct error *err)
 
 bool thread_save(struct thread *thread, struct error *err)
 {
-    scoped_free char *file = thread_file(thread);
-
-    json_object_set_new(thread->document, "updated_at", json_time(wall_ms()));
-    return json_file_write(file, thread->document, err);
+    thread->updated_at = thread_now(thread);
+    return thread_file_write(thread, err);
 }
 
 bool thread_erase(struct thread *thread, struct error *err)
@@ -151,63 +135,68 @@ void thread_release(struct thread **thread)
     if ((*thread)->lock_fd >= 0)
         rmdir((*thread)->folder); /* succeeds only while it is empty */
     fd_release(&(*thread)->lock_fd);
-    json_decref((*thread)->document);
+    workspace_record_free((*thread)->workspace);
+    arena_clear(&(*thread)->arena);
+    free((*thread)->steps);
     free((*thread)->name);
     free((*thread)->folder);
     free(*thread);
     *thread = NULL;
 }
 
-bool thread_is_question(const json_t *message)
-{
-    return message_has_role(message, "user") && !json_get_flag(message, "automatic");
-}
-
-const char *thread_title(const struct thread *thread)
-{
-    return json_get_text(json_array_get(thread->messages, 0), "text", thread->name);
-}
-
-static json_t *thread_outline(const struct thread *thread)
-{
-    const json_t *message;
-    int questions = 0;
-    size_t i;
-
-    json_array_foreach(thread->messages, i, message)
-        questions += thread_is_question(message);
-    return json_pack("{s:s,s:O?,s:i,s:s}", "name", thread->name, "updated_at",
-                     json_object_get(thread->document, "updated_at"), "questions", questions,
-                     "title", thread_title(thread));
-}
-
-json_t *thread_list(void)
+void thread_each(void (*visit)(const struct thread *thread, void *arg), void *arg)
 {
     scoped_free char *folder = threads_folder();
     scoped_free struct dirent **entries = NULL;
     int count = scandir(folder, &entries, NULL, alphasort);
-    json_t *outlines = json_array();
 
     for (int i = 0; i < count; i++) {
         struct error unreadable;
         scoped_thread *thread = thread_read(entries[i]->d_name, &unreadable);
         if (thread)
-            json_array_append_new(outlines, thread_outline(thread));
+            visit(thread, arg);
         free(entries[i]);
     }
-    return outlines;
 }
 
-const json_t *thread_result(const struct thread *thread, size_t index, size_t call)
+void thread_append(struct thread *thread, const struct step *step)
 {
-    const json_t *message = json_array_get(thread->messages, index + 1 + call);
-
-    return message_has_role(message, "tool") ? message : NULL;
+    thread->steps = xrealloc(thread->steps, (thread->step_count + 1) * sizeof *step);
+    thread->steps[thread->step_count++] = *step;
 }
 
-char *thread_read_chart(const struct thread *thread, const json_t *chart, size_t *size)
+bool step_is_question(const struct step *step)
 {
-    const char *name = path_last_name(json_get_text(chart, "copy", ""));
+    return step->message.role == ROLE_USER && !step->is_automatic;
+}
+
+const char *thread_title(const struct thread *thread)
+{
+    return thread->step_count > 0 ? thread->steps[0].message.text : thread->name;
+}
+
+const struct step *thread_result(const struct thread *thread, size_t index, size_t call)
+{
+    size_t at = index + 1 + call;
+
+    if (at >= thread->step_count || thread->steps[at].message.role != ROLE_TOOL)
+        return NULL;
+    return &thread->steps[at];
+}
+
+size_t thread_newest_results(const struct thread *thread)
+{
+    size_t first = thread->step_count;
+
+    while (first > 0 && thread->steps[first - 1].message.role == ROLE_TOOL)
+        first--;
+    return first;
+}
+
+char *thread_read_picture(const struct thread *thread, const struct kept_picture *picture,
+                          size_t *size)
+{
+    const char *name = path_last_name(picture->copy ? picture->copy : "");
     scoped_free char *path = xasprintf("%s/%s", thread->folder, name);
     struct error unreadable;
 

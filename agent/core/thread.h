@@ -1,21 +1,35 @@
 /* A conversation on disk: the folder STATE/threads/NAME, with thread.json and the copies of charts
- * and files that it names. thread.json is
- *
- *   {"version": 1, "created_at", "updated_at", "data_folder", "instructions"?, "system",
- *    "sandbox": see workspace.h, "messages": see model.h and tool.h}
- *
- * A message may also have "news" (from the workspace, for the model), "automatic" (a user message
- * that we wrote), and "shortened" or "omitted" (see context.h). */
+ * and files that it names. */
 #pragma once
 
+#include "agent/models/message.h"
+#include "agent/tools/products.h"
+#include "agent/tools/workspace_record.h"
 #include "common/error.h"
-#include "common/json.h"
+
+/* How much of a step the model is still given. See context.h. */
+enum step_detail { STEP_WHOLE, STEP_SHORTENED, STEP_OMITTED };
+
+/* A message, and what we know of it beside. */
+struct step {
+    struct message message;
+    enum step_detail detail;
+    bool is_automatic;             /* a user's message that we wrote */
+    const char *news;              /* from the workspace, for the model; or NULL */
+    struct tool_products products; /* of a tool's message */
+    json_t *stored;                /* what it was loaded from, for thread_file.c; or NULL */
+};
 
 struct thread {
     char *name, *folder;
-    json_t *document;
-    json_t *messages; /* in the document */
     int lock_fd;
+    const char *created_at, *updated_at;             /* RFC 3339, or NULL */
+    const char *data_folder, *instructions, *system; /* each may be NULL */
+    struct workspace_record *workspace;
+    struct step *steps;
+    size_t step_count;
+    json_t *stored;     /* as a step's */
+    struct arena arena; /* for every string that the thread and its steps point to */
 };
 
 /* Continues the thread, or starts it; with no name, under a new one. No other process can open it
@@ -34,17 +48,24 @@ bool thread_erase(struct thread *thread, struct error *err);
 void thread_release(struct thread **thread);
 #define scoped_thread __attribute__((cleanup(thread_release))) struct thread
 
-/* [{"name", "updated_at", "questions", "title"}], by name. */
-json_t *thread_list(void);
+/* Shows each thread that can be read to `visit`, in the order of their names. */
+void thread_each(void (*visit)(const struct thread *thread, void *arg), void *arg);
 
-/* Whether the user wrote the message. */
-bool thread_is_question(const json_t *message);
+/* This moves the steps, but nothing that they point to. */
+void thread_append(struct thread *thread, const struct step *step);
+
+/* Whether the user wrote it. */
+bool step_is_question(const struct step *step);
 
 /* The first question, or the thread's name. */
 const char *thread_title(const struct thread *thread);
 
-/* The tool message that answers a call of the assistant message at `index`, or NULL. */
-const json_t *thread_result(const struct thread *thread, size_t index, size_t call);
+/* The step that answers a call of the assistant's step at `index`, or NULL. */
+const struct step *thread_result(const struct thread *thread, size_t index, size_t call);
 
-/* The bytes of a chart, which the caller frees; NULL if its copy is gone. */
-char *thread_read_chart(const struct thread *thread, const json_t *chart, size_t *size);
+/* The index at which the run of tools' steps that ends the thread begins. */
+size_t thread_newest_results(const struct thread *thread);
+
+/* The bytes of a picture, which the caller frees; NULL if its copy is gone. */
+char *thread_read_picture(const struct thread *thread, const struct kept_picture *picture,
+                          size_t *size);

@@ -34,51 +34,51 @@ static void add_text(json_t *blocks, const char *text)
         json_array_append_new(blocks, json_pack("{s:s,s:s}", "type", "text", "text", text));
 }
 
-static void add_assistant(json_t *blocks, const struct model *model, const json_t *message)
+static void add_assistant(json_t *blocks, const struct model *model, const struct message *message)
 {
-    const json_t *raw = message_raw(message, model), *call;
+    const json_t *raw = message_raw(message, model);
     json_t *block;
     size_t i;
 
     /* A thinking block's signature covers everything before it, so an edit voids it. */
     json_array_foreach(raw, i, block) {
         bool is_signed = has_type(block, "thinking") || has_type(block, "redacted_thinking");
-        if (!is_signed || !json_get_flag(message, "history_edited"))
+        if (!is_signed || !message->history_edited)
             json_array_append(blocks, block);
     }
     if (raw)
         return;
-    add_text(blocks, json_get_text(message, "text", ""));
-    json_array_foreach(json_object_get(message, "calls"), i, call)
-        json_array_append_new(blocks, json_pack("{s:s,s:s,s:s,s:O*}", "type", "tool_use", "id",
-                                                json_get_text(call, "id", ""), "name",
-                                                json_get_text(call, "name", ""), "input",
-                                                json_object_get(call, "arguments")));
+    add_text(blocks, message->text);
+    for (i = 0; i < message->calls.count; i++) {
+        const struct tool_call *call = &message->calls.items[i];
+        json_array_append_new(blocks,
+                              json_pack("{s:s,s:s,s:s,s:O*}", "type", "tool_use", "id", call->id,
+                                        "name", call->name, "input", call->arguments));
+    }
 }
 
-static void add_result(json_t *blocks, const struct model *model, const json_t *message)
+static void add_result(json_t *blocks, const struct model *model, const struct message *message)
 {
+    struct message_images images = message_images(message, model);
     json_t *content = json_array();
-    const json_t *image;
-    size_t i;
 
-    add_text(content, json_get_text(message, "text", ""));
+    add_text(content, message->text);
     /* An error's content may only be text. */
-    bool failed = json_get_flag(message, "failed");
-    json_array_foreach(failed ? NULL : message_images(message, model), i, image)
-        json_array_append_new(content,
-                              json_pack("{s:s,s:{s:s,s:s,s:s}}", "type", "image", "source", "type",
-                                        "base64", "media_type", json_get_text(image, "mime", ""),
-                                        "data", json_get_text(image, "base64", "")));
+    for (size_t i = 0; i < images.count && !message->failed; i++)
+        json_array_append_new(
+            content, json_pack("{s:s,s:{s:s,s:s,s:s}}", "type", "image", "source", "type", "base64",
+                               "media_type", images.items[i].mime, "data", images.items[i].base64));
     json_array_append_new(blocks, json_pack("{s:s,s:s,s:b,s:o}", "type", "tool_result",
-                                            "tool_use_id", json_get_text(message, "id", ""),
-                                            "is_error", failed, "content", content));
+                                            "tool_use_id", message->call_id, "is_error",
+                                            message->failed, "content", content));
 }
 
 /* The blocks of the last turn if it has this role, else of a new one. */
 static json_t *blocks_for_role(json_t *turns, const char *role)
 {
-    if (!message_has_role(json_array_get(turns, json_array_size(turns) - 1), role))
+    const json_t *last = json_array_get(turns, json_array_size(turns) - 1);
+
+    if (!equal(json_get_text(last, "role", NULL), role))
         json_array_append_new(turns, json_pack("{s:s,s:[]}", "role", role, "content"));
     return json_object_get(json_array_get(turns, json_array_size(turns) - 1), "content");
 }
@@ -86,16 +86,17 @@ static json_t *blocks_for_role(json_t *turns, const char *role)
 static json_t *anthropic_encode(const struct model *model, const struct conversation *conversation)
 {
     json_t *turns = json_array(), *tools = json_array();
-    const json_t *message, *tool;
+    const json_t *tool;
     size_t i;
 
-    json_array_foreach(conversation->messages, i, message) {
-        if (message_has_role(message, "assistant"))
+    for (size_t at = 0; at < conversation->message_count; at++) {
+        const struct message *message = &conversation->messages[at];
+        if (message->role == ROLE_ASSISTANT)
             add_assistant(blocks_for_role(turns, "assistant"), model, message);
-        else if (message_has_role(message, "tool"))
+        else if (message->role == ROLE_TOOL)
             add_result(blocks_for_role(turns, "user"), model, message);
         else
-            add_text(blocks_for_role(turns, "user"), json_get_text(message, "text", ""));
+            add_text(blocks_for_role(turns, "user"), message->text);
     }
     json_array_foreach(conversation->tools, i, tool)
         json_array_append_new(tools,
@@ -137,8 +138,8 @@ static void decode_ending(struct reply *reply, const json_t *holder, const json_
                     json_get_integer(usage, "cache_creation_input_tokens", 0) +
                     json_get_integer(usage, "cache_read_input_tokens", 0);
 
-    reply->input_tokens = MAX(reply->input_tokens, input);
-    reply->output_tokens = json_get_integer(usage, "output_tokens", reply->output_tokens);
+    reply->tokens.input = MAX(reply->tokens.input, input);
+    reply->tokens.output = json_get_integer(usage, "output_tokens", reply->tokens.output);
     reply_set_end(reply, json_get_text(holder, "stop_reason", NULL), ends);
 }
 
@@ -165,12 +166,12 @@ static void anthropic_decode(struct reply *reply, json_t *event)
 static void finish_call(struct reply *reply, json_t *block)
 {
     const char *source = *json_get_text(block, "partial_json", "") ? "partial_json" : "input";
-    const json_t *call =
+    struct tool_call call =
         reply_add_call(reply, json_get_text(block, "id", NULL), json_get_text(block, "name", NULL),
                        json_object_get(block, source));
 
-    json_object_set(block, "id", json_object_get(call, "id"));
-    json_object_set(block, "input", json_object_get(call, "arguments"));
+    json_object_set_new(block, "id", json_string(call.id));
+    json_object_set(block, "input", call.arguments);
     json_object_del(block, "partial_json");
 }
 

@@ -21,26 +21,22 @@ static char *gemini_key_header(const struct model *model)
 }
 
 /* An id is echoed only if a model gave it. */
-static const char *given_id(const json_t *call)
+static const char *given_id(const char *id)
 {
-    const char *id = json_get_text(call, "id", NULL);
-
     return starts_with(id, INVENTED_ID) ? NULL : id;
 }
 
-static json_t *encode_foreign_parts(const json_t *message)
+static json_t *encode_foreign_parts(const struct message *message)
 {
-    const char *text = json_get_text(message, "text", "");
-    json_t *parts = *text ? json_pack("[{s:s}]", "text", text) : json_array();
-    const json_t *call;
-    size_t i;
+    json_t *parts = *message->text ? json_pack("[{s:s}]", "text", message->text) : json_array();
 
-    json_array_foreach(json_object_get(message, "calls"), i, call)
-        json_array_append_new(parts,
-                              json_pack("{s:{s:s*,s:s,s:O*},s:s*}", "functionCall", "id",
-                                        given_id(call), "name", json_get_text(call, "name", ""),
-                                        "args", json_object_get(call, "arguments"),
-                                        "thoughtSignature", i ? NULL : FOREIGN_SIGNATURE));
+    for (size_t i = 0; i < message->calls.count; i++) {
+        const struct tool_call *call = &message->calls.items[i];
+        json_array_append_new(parts, json_pack("{s:{s:s*,s:s,s:O*},s:s*}", "functionCall", "id",
+                                               given_id(call->id), "name", call->name, "args",
+                                               call->arguments, "thoughtSignature",
+                                               i ? NULL : FOREIGN_SIGNATURE));
+    }
     return parts;
 }
 
@@ -49,36 +45,32 @@ static void add_turn(json_t *turns, const char *role, json_t *parts)
     json_array_append_new(turns, json_pack("{s:s,s:o}", "role", role, "parts", parts));
 }
 
-static void add_images(json_t *parts, const json_t *images)
+static void add_images(json_t *parts, struct message_images images)
 {
-    const json_t *image;
-    size_t i;
-
-    json_array_foreach(images, i, image)
-        json_array_append_new(parts, json_pack("{s:{s:s,s:s}}", "inlineData", "mimeType",
-                                               json_get_text(image, "mime", ""), "data",
-                                               json_get_text(image, "base64", "")));
+    for (size_t i = 0; i < images.count; i++)
+        json_array_append_new(parts,
+                              json_pack("{s:{s:s,s:s}}", "inlineData", "mimeType",
+                                        images.items[i].mime, "data", images.items[i].base64));
 }
 
 /* Adds the run of results from `first` as one turn, and returns the index of its last. */
-static size_t add_results(json_t *turns, const struct model *model, const json_t *messages,
-                          size_t first)
+static size_t add_results(json_t *turns, const struct model *model,
+                          const struct conversation *conversation, size_t first)
 {
     /* Before Gemini 3, a function's response could not hold an image. */
     bool nests_images = !strstr(model->name, "gemini-1.") && !strstr(model->name, "gemini-2.");
     scoped_json *later_images = json_array();
     json_t *parts = json_array();
-    const json_t *message;
     size_t i = first;
 
-    for (; message_has_role(message = json_array_get(messages, i), "tool"); i++) {
+    for (; conversation_has_result(conversation, i); i++) {
+        const struct message *message = &conversation->messages[i];
         scoped_json *own_images = json_array();
         add_images(nests_images ? own_images : later_images, message_images(message, model));
         json_array_append_new(
             parts, json_pack("{s:{s:s*,s:s,s:{s:s},s:O*}}", "functionResponse", "id",
-                             given_id(message), "name", json_get_text(message, "name", ""),
-                             "response", json_get_flag(message, "failed") ? "error" : "output",
-                             json_get_text(message, "text", ""), "parts",
+                             given_id(message->call_id), "name", message->tool, "response",
+                             message->failed ? "error" : "output", message->text, "parts",
                              json_array_size(own_images) ? own_images : NULL));
     }
     add_turn(turns, "user", parts);
@@ -90,18 +82,18 @@ static size_t add_results(json_t *turns, const struct model *model, const json_t
 static json_t *gemini_encode(const struct model *model, const struct conversation *conversation)
 {
     json_t *turns = json_array(), *declarations = json_array();
-    const json_t *message, *tool;
+    const json_t *tool;
     size_t i;
 
-    json_array_foreach(conversation->messages, i, message) {
+    for (size_t at = 0; at < conversation->message_count; at++) {
+        const struct message *message = &conversation->messages[at];
         json_t *raw = message_raw(message, model);
-        if (message_has_role(message, "tool"))
-            i = add_results(turns, model, conversation->messages, i);
-        else if (message_has_role(message, "assistant"))
+        if (message->role == ROLE_TOOL)
+            at = add_results(turns, model, conversation, at);
+        else if (message->role == ROLE_ASSISTANT)
             add_turn(turns, "model", raw ? json_incref(raw) : encode_foreign_parts(message));
         else
-            add_turn(turns, "user",
-                     json_pack("[{s:s}]", "text", json_get_text(message, "text", "")));
+            add_turn(turns, "user", json_pack("[{s:s}]", "text", message->text));
     }
     json_array_foreach(conversation->tools, i, tool)
         json_array_append_new(
@@ -141,8 +133,8 @@ static void gemini_decode(struct reply *reply, json_t *event)
     reply_set_end(reply, json_get_text(candidate, "finishReason", NULL), ends);
     reply_set_end(reply, json_get_text(feedback, "blockReason", NULL), blocks);
     if (usage) {
-        reply->input_tokens = json_get_integer(usage, "promptTokenCount", reply->input_tokens);
-        reply->output_tokens = json_get_integer(usage, "candidatesTokenCount", 0) +
+        reply->tokens.input = json_get_integer(usage, "promptTokenCount", reply->tokens.input);
+        reply->tokens.output = json_get_integer(usage, "candidatesTokenCount", 0) +
                                json_get_integer(usage, "thoughtsTokenCount", 0);
     }
 }

@@ -4,6 +4,7 @@
 
 #include "agent/models/provider.h"
 #include "agent/models/refusal.h"
+#include "clients/c/arena_text.h"
 #include "clients/c/interrupt.h"
 #include "clients/c/json_file.h"
 #include "clients/c/url.h"
@@ -23,7 +24,6 @@ static void reply_release(struct reply *reply)
     text_release(&reply->content);
     text_release(&reply->reasoning);
     text_release(&reply->end_reason);
-    json_decref(reply->calls);
     json_decref(reply->pieces);
     json_decref(reply->error);
 }
@@ -63,7 +63,8 @@ static void reply_take_whole(struct reply *reply, const struct text *body)
         reply_take_json(reply, event);
 }
 
-static enum model_outcome reply_conclude(struct reply *reply, json_t **message, struct error *err)
+static enum model_outcome reply_conclude(struct reply *reply, struct message *message,
+                                         struct error *err)
 {
     const struct model *model = reply->model;
 
@@ -77,13 +78,18 @@ static enum model_outcome reply_conclude(struct reply *reply, json_t **message, 
 
     if (reply->end == REPLY_GARBLED || !text[strspn(text, " \t\r\n")])
         text = "";
-    *message = json_pack("{s:s,s:s,s:O,s:s,s:O*,s:{s:I,s:I}}", "role", "assistant", "text", text,
-                         "calls", reply->calls, "model", model->label, "raw", raw, "usage",
-                         "input_tokens", (json_int_t)reply->input_tokens, "output_tokens",
-                         (json_int_t)reply->output_tokens);
+    if (raw)
+        arena_hold(reply->arena, raw);
+    *message = (struct message){.role = ROLE_ASSISTANT,
+                                .text = arena_text(reply->arena, text),
+                                .calls = reply->calls,
+                                .model = arena_text(reply->arena, model->label),
+                                .raw = raw,
+                                .tokens = reply->tokens};
+    arena_adopt(reply->arena, reply->calls.items);
     if (reply->end == REPLY_CUT_OFF)
         return MODEL_CUT_OFF;
-    return *text || json_array_size(reply->calls) > 0 ? MODEL_REPLIED : MODEL_EMPTY;
+    return *text || reply->calls.count > 0 ? MODEL_REPLIED : MODEL_EMPTY;
 }
 
 static enum http_outcome model_send(const struct model *model,
@@ -125,11 +131,8 @@ static enum http_outcome model_send(const struct model *model,
 
 static bool has_images(const struct conversation *conversation)
 {
-    const json_t *message;
-    size_t i;
-
-    json_array_foreach(conversation->messages, i, message) {
-        if (json_array_size(json_object_get(message, "images")) > 0)
+    for (size_t i = 0; i < conversation->message_count; i++) {
+        if (conversation->messages[i].images.count > 0)
             return true;
     }
     return false;
@@ -152,12 +155,12 @@ static bool wait_to_retry(const struct model_listener *listener, int attempt, in
 }
 
 enum model_outcome model_ask(struct model *model, const struct conversation *conversation,
-                             const struct model_listener *listener, json_t **message,
-                             struct error *err)
+                             const struct model_listener *listener, struct arena *arena,
+                             struct message *message, struct error *err)
 {
     for (int attempt = 1;;) {
         __attribute__((cleanup(reply_release))) struct reply reply = {
-            .model = model, .listener = listener, .calls = json_array(), .pieces = json_array()};
+            .model = model, .listener = listener, .arena = arena, .pieces = json_array()};
         scoped_http_reply answer = {0};
         enum http_outcome outcome = model_send(model, conversation, &reply, &answer, err);
         enum refusal_cure cure = CURE_NONE;

@@ -1,19 +1,9 @@
-/* A language model behind any provider's API.
- *
- * A conversation is a JSON array of messages in our own form, which each provider translates:
- *
- *   {"role": "user", "text"}
- *   {"role": "assistant", "text", "calls": [{"id", "name", "arguments", "problem"?}],
- *    "model", "raw"?, "history_edited"?, "usage": {"input_tokens", "output_tokens"}}
- *   {"role": "tool", "id", "name", "text", "failed", "images"?: [{"mime", "base64"}]}
- *
- * "raw" is the turn as the provider sent it, signatures included; the model that wrote it gets it
- * back unchanged. "problem" says why a call's arguments could not be read. "history_edited" means
- * that something before the message has changed since it was written. */
+/* A language model behind any provider's API. */
 #pragma once
 
+#include "agent/models/message.h"
+#include "common/arena.h"
 #include "common/error.h"
-#include "common/json.h"
 
 struct model {
     const struct provider *provider;
@@ -33,14 +23,6 @@ struct model *model_choose(const char *choice, struct error *err);
 void model_release(struct model **model);
 #define scoped_model __attribute__((cleanup(model_release))) struct model
 
-bool message_has_role(const json_t *message, const char *role);
-
-struct conversation {
-    const char *system;
-    const json_t *messages;
-    const json_t *tools; /* [{"name", "description", "parameters"}] */
-};
-
 struct model_listener {
     void (*on_text)(const char *text, size_t length, void *arg);
     void (*on_retry)(const char *why, void *arg); /* the text so far is void */
@@ -56,7 +38,8 @@ enum model_outcome {
 };
 
 /* Streams one reply, retrying what waiting can cure. The first three outcomes give the caller an
- * assistant message, if only for its usage; the others set `err`. */
+ * assistant message that borrows from the arena, if only for its count of tokens; the others set
+ * `err`. */
 enum model_outcome model_ask(struct model *model, const struct conversation *conversation,
-                             const struct model_listener *listener, json_t **message,
-                             struct error *err);
+                             const struct model_listener *listener, struct arena *arena,
+                             struct message *message, struct error *err);

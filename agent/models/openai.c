@@ -14,40 +14,34 @@ static char *openai_key_header(const struct model *model)
     return xasprintf("Authorization: Bearer %s", model->key);
 }
 
-static json_t *encode_call(const json_t *call)
+static json_t *encode_call(const struct tool_call *call)
 {
-    scoped_free char *arguments = json_dumps(json_object_get(call, "arguments"), 0);
+    scoped_free char *arguments = json_dumps(call->arguments, 0);
 
-    return json_pack("{s:s,s:s,s:{s:s,s:s}}", "id", json_get_text(call, "id", ""), "type",
-                     "function", "function", "name", json_get_text(call, "name", ""), "arguments",
-                     arguments ? arguments : "{}");
+    return json_pack("{s:s,s:s,s:{s:s,s:s}}", "id", call->id, "type", "function", "function",
+                     "name", call->name, "arguments", arguments ? arguments : "{}");
 }
 
-static json_t *encode_assistant(const char *text, const json_t *calls)
+static json_t *encode_assistant(const char *text, struct tool_calls calls)
 {
     json_t *turn = json_pack("{s:s,s:s?}", "role", "assistant", "content", *text ? text : NULL);
     scoped_json *encoded = json_array();
-    const json_t *call;
-    size_t i;
 
-    json_array_foreach(calls, i, call)
-        json_array_append_new(encoded, encode_call(call));
+    for (size_t i = 0; i < calls.count; i++)
+        json_array_append_new(encoded, encode_call(&calls.items[i]));
     if (json_array_size(encoded) > 0)
         json_object_set(turn, "tool_calls", encoded);
     return turn;
 }
 
-static void gather_images(json_t *parts, const json_t *images)
+static void gather_images(json_t *parts, struct message_images images)
 {
-    const json_t *image;
-    size_t i;
-
-    json_array_foreach(images, i, image) {
+    for (size_t i = 0; i < images.count; i++) {
         if (json_array_size(parts) == 0)
             json_array_append_new(parts, json_pack("{s:s,s:s}", "type", "text", "text",
                                                    "The charts that your code drew:"));
-        json_t *url = json_sprintf("data:%s;base64,%s", json_get_text(image, "mime", ""),
-                                   json_get_text(image, "base64", ""));
+        json_t *url =
+            json_sprintf("data:%s;base64,%s", images.items[i].mime, images.items[i].base64);
         json_array_append_new(
             parts, json_pack("{s:s,s:{s:o}}", "type", "image_url", "image_url", "url", url));
     }
@@ -57,28 +51,25 @@ static json_t *encode_messages(const struct model *model, const struct conversat
 {
     json_t *turns = json_pack("[{s:s,s:s}]", "role", "system", "content", conversation->system);
     scoped_json *images = json_array();
-    const json_t *message;
-    size_t i;
 
-    json_array_foreach(conversation->messages, i, message) {
-        const char *text = json_get_text(message, "text", "");
+    for (size_t at = 0; at < conversation->message_count; at++) {
+        const struct message *message = &conversation->messages[at];
+        const char *text = message->text;
         json_t *raw = message_raw(message, model);
 
         if (raw)
             json_array_append(turns, raw);
-        else if (message_has_role(message, "assistant"))
-            json_array_append_new(turns, encode_assistant(text, json_object_get(message, "calls")));
-        else if (message_has_role(message, "user"))
+        else if (message->role == ROLE_ASSISTANT)
+            json_array_append_new(turns, encode_assistant(text, message->calls));
+        else if (message->role == ROLE_USER)
             json_array_append_new(turns, json_pack("{s:s,s:s}", "role", "user", "content", text));
         else
-            json_array_append_new(turns,
-                                  json_pack("{s:s,s:s,s:s}", "role", "tool", "tool_call_id",
-                                            json_get_text(message, "id", ""), "content", text));
+            json_array_append_new(turns, json_pack("{s:s,s:s,s:s}", "role", "tool", "tool_call_id",
+                                                   message->call_id, "content", text));
 
         /* A tool message takes only text, so charts follow the last of a turn's results. */
         gather_images(images, message_images(message, model));
-        if (json_array_size(images) > 0 &&
-            !message_has_role(json_array_get(conversation->messages, i + 1), "tool")) {
+        if (json_array_size(images) > 0 && !conversation_has_result(conversation, at + 1)) {
             json_array_append_new(
                 turns, json_pack("{s:s,s:o}", "role", "user", "content", json_copy(images)));
             json_array_clear(images);
@@ -181,8 +172,8 @@ static void openai_decode(struct reply *reply, json_t *event)
         reply->end = REPLY_REFUSED;
     if (reply->end != REPLY_REFUSED)
         reply_set_end(reply, json_get_text(choice, "finish_reason", NULL), ends);
-    reply->input_tokens = json_get_integer(usage, "prompt_tokens", reply->input_tokens);
-    reply->output_tokens = json_get_integer(usage, "completion_tokens", reply->output_tokens);
+    reply->tokens.input = json_get_integer(usage, "prompt_tokens", reply->tokens.input);
+    reply->tokens.output = json_get_integer(usage, "completion_tokens", reply->tokens.output);
 }
 
 static json_t *openai_finish(struct reply *reply)

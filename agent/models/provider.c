@@ -1,7 +1,7 @@
 #include "agent/models/provider.h"
 
+#include "clients/c/arena_text.h"
 #include "clients/c/client.h"
-#include "clients/c/json_file.h"
 
 void reply_add_text(struct reply *reply, const char *text)
 {
@@ -13,17 +13,14 @@ void reply_add_text(struct reply *reply, const char *text)
 
 static bool reply_has_call(const struct reply *reply, const char *id)
 {
-    const json_t *call;
-    size_t i;
-
-    json_array_foreach(reply->calls, i, call) {
-        if (equal(json_get_text(call, "id", NULL), id))
+    for (size_t i = 0; i < reply->calls.count; i++) {
+        if (equal(reply->calls.items[i].id, id))
             return true;
     }
     return false;
 }
 
-static void call_set_arguments(json_t *call, json_t *given)
+static void call_set_arguments(struct tool_call *call, json_t *given, struct arena *arena)
 {
     const char *text = json_string_value(given);
     json_error_t problem = {.text = "they are not an object"};
@@ -33,24 +30,27 @@ static void call_set_arguments(json_t *call, json_t *given)
         arguments = json_object();
     else
         arguments = text ? json_loads(text, JSON_ALLOW_NUL, &problem) : json_incref(given);
-    if (json_is_object(arguments)) {
-        json_object_set(call, "arguments", arguments);
-        return;
+    if (!json_is_object(arguments)) {
+        call->problem = arena_text(arena, arguments ? "they are not an object" : problem.text);
+        json_decref(arguments);
+        arguments = json_object();
     }
-    json_object_set_new(call, "arguments", json_object());
-    json_set_text(call, "problem", arguments ? "they are not an object" : problem.text);
+    arena_hold(arena, arguments);
+    call->arguments = arguments;
 }
 
-const json_t *reply_add_call(struct reply *reply, const char *id, const char *name,
-                             json_t *arguments)
+struct tool_call reply_add_call(struct reply *reply, const char *id, const char *name,
+                                json_t *arguments)
 {
     scoped_free char *invented = xasprintf(INVENTED_ID "%.16s", client_new_idempotency_key().text);
-    json_t *call =
-        json_pack("{s:s,s:s}", "id", id && *id && !reply_has_call(reply, id) ? id : invented,
-                  "name", name && *name ? name : "unnamed");
+    bool id_is_usable = id && *id && !reply_has_call(reply, id);
+    struct tool_call call = {.id = arena_text(reply->arena, id_is_usable ? id : invented),
+                             .name = arena_text(reply->arena, name && *name ? name : "unnamed")};
+    struct tool_calls *calls = &reply->calls;
 
-    call_set_arguments(call, arguments);
-    json_array_append_new(reply->calls, call);
+    call_set_arguments(&call, arguments, reply->arena);
+    calls->items = xrealloc(calls->items, (calls->count + 1) * sizeof call);
+    calls->items[calls->count++] = call;
     return call;
 }
 
@@ -72,19 +72,17 @@ void field_append(json_t *object, const char *key, const char *more)
                             json_sprintf("%s%s", json_get_text(object, key, ""), more));
 }
 
-bool message_has_role(const json_t *message, const char *role)
+json_t *message_raw(const struct message *message, const struct model *model)
 {
-    return equal(json_get_text(message, "role", NULL), role);
+    return equal(message->model, model->label) ? message->raw : NULL;
 }
 
-json_t *message_raw(const json_t *message, const struct model *model)
+struct message_images message_images(const struct message *message, const struct model *model)
 {
-    bool is_own = equal(json_get_text(message, "model", NULL), model->label);
-
-    return is_own ? json_object_get(message, "raw") : NULL;
+    return model->sees_images ? message->images : (struct message_images){0};
 }
 
-const json_t *message_images(const json_t *message, const struct model *model)
+bool conversation_has_result(const struct conversation *conversation, size_t index)
 {
-    return model->sees_images ? json_object_get(message, "images") : NULL;
+    return index < conversation->message_count && conversation->messages[index].role == ROLE_TOOL;
 }

@@ -18,12 +18,13 @@ struct reply {
     const struct model *model;
     const struct model_listener *listener;
     struct text text;
-    json_t *calls;
-    json_t *pieces; /* an array in which the provider gathers parts, blocks or calls */
+    struct arena *arena;     /* the finished message's */
+    struct tool_calls calls; /* none until the provider's `finish` */
+    json_t *pieces;          /* an array in which the provider gathers parts, blocks or calls */
     struct text content, reasoning; /* also the provider's to use */
     enum reply_end end;
     struct text end_reason; /* the server's words for it */
-    int64_t input_tokens, output_tokens;
+    struct token_count tokens;
     json_t *error; /* one that came inside the stream */
 };
 
@@ -52,9 +53,9 @@ extern const struct provider gemini_provider, openai_provider, ollama_provider, 
 void reply_add_text(struct reply *reply, const char *text);
 
 /* `arguments` is an object, JSON text or NULL. A missing or repeated id is replaced by one that
- * starts with INVENTED_ID. Returns the call, which belongs to the reply. */
-const json_t *reply_add_call(struct reply *reply, const char *id, const char *name,
-                             json_t *arguments);
+ * starts with INVENTED_ID. Returns the call, which borrows from the reply's arena. */
+struct tool_call reply_add_call(struct reply *reply, const char *id, const char *name,
+                                json_t *arguments);
 #define INVENTED_ID "paddock_"
 
 struct end_name {
@@ -69,7 +70,10 @@ void reply_set_end(struct reply *reply, const char *reason, const struct end_nam
 void field_append(json_t *object, const char *key, const char *more);
 
 /* The message's raw turn if this model wrote it, else NULL. */
-json_t *message_raw(const json_t *message, const struct model *model);
+json_t *message_raw(const struct message *message, const struct model *model);
 
-/* The message's images, or NULL if the model does not take any. */
-const json_t *message_images(const json_t *message, const struct model *model);
+/* The message's images, or none if the model does not take any. */
+struct message_images message_images(const struct message *message, const struct model *model);
+
+/* Whether the conversation has a message at `index`, and it is a tool's. */
+bool conversation_has_result(const struct conversation *conversation, size_t index);

@@ -16,13 +16,29 @@
 enum { MAX_ENTRIES = 500000, MAX_DEPTH = 128, MAX_PATTERN = 512, MAX_SPELLINGS = 64 };
 enum { LONGEST_OMISSIONS = 1024 };
 
-#define MORE_OMISSIONS "\n[So were more folders]"
-
 void data_place_release(struct data_place *place)
 {
     free(place->name);
     free(place->real);
     *place = (struct data_place){0};
+}
+
+void data_files_add(struct data_files *files, const struct data_place *file)
+{
+    if (files->count == files->capacity) {
+        files->capacity = 2 * files->capacity + 16;
+        files->items = xrealloc(files->items, files->capacity * sizeof *files->items);
+    }
+    files->items[files->count++] =
+        (struct data_file){xstrdup(file->name), file->size, file->modified_ms};
+}
+
+void data_files_release(struct data_files *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        free(files->items[i].name);
+    free(files->items);
+    *files = (struct data_files){0};
 }
 
 /* Without empty and "." segments. */
@@ -114,9 +130,11 @@ static bool glob_matches(const char *pattern, const char *path)
 struct walk {
     const char *root;
     size_t prefix_length; /* of a name, before the part that the pattern must match */
-    json_t *spellings, *found;
+    json_t *spellings;
+    struct data_files *found;
     int max_depth, entries;
     struct text *omissions;
+    bool omissions_are_cut;
 };
 
 static void walk_consider(struct walk *walk, const char *name)
@@ -130,10 +148,18 @@ static void walk_consider(struct walk *walk, const char *name)
         if (!glob_matches(json_string_value(spelling), name + walk->prefix_length))
             continue;
         if (data_resolve(walk->root, name, &place, &unreachable) && !place.is_folder)
-            json_array_append_new(walk->found, json_pack("{s:s,s:I,s:I}", "name", name, "size",
-                                                         (json_int_t)place.size, "modified_ms",
-                                                         (json_int_t)place.modified_ms));
+            data_files_add(walk->found, &place);
         return;
+    }
+}
+
+static void walk_note_omission(struct walk *walk, const char *folder, const char *why)
+{
+    if (walk->omissions->length < LONGEST_OMISSIONS) {
+        text_format(walk->omissions, "\n[The folder /%.200s was left out: %s]", folder, why);
+    } else if (!walk->omissions_are_cut) {
+        text_add(walk->omissions, "\n[So were more folders]");
+        walk->omissions_are_cut = true;
     }
 }
 
@@ -145,11 +171,7 @@ static void walk_folder(struct walk *walk, const char *folder, int depth)
     struct stat status;
 
     if (!listing) {
-        if (walk->omissions->length < LONGEST_OMISSIONS)
-            text_format(walk->omissions, "\n[The folder /%.200s was left out: %s]", folder,
-                        depth < MAX_DEPTH ? strerror(errno) : "it lies too deep");
-        else if (!ends_with(walk->omissions->bytes, MORE_OMISSIONS))
-            text_add(walk->omissions, MORE_OMISSIONS);
+        walk_note_omission(walk, folder, depth < MAX_DEPTH ? strerror(errno) : "it lies too deep");
         return;
     }
     for (const struct dirent *entry = readdir(listing); entry && !interrupt_pending();
@@ -171,25 +193,11 @@ static void walk_folder(struct walk *walk, const char *folder, int depth)
 
 static int newest_first(const void *left, const void *right)
 {
-    const json_t *a = *(json_t *const *)left, *b = *(json_t *const *)right;
-    int64_t age = json_get_integer(b, "modified_ms", 0) - json_get_integer(a, "modified_ms", 0);
+    const struct data_file *a = left, *b = right;
 
-    return age ? (age > 0) - (age < 0)
-               : strcmp(json_get_text(a, "name", ""), json_get_text(b, "name", ""));
-}
-
-static json_t *sorted_by_age(const json_t *files)
-{
-    size_t count = json_array_size(files);
-    scoped_free json_t **order = xcalloc(count + 1, sizeof *order);
-    json_t *sorted = json_array();
-
-    for (size_t i = 0; i < count; i++)
-        order[i] = json_array_get(files, i);
-    qsort(order, count, sizeof *order, newest_first);
-    for (size_t i = 0; i < count; i++)
-        json_array_append(sorted, order[i]);
-    return sorted;
+    if (a->modified_ms != b->modified_ms)
+        return a->modified_ms > b->modified_ms ? -1 : 1;
+    return strcmp(a->name, b->name);
 }
 
 static int pattern_depth(const char *pattern)
@@ -201,20 +209,18 @@ static int pattern_depth(const char *pattern)
     return strstr(pattern, "**") ? MAX_DEPTH : depth;
 }
 
-json_t *data_glob(const char *root, const char *folder, const char *pattern, struct text *omissions,
-                  struct error *err)
+bool data_glob(const char *root, const char *folder, const char *pattern, struct data_files *found,
+               struct text *omissions, struct error *err)
 {
     scoped_data_place start = {0};
-    scoped_json *spellings = json_array(), *found = json_array();
+    scoped_json *spellings = json_array();
     scoped_free char *tidy = tidy_path(pattern);
 
     if (!data_resolve(root, folder, &start, err))
-        return NULL;
-    if (!start.is_folder || strlen(tidy) > MAX_PATTERN) {
-        error_set(err, ERR_INVALID, "give a folder as the path, and a pattern under %d bytes",
-                  MAX_PATTERN);
-        return NULL;
-    }
+        return false;
+    if (!start.is_folder || strlen(tidy) > MAX_PATTERN)
+        return error_set(err, ERR_INVALID,
+                         "give a folder as the path, and a pattern under %d bytes", MAX_PATTERN);
     struct walk walk = {.root = root,
                         .prefix_length = *start.name ? strlen(start.name) + 1 : 0,
                         .spellings = spellings,
@@ -228,9 +234,10 @@ json_t *data_glob(const char *root, const char *folder, const char *pattern, str
         return NULL;
     }
     walk_folder(&walk, start.name, 0);
-    if (walk.entries <= MAX_ENTRIES)
-        return sorted_by_age(found);
-    error_set(err, ERR_TOO_LARGE, "/%s holds over %d entries; search a folder within it",
-              start.name, MAX_ENTRIES);
-    return NULL;
+    if (walk.entries > MAX_ENTRIES)
+        return error_set(err, ERR_TOO_LARGE, "/%s holds over %d entries; search a folder within it",
+                         start.name, MAX_ENTRIES);
+    if (found->count > 0)
+        qsort(found->items, found->count, sizeof *found->items, newest_first);
+    return true;
 }

@@ -4,7 +4,7 @@
 
 #include "clients/c/text.h"
 #include "common/error.h"
-#include "common/json.h"
+#include "common/wire/base.h"
 
 struct data_place {
     char *name; /* relative to the data folder; "" for the folder itself */
@@ -19,9 +19,23 @@ bool data_resolve(const char *root, const char *path, struct data_place *place, 
 void data_place_release(struct data_place *place);
 #define scoped_data_place __attribute__((cleanup(data_place_release))) struct data_place
 
-/* The files below `folder` that the pattern matches, newest first: [{"name", "size",
- * "modified_ms"}]. The pattern has *, ?, [...], {a,b} and ** for any depth. A name that is not
- * UTF-8 is escaped, as by utf8_escape(). Each folder that cannot be searched adds a line break and
- * a note to `omissions`. */
-json_t *data_glob(const char *root, const char *folder, const char *pattern, struct text *omissions,
-                  struct error *err);
+/* Start from {0}. */
+struct data_files {
+    struct data_file {
+        char *name; /* relative to the data folder */
+        int64_t size, modified_ms;
+    } * items;
+    size_t count, capacity;
+};
+
+void data_files_add(struct data_files *files, const struct data_place *file);
+
+void data_files_release(struct data_files *files);
+#define scoped_data_files __attribute__((cleanup(data_files_release))) struct data_files
+
+/* Fills the empty `found` with the files below `folder` that the pattern matches, newest first. The
+ * pattern has *, ?, [...], {a,b} and ** for any depth. A name that is not UTF-8 is escaped, as by
+ * utf8_escape(). Each folder that cannot be searched adds a line break and a note to `omissions`.
+ */
+bool data_glob(const char *root, const char *folder, const char *pattern, struct data_files *found,
+               struct text *omissions, struct error *err);

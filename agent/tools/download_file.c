@@ -1,5 +1,5 @@
 #include "agent/tools/tool.h"
-#include "clients/c/json_file.h"
+#include "clients/c/arena_text.h"
 
 static bool download_file(const struct toolbox *toolbox, const json_t *arguments,
                           struct tool_result *result, struct error *err)
@@ -27,7 +27,7 @@ static bool download_file(const struct toolbox *toolbox, const json_t *arguments
     }
     text_format(&result->text, "Saved on the user's disk as %s", destination);
     text_format(&result->summary, "Saved %s", destination);
-    json_set_text(result->details, "saved", destination);
+    result->products.saved = arena_text(result->arena, destination);
     return true;
 }
 

@@ -2,13 +2,12 @@
 
 enum { MAX_LISTED = 200 };
 
-static void list_files(struct text *text, const json_t *files)
+static void list_files(struct text *text, const struct data_files *files)
 {
-    size_t count = json_array_size(files);
+    size_t count = files->count;
 
     for (size_t i = 0; i < MIN(count, MAX_LISTED); i++)
-        text_format(text, "%s/%s", text->length ? "\n" : "",
-                    json_get_text(json_array_get(files, i), "name", ""));
+        text_format(text, "%s/%s", text->length ? "\n" : "", files->items[i].name);
     if (count > MAX_LISTED)
         text_format(text, "\n[%zu more; narrow the pattern]", count - MAX_LISTED);
 }
@@ -19,12 +18,12 @@ static bool glob_search(const struct toolbox *toolbox, const json_t *arguments,
     const char *pattern = json_get_text(arguments, "pattern", "");
     const char *folder = json_get_text(arguments, "path", "/");
     scoped_text omissions = {0};
-    scoped_json *files = data_glob(toolbox->data_folder, folder, pattern, &omissions, err);
+    scoped_data_files files = {0}, deeper = {0};
 
-    if (!files)
+    if (!data_glob(toolbox->data_folder, folder, pattern, &files, &omissions, err))
         return false;
-    list_files(&result->text, files);
-    if (json_array_size(files) > 0) {
+    list_files(&result->text, &files);
+    if (files.count > 0) {
         text_add(&result->text, text_string(&omissions));
         return true;
     }
@@ -32,11 +31,11 @@ static bool glob_search(const struct toolbox *toolbox, const json_t *arguments,
     /* The usual miss is a file in a subfolder, and saying so spares a step. */
     scoped_free char *any_depth = xasprintf("**/%s", pattern);
     text_cut(&omissions, 0);
-    scoped_json *deeper = data_glob(toolbox->data_folder, folder, any_depth, &omissions, err);
+    bool searched = data_glob(toolbox->data_folder, folder, any_depth, &deeper, &omissions, err);
     text_add(&result->text, "No files found");
-    if (json_array_size(deeper) > 0) {
+    if (searched && deeper.count > 0) {
         text_add(&result->text, " at that level. In subfolders:");
-        list_files(&result->text, deeper);
+        list_files(&result->text, &deeper);
     }
     text_add(&result->text, text_string(&omissions));
     return true;

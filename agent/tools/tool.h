@@ -1,6 +1,7 @@
 /* What a model can do. To add a tool, write its file and list it in toolbox.c. */
 #pragma once
 
+#include "agent/tools/products.h"
 #include "agent/tools/workspace.h"
 
 /* A model is shown only the first charts of a cell. */
@@ -14,12 +15,14 @@ struct toolbox {
     const struct observer *observer;
 };
 
+/* A tool's work in progress. */
 struct tool_result {
     struct text text;    /* for the model */
     struct text summary; /* for the user; if empty, the start of `text` is shown */
     bool failed;
     bool lacks_sandbox;
-    json_t *details; /* more fields for the thread's message */
+    struct tool_products products;
+    struct arena *arena; /* for all that `products` leads to */
 };
 
 /* Every parameter is a string. */
@@ -44,16 +47,19 @@ extern const struct tool glob_search_tool, grep_search_tool, upload_file_tool, r
 /* [{"name", "description", "parameters": a JSON schema}] */
 json_t *toolbox_declarations(void);
 
-/* Carries out a call of an assistant message, whatever is wrong with it, and returns the tool
- * message that answers it. That may also have:
- *   "charts": [{"path", "mime", "copy": a name in the workspace's store,
- *               "thumbnail"?: {"mime", "copy"}, which a model is shown in its place}]
- *   "cell": {"status", "stdout", "stderr", "results", "error", "duration_ms"}
- *   "saved": the path of a download
- * If no sandbox can be had, which no model can put right, `*can_go_on` is false and `err` is set.
- */
-json_t *toolbox_answer(const struct toolbox *toolbox, const json_t *call, bool *can_go_on,
-                       struct error *err);
+struct tool_request {
+    const char *name;
+    const json_t *arguments;
+    const char *problem; /* why the arguments could not be read; or NULL */
+};
 
-/* The tool message for a call that was not carried out. */
-json_t *toolbox_decline(const json_t *call, const char *why);
+struct tool_answer {
+    const char *text; /* for the model */
+    bool failed;
+    bool lacks_sandbox; /* none can be had, which no model can put right; `err` says why */
+    struct tool_products products;
+};
+
+/* Answers a request, whatever is wrong with it. The answer borrows from the arena. */
+struct tool_answer toolbox_answer(const struct toolbox *toolbox, const struct tool_request *request,
+                                  struct arena *arena, struct error *err);

@@ -1,6 +1,6 @@
 #include "agent/tools/tool.h"
+#include "clients/c/arena_text.h"
 #include "clients/c/interrupt.h"
-#include "clients/c/json_file.h"
 
 static const struct tool *const tools[] = {&glob_search_tool, &grep_search_tool, &upload_file_tool,
                                            &run_python_code_tool, &download_file_tool};
@@ -70,19 +70,18 @@ static bool parameter_check(const struct tool_parameter *parameter, const json_t
            error_set(err, ERR_INVALID, "\"%s\" must be one of %s", parameter->name, choices.bytes);
 }
 
-static bool toolbox_run(const struct toolbox *toolbox, const json_t *call,
+static bool toolbox_run(const struct toolbox *toolbox, const struct tool_request *request,
                         struct tool_result *result, struct error *err)
 {
-    const struct tool *tool = tool_find(json_get_text(call, "name", ""), err);
-    const json_t *arguments = json_object_get(call, "arguments");
-    const char *problem = json_get_text(call, "problem", NULL);
+    const struct tool *tool = tool_find(request->name, err);
+    const json_t *arguments = request->arguments;
 
     if (!tool)
         return false;
-    if (problem)
+    if (request->problem)
         return error_set(err, ERR_INVALID,
                          "the arguments were not a valid JSON object (%s); call the tool again",
-                         problem);
+                         request->problem);
     for (const struct tool_parameter *each = tool->parameters; each->name; each++) {
         if (!parameter_check(each, json_object_get(arguments, each->name), err))
             return false;
@@ -91,29 +90,13 @@ static bool toolbox_run(const struct toolbox *toolbox, const json_t *call,
     return !result->lacks_sandbox && tool->run(toolbox, arguments, result, err);
 }
 
-static json_t *tool_message(const json_t *call, const char *text, bool failed)
+struct tool_answer toolbox_answer(const struct toolbox *toolbox, const struct tool_request *request,
+                                  struct arena *arena, struct error *err)
 {
-    json_t *message =
-        json_pack("{s:s,s:s,s:s,s:b}", "role", "tool", "id", json_get_text(call, "id", ""), "name",
-                  json_get_text(call, "name", ""), "failed", failed);
+    struct tool_result result = {.arena = arena};
 
-    json_set_text(message, "text", text);
-    return message;
-}
-
-json_t *toolbox_decline(const json_t *call, const char *why)
-{
-    return tool_message(call, why, true);
-}
-
-json_t *toolbox_answer(const struct toolbox *toolbox, const json_t *call, bool *can_go_on,
-                       struct error *err)
-{
-    struct tool_result result = {.details = json_object()};
-
-    observe(toolbox->observer, on_call, json_get_text(call, "name", ""),
-            json_object_get(call, "arguments"));
-    if (!toolbox_run(toolbox, call, &result, err)) {
+    observe(toolbox->observer, on_call, request->name, request->arguments);
+    if (!toolbox_run(toolbox, request, &result, err)) {
         const char *why = interrupt_pending() ? "interrupted by the user" : err->text;
         result.failed = true;
         text_end_line(&result.text);
@@ -124,11 +107,11 @@ json_t *toolbox_answer(const struct toolbox *toolbox, const json_t *call, bool *
     observe(toolbox->observer, on_result,
             text_string(result.summary.length ? &result.summary : &result.text), result.failed);
 
-    json_t *message = tool_message(call, text_string(&result.text), result.failed);
-    *can_go_on = !result.lacks_sandbox;
-    json_object_update(message, result.details);
-    json_decref(result.details);
+    struct tool_answer answer = {.text = arena_text(arena, text_string(&result.text)),
+                                 .failed = result.failed,
+                                 .lacks_sandbox = result.lacks_sandbox,
+                                 .products = result.products};
     text_release(&result.text);
     text_release(&result.summary);
-    return message;
+    return answer;
 }

@@ -1,193 +1,51 @@
-#include "agent/tools/tool.h"
-#include "clients/c/interrupt.h"
+#include "agent/tools/descriptions.h"
 #include "common/units.h"
 
-enum {
-    MAX_FILES = 2000,
-    MAX_LISTED = 100,
-    MAX_DESCRIBED = 24, /* each costs the start of a Python process */
-    MAX_LAYOUTS_SHOWN = 6,
-    MAX_DESCRIPTION = 12 * 1024,
-};
+enum { MAX_FILES = 2000, MAX_LISTED = 100 };
 
-/* What the model named, as a list of data_glob()'s form. It may have put "data/" in front. */
-static json_t *files_named(const char *root, const char *name, struct text *omissions,
-                           struct error *err)
+/* Finds what the model named. It may have put "data/" in front. */
+static bool files_named(const char *root, const char *name, struct data_files *files,
+                        struct text *omissions, struct error *err)
 {
     scoped_data_place place = {0};
 
-    if (data_resolve(root, name, &place, err))
-        return place.is_folder
-                   ? data_glob(root, name, "**", omissions, err)
-                   : json_pack("[{s:s,s:I}]", "name", place.name, "size", (json_int_t)place.size);
+    if (data_resolve(root, name, &place, err)) {
+        if (place.is_folder)
+            return data_glob(root, name, "**", files, omissions, err);
+        data_files_add(files, &place);
+        return true;
+    }
     if (err->kind != ERR_NOT_FOUND)
-        return NULL;
-    scoped_json *matches =
-        strpbrk(name, "*?[{") ? data_glob(root, "/", name, omissions, err) : NULL;
-    if (json_array_size(matches) > 0)
-        return json_incref(matches);
+        return false;
+    if (strpbrk(name, "*?[{") && data_glob(root, "/", name, files, omissions, err) &&
+        files->count > 0)
+        return true;
 
-    struct error first = *err;
-    json_t *files =
-        starts_with(place.name, "data/") ? files_named(root, place.name + 5, omissions, err) : NULL;
-    *err = first;
-    return files;
+    struct error second;
+    data_files_release(files);
+    return starts_with(place.name, "data/") &&
+           files_named(root, place.name + strlen("data/"), files, omissions, &second);
 }
 
-/* The room that these files and the other uploads take together. */
-static int64_t room_needed(const struct workspace *workspace, const json_t *files)
+static bool files_include(const struct data_files *files, const char *name)
 {
-    scoped_json *all = json_object();
-    json_t *file;
-    const char *path;
-    int64_t total = 0;
-    size_t i;
-
-    json_object_foreach(json_object_get(workspace->record, "uploads"), path, file)
-        json_object_set(all, json_get_text(file, "name", ""), file);
-    json_array_foreach(files, i, file)
-        json_object_set(all, json_get_text(file, "name", ""), file);
-    json_object_foreach(all, path, file)
-        total += json_get_integer(file, "size", 0);
-    return total;
-}
-
-/* {column: type}, over all the tables of a description. */
-static json_t *columns_of(const json_t *description)
-{
-    json_t *columns = json_object();
-    const json_t *table, *column;
-    size_t i, j;
-
-    json_array_foreach(json_object_get(description, "tables"), i, table) {
-        json_array_foreach(json_object_get(table, "columns"), j, column)
-            json_object_set(columns, json_get_text(column, "name", ""),
-                            json_object_get(column, "type"));
-    }
-    return columns;
-}
-
-static void add_differences(struct text *text, json_t *columns, json_t *first)
-{
-    const char *name;
-    const json_t *type;
-
-    json_object_foreach(first, name, type) {
-        const json_t *own = json_object_get(columns, name);
-        if (!own)
-            text_format(text, " lacks \"%s\";", name);
-        else if (!json_equal(own, type))
-            text_format(text, " has \"%s\" as %s, not %s;", name, json_get_text(columns, name, "?"),
-                        json_get_text(first, name, "?"));
-    }
-    json_object_foreach(columns, name, type) {
-        if (!json_object_get(first, name))
-            text_format(text, " adds \"%s\";", name);
-    }
-}
-
-/* `tables` maps each described file to its columns. */
-static void add_comparison(struct text *text, json_t *tables)
-{
-    void *start = json_object_iter(tables);
-    scoped_text differences = {0};
-    const char *path;
-    json_t *columns;
-
-    if (json_object_size(tables) < 2)
-        return;
-    json_object_foreach(tables, path, columns) {
-        if (json_equal(columns, json_object_iter_value(start)))
-            continue;
-        text_format(&differences, "\n- %s", path);
-        add_differences(&differences, columns, json_object_iter_value(start));
-    }
-    if (differences.length == 0)
-        text_format(text, "\n\nThe %zu described files have the same columns and types.",
-                    json_object_size(tables));
-    else
-        text_format(text,
-                    "\n\nHow the columns differ from those of %s:", json_object_iter_key(start));
-    text_add_abridged(text, text_string(&differences), differences.length, MAX_DESCRIPTION);
-}
-
-/* Files of one layout are described once; for the others, the call that reads them is enough. */
-static void add_description(struct text *text, const char *path, const json_t *description,
-                            bool in_full)
-{
-    const char *whole = json_get_text(description, "text", "");
-    const json_t *table;
-    size_t i;
-
-    text_add(text, "\n\n");
-    if (in_full) {
-        text_add_abridged(text, whole, strlen(whole), MAX_DESCRIPTION);
-        return;
-    }
-    text_format(text, "%s:", path);
-    json_array_foreach(json_object_get(description, "tables"), i, table)
-        text_format(text, "\n%lld rows; read with %.1000s",
-                    (long long)json_get_integer(table, "rows", 0),
-                    json_get_text(table, "read_with", ""));
-    json_array_foreach(json_object_get(description, "notes"), i, table)
-        text_format(text, "\nNote: %.1000s", json_is_string(table) ? json_string_value(table) : "");
-}
-
-static void add_shapes(struct text *summary, const char *name, const json_t *description)
-{
-    const json_t *tables = json_object_get(description, "tables"), *table;
-    size_t i;
-
-    json_array_foreach(tables, i, table) {
-        bool is_one = json_array_size(tables) == 1;
-        text_format(summary, "\n%s%s%s: %lld rows, %zu columns", name, is_one ? "" : ", ",
-                    is_one ? "" : json_get_text(table, "name", ""),
-                    (long long)json_get_integer(table, "rows", 0),
-                    json_array_size(json_object_get(table, "columns")));
-    }
-}
-
-static bool has_layout(json_t *tables, const json_t *columns)
-{
-    const char *path;
-    const json_t *other;
-
-    json_object_foreach(tables, path, other) {
-        if (json_equal(other, columns))
+    for (size_t i = 0; i < files->count; i++) {
+        if (equal(files->items[i].name, name))
             return true;
     }
     return false;
 }
 
-static void describe_files(const struct toolbox *toolbox, const json_t *files,
-                           struct tool_result *result)
+/* The room that the earlier uploads take, but for those that `files` will replace. */
+static int64_t room_taken(const struct workspace_record *record, const struct data_files *files)
 {
-    scoped_json *tables = json_object();
-    size_t count = json_array_size(files), layouts = 0;
+    int64_t total = 0;
 
-    for (size_t i = 0; i < MIN(count, MAX_DESCRIBED) && !interrupt_pending(); i++) {
-        const char *name = json_get_text(json_array_get(files, i), "name", "");
-        scoped_free char *path = xasprintf(SANDBOX_DATA "/%s", name);
-        struct error err;
-
-        observe(toolbox->observer, on_waiting, "Looking at the data");
-        scoped_json *description =
-            remote_get(&toolbox->workspace->session, "descriptions", path, &err);
-        if (!description) {
-            text_format(&result->text, "\n\n%s was not described: %s", path, err.text);
-            continue;
-        }
-        scoped_json *columns = columns_of(description);
-        add_description(&result->text, path, description,
-                        !has_layout(tables, columns) && layouts++ < MAX_LAYOUTS_SHOWN);
-        add_shapes(&result->summary, name, description);
-        if (json_object_size(columns) > 0)
-            json_object_set(tables, path, columns);
+    for (size_t i = 0; i < record->upload_count; i++) {
+        if (!files_include(files, record->uploads[i].name))
+            total += record->uploads[i].size;
     }
-    add_comparison(&result->text, tables);
-    if (count > MAX_DESCRIBED)
-        text_format(&result->text, "\n\nThe other %zu files were not described or compared.",
-                    count - MAX_DESCRIBED);
+    return total;
 }
 
 static bool upload_file(const struct toolbox *toolbox, const json_t *arguments,
@@ -195,25 +53,25 @@ static bool upload_file(const struct toolbox *toolbox, const json_t *arguments,
 {
     const char *wanted = json_get_text(arguments, "local_file_name", "");
     scoped_text omissions = {0};
-    scoped_json *files = files_named(toolbox->data_folder, wanted, &omissions, err);
-    size_t count = json_array_size(files), i;
-    const json_t *file;
+    scoped_data_files files = {0};
     int64_t bytes = 0;
 
-    if (!files)
+    if (!files_named(toolbox->data_folder, wanted, &files, &omissions, err))
         return false;
+    size_t count = files.count;
     if (count == 0 || count > MAX_FILES)
         return error_set(err, ERR_INVALID, "%s holds %zu files; name from 1 to %d at a time",
                          wanted, count, MAX_FILES);
+    for (size_t i = 0; i < count; i++)
+        bytes += files.items[i].size;
     if (!remote_check_room(&toolbox->workspace->session, "the data",
-                           room_needed(toolbox->workspace, files), err))
+                           bytes + room_taken(toolbox->workspace->record, &files), err))
         return error_prefix(err, "%s was not uploaded", wanted);
 
-    json_array_foreach(files, i, file) {
-        const char *name = json_get_text(file, "name", "");
+    for (size_t i = 0; i < count; i++) {
+        const char *name = files.items[i].name;
         if (!workspace_upload(toolbox->workspace, toolbox->data_folder, name, err))
             return false;
-        bytes += json_get_integer(file, "size", 0);
         if (i < MAX_LISTED)
             text_format(&result->text, "%s\nSandbox path: " SANDBOX_DATA "/%s",
                         i ? "" : "Uploaded.", name);
@@ -223,7 +81,7 @@ static bool upload_file(const struct toolbox *toolbox, const json_t *arguments,
     text_add(&result->text, text_string(&omissions));
     text_format(&result->summary, "Uploaded %zu file%s, %s", count, count == 1 ? "" : "s",
                 size_text(bytes).text);
-    describe_files(toolbox, files, result);
+    descriptions_add(toolbox, &files, result);
     return true;
 }
 

@@ -4,16 +4,14 @@
 
 #include "agent/tools/data_folder.h"
 #include "agent/tools/observer.h"
+#include "agent/tools/workspace_record.h"
 #include "clients/c/remote.h"
 
-/* The owner sets the first five fields, which are borrowed, and zeroes the rest.
- *
- * `record` is kept with the thread: {"session", "policy",
- *   "uploads": {sandbox path: {"root", "name", "size", "modified_ms", "digest"?}},
- *   "made": {sandbox path: the copy's name in `store`, or null if none could be kept}} */
+/* The owner sets the session's client and the next four fields, which are borrowed, and zeroes the
+ * rest. */
 struct workspace {
     struct remote_session session;
-    json_t *record;
+    struct workspace_record *record;
     const char *store;  /* a folder of the thread's own */
     const char *policy; /* NULL for the thread's earlier one, or the tenant's default */
     const struct observer *observer;
@@ -26,16 +24,23 @@ bool workspace_ready(struct workspace *workspace, struct error *err);
 /* Uploads again each input that has changed on the disk. */
 bool workspace_refresh(struct workspace *workspace, struct error *err);
 
+/* Fills a new sandbox with the uploads and the kept copies. */
+bool workspace_put_back(struct workspace *workspace, struct error *err);
+
 /* Uploads a file of the data folder `root` to the same name under SANDBOX_DATA. */
 bool workspace_upload(struct workspace *workspace, const char *root, const char *name,
                       struct error *err);
 
 /* Keeps a copy of the files that a cell made or changed. Together the copies take no more than the
  * workspace holds. The user is told of any that is not kept, and `problems` gets a line. */
-void workspace_keep(struct workspace *workspace, json_t *execution, struct text *problems);
+void workspace_keep(struct workspace *workspace, struct execution_reply *execution,
+                    struct text *problems);
 
 /* The kept copy of a file, or NULL. The caller frees the path. */
 char *workspace_copy_path(const struct workspace *workspace, const char *path);
+
+/* Forgets that a cell made the file, and deletes its copy. */
+void workspace_forget_copy(struct workspace *workspace, const char *path);
 
 /* Forgets the files that cells have since deleted. */
 void workspace_prune(struct workspace *workspace);

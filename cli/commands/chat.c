@@ -132,7 +132,7 @@ static bool chat(struct invocation *call, struct error *err)
         fputc('\n', stderr);
     }
     editor_close(&editor);
-    if (json_array_size(analysis.thread->messages) > 0)
+    if (analysis.thread->step_count > 0)
         terminal_print(stderr, STYLE_DIM, "To continue: agentctl chat --thread '%s'\n",
                        analysis.thread->name);
     return true;

@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "cli/command.h"
+#include "cli/downloads.h"
 #include "cli/terminal.h"
 #include "cli/uploads.h"
 #include "clients/c/interrupt.h"
@@ -77,128 +78,66 @@ static json_t *run_request(const struct invocation *call)
     return request;
 }
 
-struct fetch {
-    struct remote_session *session;
-    const char *folder;
-    json_t *uploads, *saved;
-    int64_t room;
-};
-
-static bool fetch_to(struct fetch *fetch, const char *path, const char *wanted, struct error *err)
-{
-    bool is_input = uploads_include(fetch->uploads, wanted);
-    scoped_free char *destination = is_input ? save_reserve(wanted, err) : xstrdup(wanted);
-
-    if (!destination || !save_make_parents(destination, err))
-        return false;
-    if (!remote_download(fetch->session, path, destination, &fetch->room, err)) {
-        if (is_input)
-            unlink(destination);
-        return false;
-    }
-    scoped_free char *shown = utf8_escape(destination);
-    json_array_append_new(fetch->saved, json_string(shown));
-    terminal_print(stderr, STYLE_GOOD, "Saved %s\n", shown);
-    return true;
-}
-
-/* The sandbox chose these names, so none may leave the folder, be hidden or replace an input. */
-static bool fetch_file(struct fetch *fetch, const char *path, struct error *err)
-{
-    if (!path || !starts_with(path, SANDBOX_HOME "/") ||
-        !path_is_plain(remote_relative_path(path))) {
-        terminal_print(stderr, STYLE_WARN, "Not fetched, as it is hidden: %s\n", path ? path : "");
-        return true;
-    }
-    scoped_free char *escaped = xasprintf("%s/%s", fetch->folder, remote_relative_path(path));
-    scoped_free char *original = path_unescaped(xstrdup(escaped));
-
-    /* Some file systems take only UTF-8. */
-    return fetch_to(fetch, path, original, err) ||
-           (!equal(original, escaped) && fetch_to(fetch, path, escaped, err));
-}
-
-/* One file that cannot be saved does not cost the others, but a sandbox that is gone does. */
-static bool fetch_files(struct fetch *fetch, json_t *execution, struct error *err)
-{
-    struct error incomplete;
-    bool is_whole = remote_complete_files(fetch->session, execution, &incomplete);
-    const json_t *files = json_object_get(execution, "files"), *file;
-    size_t failures = 0, i;
-
-    json_array_foreach(files, i, file) {
-        if (i > 0 && json_equal(file, json_array_get(files, i - 1)))
-            error_set(err, ERR_INVALID, "a name that is not UTF-8 is spelt like %s; rename it",
-                      json_string_value(file));
-        else if (fetch_file(fetch, json_string_value(file), err))
-            continue;
-        if (interrupt_pending() || err->kind == ERR_ENDED || err->kind == ERR_UNAVAILABLE)
-            return error_prefix(err, "%zu files were not fetched", json_array_size(files) - i);
-        terminal_print(stderr, STYLE_WARN, "Not saved: %s\n", err->text);
-        failures++;
-    }
-    if (!is_whole)
-        return error_set(err, ERR_TOO_LARGE, "%s", incomplete.text);
-    return failures == 0 ||
-           error_set(err, ERR_TOO_LARGE, "%zu of %zu files were not saved; see above", failures,
-                     json_array_size(files));
-}
-
+/* Adds the paths of what it saves to `saved`. */
 static bool run_fetch(struct remote_session *session, const struct invocation *call,
-                      json_t *execution, json_t *uploads, struct error *err)
+                      struct execution_reply *execution, json_t *uploads, json_t *saved,
+                      struct error *err)
 {
     const char *folder = option_text(call, "out");
-    size_t count = json_array_size(json_object_get(execution, "files"));
-    struct fetch fetch = {.session = session,
-                          .folder = folder && *folder ? folder : ".",
-                          .uploads = uploads,
-                          .saved = json_array(),
-                          .room = session->facts->limits.workspace_bytes};
+    size_t count = execution->files.count;
 
-    json_object_set_new(execution, "saved", fetch.saved);
     if (!folder && count > 0 && !option_flag(call, "json"))
         terminal_print(stderr, STYLE_DIM,
                        "The code wrote %s%zu file%s; --out DIR would fetch %s.\n",
-                       json_get_flag(execution, "files_truncated") ? "at least " : "", count,
-                       count == 1 ? "" : "s", count == 1 ? "it" : "them");
-    return !folder || interrupt_pending() || fetch_files(&fetch, execution, err);
+                       execution->files_truncated ? "at least " : "", count, count == 1 ? "" : "s",
+                       count == 1 ? "it" : "them");
+    return !folder || interrupt_pending() ||
+           downloads_fetch(session, execution, *folder ? folder : ".", uploads, saved, err);
 }
 
-static void run_print_error(const json_t *error)
+static void run_print_error(const struct execution_error *error)
 {
     scoped_text text = {0};
-    const char *value = json_get_text(error, "value", "");
 
-    text_add(&text, json_get_text(error, "traceback", ""));
+    text_add(&text, error->traceback.bytes);
     text_end_line(&text);
-    if (text.length == 0 || !strstr(text.bytes, value))
-        text_format(&text, "%s: %s\n", json_get_text(error, "name", ""), value);
+    if (text.length == 0 || !strstr(text.bytes, error->value.bytes))
+        text_format(&text, "%s: %s\n", error->name.bytes, error->value.bytes);
     terminal_print(stderr, STYLE_PLAIN, "%s", text_string(&text));
 }
 
-static int run_exit_code(const json_t *execution)
+static void run_print_json(const struct execution_reply *execution, json_t *charts, json_t *saved)
 {
-    static const struct {
-        const char *status;
-        int code;
-    } codes[] = {{"ok", 0},
-                 {"timeout", EXIT_TIMEOUT},
-                 {"out_of_memory", EXIT_OUT_OF_MEMORY},
-                 {"crashed", EXIT_CRASHED},
-                 {"cancelled", EXIT_INTERRUPTED}};
+    scoped_json *report = json_copy(execution->document);
 
-    for (size_t i = 0; i < COUNT_OF(codes); i++) {
-        if (equal(json_get_text(execution, "status", NULL), codes[i].status))
-            return interrupt_pending() ? EXIT_INTERRUPTED : codes[i].code;
-    }
-    return interrupt_pending() ? EXIT_INTERRUPTED : EXIT_BAD_NEWS;
+    /* --out may have completed the list of files since. */
+    json_object_set_new(report, "files", json_strings(execution->files));
+    json_object_set_new(report, "files_truncated", json_boolean(execution->files_truncated));
+    json_object_set(report, "charts", charts);
+    json_object_set(report, "saved", saved);
+    terminal_json(report);
+}
+
+static int run_exit_code(enum execution_status status)
+{
+    static const int codes[] = {
+        [EXECUTION_OK] = 0,
+        [EXECUTION_ERROR] = EXIT_BAD_NEWS,
+        [EXECUTION_TIMEOUT] = EXIT_TIMEOUT,
+        [EXECUTION_OUT_OF_MEMORY] = EXIT_OUT_OF_MEMORY,
+        [EXECUTION_CRASHED] = EXIT_CRASHED,
+        [EXECUTION_CANCELLED] = EXIT_INTERRUPTED,
+        [EXECUTION_OTHER] = EXIT_BAD_NEWS,
+    };
+
+    return interrupt_pending() ? EXIT_INTERRUPTED : codes[status];
 }
 
 static bool run(struct invocation *call, struct error *err)
 {
     scoped_free char *code = run_code(call, err);
     scoped_json *uploads = code ? uploads_plan(option_list(call, "upload"), err) : NULL;
-    scoped_json *request = run_request(call), *charts = json_array();
+    scoped_json *request = run_request(call), *charts = json_array(), *saved = json_array();
     struct run state = {.is_json = option_flag(call, "json"), .charts = charts};
     struct cell_listener listener = {.on_output = run_take_output,
                                      .on_result = run_take_result,
@@ -215,24 +154,23 @@ static bool run(struct invocation *call, struct error *err)
         !remote_check_language(&session, cell.language, err) ||
         !uploads_send(&session, uploads, err))
         return false;
-    scoped_json *execution = remote_execute(&session, &cell, &listener, err);
+    scoped_execution_reply *execution = remote_execute(&session, &cell, &listener, err);
     if (state.output_errno && state.output_errno != EPIPE)
         terminal_print(stderr, STYLE_BAD, "Stopped, since the output cannot be written: %s\n",
                        strerror(state.output_errno));
     if (!execution)
         return false;
 
-    if (!state.is_json && json_is_object(json_object_get(execution, "error")) && !ferror(stdout))
-        run_print_error(json_object_get(execution, "error"));
-    if (!state.is_json && json_get_flag(execution, "truncated") && !isatty(STDOUT_FILENO))
+    if (!state.is_json && execution->end.has_error && !ferror(stdout))
+        run_print_error(&execution->end.error);
+    if (!state.is_json && execution->truncated && !isatty(STDOUT_FILENO))
         terminal_print(stderr, STYLE_WARN,
                        "Some output was left out, at the policy's limit; write large data to a "
                        "file, and fetch it with --out.\n");
-    json_object_set(execution, "charts", charts);
-    bool fetched = run_fetch(&session, call, execution, uploads, err);
+    bool fetched = run_fetch(&session, call, execution, uploads, saved, err);
     if (state.is_json)
-        terminal_json(execution);
-    call->exit_code = run_exit_code(execution);
+        run_print_json(execution, charts, saved);
+    call->exit_code = run_exit_code(execution->end.status);
     if (state.lost_chart)
         return error_set(err, ERR_INVALID, "a chart was not saved: %s", state.chart_problem.text);
     return fetched;

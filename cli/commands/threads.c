@@ -1,6 +1,21 @@
 #include "agent/core/thread.h"
 #include "cli/table.h"
 
+static void add_row(const struct thread *thread, void *rows)
+{
+    json_int_t questions = 0;
+
+    for (size_t i = 0; i < thread->step_count; i++)
+        questions += step_is_question(&thread->steps[i]);
+    json_t *row = JSON_OBJECT_OF({
+        {"name", json_string(thread->name)},
+        {"updated_at", json_or_null(json_string(thread->updated_at))},
+        {"questions", json_integer(questions)},
+        {"title", json_string(thread_title(thread))},
+    });
+    json_array_append_new(rows, row);
+}
+
 static bool threads_list(struct invocation *call, struct error *err)
 {
     static const struct column columns[] = {{"THREAD", "name", CELL_TEXT},
@@ -8,8 +23,9 @@ static bool threads_list(struct invocation *call, struct error *err)
                                             {"QUESTIONS", "questions", CELL_NUMBER},
                                             {"FIRST QUESTION", "title", CELL_TEXT},
                                             {0}};
-    scoped_json *reply = json_pack("{s:o}", "threads", thread_list());
+    scoped_json *reply = json_pack("{s:[]}", "threads");
 
+    thread_each(add_row, json_object_get(reply, "threads"));
     table_print_reply(call, reply, "threads", columns,
                       "No threads yet; `agentctl ask` starts one.");
     return true;

@@ -9,7 +9,8 @@ extern const char doctor_probes[];
 /* A function of probes.py. One that should be stopped names how, and what that proves. */
 struct probe {
     const char *name;
-    const char *status, *proof;
+    enum execution_status status;
+    const char *proof;
     bool is_truncated;
     int64_t timeout_ms;
 };
@@ -26,32 +27,31 @@ static const struct probe probes[] = {
     {.name = "cpu"},
     {.name = "output", .is_truncated = true, .proof = "output over the cap is cut, and flagged"},
     {.name = "deadline",
-     .status = "timeout",
+     .status = EXECUTION_TIMEOUT,
      .timeout_ms = 300,
      .proof = "a cell is stopped at its deadline"},
     {.name = "memory",
-     .status = "out_of_memory",
+     .status = EXECUTION_OUT_OF_MEMORY,
      .proof = "a cell is stopped at the memory limit, with no swap"},
     {.name = "recovery"},
 };
 
-static void probe_judge(struct checkup *checkup, const struct probe *probe, const json_t *execution)
+static void probe_judge(struct checkup *checkup, const struct probe *probe,
+                        const struct execution_reply *execution)
 {
-    const char *status = json_get_text(execution, "status", "");
-    const char *evidence = probe->proof ? probe->proof : json_get_text(execution, "stdout", "");
-    const json_t *error = json_object_get(execution, "error");
+    const char *evidence = probe->proof ? probe->proof : execution->output.bytes;
+    const struct execution_end *end = &execution->end;
 
-    if (equal(status, probe->status ? probe->status : "ok") &&
-        json_get_flag(execution, "truncated") == probe->is_truncated)
+    if (end->status == probe->status && execution->truncated == probe->is_truncated)
         checkup_report(checkup, probe->name, VERDICT_OK, "%.*s", (int)strcspn(evidence, "\n"),
                        evidence);
-    else if (equal(json_get_text(error, "name", NULL), "NotImplementedError"))
-        checkup_report(checkup, probe->name, VERDICT_NOTE, "%s", json_get_text(error, "value", ""));
+    else if (equal(end->error.name.bytes, "NotImplementedError"))
+        checkup_report(checkup, probe->name, VERDICT_NOTE, "%s", end->error.value.bytes);
     else
         checkup_report(
             checkup, probe->name, VERDICT_FAILED,
             "%s; run no untrusted code here until %s and the policy's runtime enforce this",
-            json_get_text(error, "value", "the limit did not stop the cell"),
+            end->has_error ? end->error.value.bytes : "the limit did not stop the cell",
             engine_chosen()->name);
 }
 
@@ -79,7 +79,7 @@ static bool probe_run(struct checkup *checkup, struct remote_session *session,
 
     status_show(waiting);
     struct cell_request cell = {.code = code, .timeout_ms = probe->timeout_ms};
-    scoped_json *execution = remote_execute(session, &cell, NULL, &err);
+    scoped_execution_reply *execution = remote_execute(session, &cell, NULL, &err);
     if (!execution && equal(probe->name, "recovery") && ended_for_memory(session)) {
         checkup_report(checkup, probe->name, VERDICT_NOTE,
                        "the memory limit ends the whole session here, as it does under gVisor");

@@ -42,15 +42,17 @@ void relay_init(struct relay *relay, struct client *client, const char *policy,
                                            .on_progress = ignore_progress,
                                            .on_result = ignore_result};
 
-    relay->workspace = (struct workspace){
-        .session.client = client, .record = json_object(), .policy = policy, .observer = &nobody};
+    relay->workspace = (struct workspace){.session.client = client,
+                                          .record = workspace_record_new(),
+                                          .policy = policy,
+                                          .observer = &nobody};
     relay->toolbox = (struct toolbox){data_folder, out_folder, &relay->workspace, &nobody};
 }
 
 void relay_close(struct relay *relay)
 {
     workspace_close(&relay->workspace, true);
-    json_decref(relay->workspace.record);
+    workspace_record_free(relay->workspace.record);
 }
 
 json_t *relay_error(const json_t *request, int code, const char *message)
@@ -151,14 +153,13 @@ static json_t *call_answer(struct relay *relay, json_t *request)
 {
     json_t *params = json_object_get(request, "params");
     struct error err;
-    bool can_go_on;
+    struct tool_request call = {.name = json_get_text(params, "name", NULL),
+                                .arguments = json_object_get(params, "arguments")};
 
-    if (local_tool_find(relay, json_get_text(params, "name", NULL))) {
-        scoped_json *call = json_pack("{s:O,s:O?}", "name", json_object_get(params, "name"),
-                                      "arguments", json_object_get(params, "arguments"));
-        scoped_json *answer = toolbox_answer(&relay->toolbox, call, &can_go_on, &err);
-        return tool_reply(request, json_get_text(answer, "text", ""),
-                          json_get_flag(answer, "failed"));
+    if (local_tool_find(relay, call.name)) {
+        scoped_arena arena = {0};
+        struct tool_answer answer = toolbox_answer(&relay->toolbox, &call, &arena, &err);
+        return tool_reply(request, answer.text, answer.failed);
     }
     if (!workspace_ready(&relay->workspace, &err))
         return tool_reply(request, err.text, true);

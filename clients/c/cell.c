@@ -16,14 +16,15 @@ struct cell {
     const struct cell_listener *listener;
     struct position read, delivered;
     bool started, offers_stdin;
-    struct input_relay *input;   /* or NULL */
-    json_t *execution, *failure; /* the stream's last event is one of the two */
+    struct input_relay *input; /* or NULL */
+    /* The stream's last event is one of these two. */
+    struct execution_reply *execution;
+    json_t *failure;
 };
 
-static void cell_take_output(struct cell *cell, bool is_stderr, const json_t *text)
+static void cell_take_output(struct cell *cell, bool is_stderr, struct span text)
 {
-    size_t length = json_string_length(text);
-    size_t end = cell->read.output[is_stderr] + length;
+    size_t end = cell->read.output[is_stderr] + text.size;
     size_t *delivered = &cell->delivered.output[is_stderr];
 
     cell->read.output[is_stderr] = end;
@@ -31,7 +32,7 @@ static void cell_take_output(struct cell *cell, bool is_stderr, const json_t *te
         return;
     size_t fresh = end - *delivered;
     *delivered = end;
-    cell->listener->on_output(is_stderr, json_string_value(text) + length - fresh, fresh,
+    cell->listener->on_output(is_stderr, text.bytes + text.size - fresh, fresh,
                               cell->listener->arg);
 }
 
@@ -55,9 +56,9 @@ static void cell_catch_up(struct cell *cell)
     size_t i;
 
     cell_rewind(cell);
-    cell_take_output(cell, false, json_object_get(cell->execution, "stdout"));
-    cell_take_output(cell, true, json_object_get(cell->execution, "stderr"));
-    json_array_foreach(json_object_get(cell->execution, "results"), i, bundle)
+    cell_take_output(cell, false, cell->execution->output);
+    cell_take_output(cell, true, cell->execution->errors);
+    json_array_foreach(cell->execution->results, i, bundle)
         cell_take_result(cell, bundle);
 }
 
@@ -80,11 +81,11 @@ static void cell_take_event(const char *name, const char *data, size_t length, v
         cell->input =
             input_relay_start(cell->session, json_get_text(event, "id", ""), STDIN_FILENO);
     } else if (equal(name, "stdout") || equal(name, "stderr")) {
-        cell_take_output(cell, equal(name, "stderr"), json_object_get(event, "text"));
+        cell_take_output(cell, equal(name, "stderr"), span_of_json(json_object_get(event, "text")));
     } else if (equal(name, "result")) {
         cell_take_result(cell, event);
     } else if (equal(name, "execution") && event) {
-        cell->execution = json_incref(event);
+        cell->execution = execution_reply_read(event);
         cell_catch_up(cell);
     } else if (equal(name, "execution") || equal(name, "error")) {
         /* A daemon that is stopping says "unavailable"; the next one has the cell. */
@@ -120,8 +121,9 @@ static void cell_stop(struct cell *cell, struct remote_session *session,
     interrupt_raise();
 }
 
-json_t *remote_execute(struct remote_session *session, const struct cell_request *request,
-                       const struct cell_listener *listener, struct error *err)
+struct execution_reply *remote_execute(struct remote_session *session,
+                                       const struct cell_request *request,
+                                       const struct cell_listener *listener, struct error *err)
 {
     struct cell cell = {.session = session,
                         .language = request->language,
@@ -159,7 +161,7 @@ json_t *remote_execute(struct remote_session *session, const struct cell_request
     json_decref(cell.failure);
     if (input_relay_stop(cell.input, err))
         return cell.execution;
-    json_decref(cell.execution);
+    execution_reply_release(&cell.execution);
     return NULL;
 }
 
@@ -175,7 +177,7 @@ bool remote_check_language(struct remote_session *session, const char *language,
                          "out --language to run Python",
                          session->client->credentials.url);
     /* An empty cell draws the daemon's own refusal, which names the languages that it has. */
-    scoped_json *execution = remote_execute(
+    scoped_execution_reply *execution = remote_execute(
         session, &(struct cell_request){.code = "", .language = language}, NULL, err);
     return execution != NULL;
 }

@@ -17,16 +17,17 @@ static json_t *page_fetch(struct remote_session *session, const char *execution,
     return client_get(session->client, url.bytes, err);
 }
 
-bool remote_complete_files(struct remote_session *session, json_t *execution, struct error *err)
+bool remote_complete_files(struct remote_session *session, struct execution_reply *execution,
+                           struct error *err)
 {
     scoped_json *files = json_array();
     const char *last = NULL;
-    bool has_more = json_get_flag(execution, "files_truncated"), is_cut = false;
+    bool has_more = execution->files_truncated, is_cut = false;
 
     if (!has_more)
         return true;
     while (has_more) {
-        scoped_json *page = page_fetch(session, json_get_text(execution, "id", ""), last, err);
+        scoped_json *page = page_fetch(session, execution->id, last, err);
         if (!page)
             return error_prefix(err, "the code wrote more files than were listed");
         json_t *paths = json_object_get(page, "files");
@@ -35,8 +36,9 @@ bool remote_complete_files(struct remote_session *session, json_t *execution, st
         has_more = json_get_flag(page, "has_more") && json_array_size(paths) > 0;
         is_cut |= json_get_flag(page, "truncated");
     }
-    json_object_set(execution, "files", files);
-    json_object_set_new(execution, "files_truncated", json_boolean(is_cut));
+    arena_hold(&execution->arena, files);
+    execution->files = strings_of_json(files, &execution->arena);
+    execution->files_truncated = is_cut;
     return !is_cut || error_set(err, ERR_TOO_LARGE,
                                 "some folders cannot be read or are nested too deeply, so their "
                                 "files are left out; make them readable, or zip them");

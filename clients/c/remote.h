@@ -3,6 +3,7 @@
 #pragma once
 
 #include "clients/c/client.h"
+#include "clients/c/execution_reply.h"
 #include "clients/c/session_facts.h"
 
 #define SANDBOX_HOME "/home/user"
@@ -46,8 +47,10 @@ bool remote_upload(struct remote_session *session, const char *source, const cha
 bool remote_download(struct remote_session *session, const char *path, const char *destination,
                      int64_t *room, struct error *err);
 
-/* Makes an execution's "files" whole, if the daemon cut the list. False if it still is not. */
-bool remote_complete_files(struct remote_session *session, json_t *execution, struct error *err);
+/* Makes an execution's list of files whole, if the daemon cut the list. False if it still is not.
+ */
+bool remote_complete_files(struct remote_session *session, struct execution_reply *execution,
+                           struct error *err);
 
 /* The part of a path below SANDBOX_HOME. It points into `path`. */
 const char *remote_relative_path(const char *path);
@@ -68,8 +71,9 @@ struct cell_request {
 
 /* Runs a cell and returns its execution. `listener` may be NULL. An interrupt stops the cell, whose
  * execution is still returned unless a second one comes; either way it stays pending. */
-json_t *remote_execute(struct remote_session *session, const struct cell_request *request,
-                       const struct cell_listener *listener, struct error *err);
+struct execution_reply *remote_execute(struct remote_session *session,
+                                       const struct cell_request *request,
+                                       const struct cell_listener *listener, struct error *err);
 
 /* Refuses a language that the session lacks, so that nothing is uploaded in vain. NULL is the
  * default one. */
