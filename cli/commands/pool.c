@@ -2,7 +2,6 @@
 #include "cli/terminal.h"
 #include "clients/c/url.h"
 #include "common/units.h"
-#include "manager/engine/engine.h"
 
 static void pool_print_footnotes(const json_t *reply)
 {
@@ -17,7 +16,7 @@ static void pool_print_footnotes(const json_t *reply)
                    size_text(json_get_integer(memory, "budget_bytes", 0)).text,
                    size_text(json_get_integer(memory, "host_bytes", 0)).text);
     if (json_get_text(engine, "problem", NULL))
-        terminal_print(stdout, STYLE_BAD, "%s: %s\n", engine_chosen()->name,
+        terminal_print(stdout, STYLE_BAD, "%s: %s\n", json_get_text(engine, "name", "The engine"),
                        json_get_text(engine, "problem", ""));
     json_array_foreach(json_object_get(reply, "pools"), i, pool) {
         if (json_get_text(pool, "problem", NULL))

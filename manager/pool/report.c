@@ -41,6 +41,7 @@ struct pool_report *pool_report(const struct pool *pool)
         most++;
     struct pool_report *report = xcalloc(1, sizeof *report + most * sizeof *report->subpools);
     *report = (struct pool_report){.instance = pool->instance,
+                                   .engine_name = pool->engine->name,
                                    .engine_version = pool->engine->facts.version,
                                    .engine_problem =
                                        pool->engine_problem.kind ? pool->engine_problem.text : NULL,

@@ -18,7 +18,7 @@ struct subpool_report {
 };
 
 struct pool_report {
-    const char *instance, *engine_version;
+    const char *instance, *engine_name, *engine_version;
     const char *engine_problem; /* NULL while it answers */
     struct {
         int64_t host, available, committed, budget;

@@ -26,8 +26,9 @@ void native_pools(struct http_request *request)
 {
     const struct api *api = api_of(request);
     scoped_free struct pool_report *report = api->report_pools(api->daemon);
-    json_t *engine = json_pack("{s:b,s:s,s:s?}", "ready", !report->engine_problem, "version",
-                               report->engine_version, "problem", report->engine_problem);
+    json_t *engine = json_pack("{s:s,s:b,s:s,s:s?}", "name", report->engine_name, "ready",
+                               !report->engine_problem, "version", report->engine_version,
+                               "problem", report->engine_problem);
     json_t *memory = json_pack("{s:I,s:I,s:I,s:I}", "host_bytes", (json_int_t)report->memory.host,
                                "available_bytes", (json_int_t)report->memory.available,
                                "committed_bytes", (json_int_t)report->memory.committed,

@@ -69,7 +69,7 @@ export function poolsView({ signal }) {
         "div",
         "tiles",
         tile("Live sessions", total("leased"), el("span", "muted", `${total("waiting")} waiting for a place`)),
-        tile("Warm sandboxes", total("warm"), el("span", "muted", engine.ready ? `on Docker ${engine.version}` : "Docker does not answer")),
+        tile("Warm sandboxes", total("warm"), el("span", "muted", engine.ready ? `on ${engine.name} ${engine.version}` : `${engine.name} does not answer`)),
         gauge("Memory promised", memory.committed_bytes, memory.budget_bytes, "allowed"),
         gauge("Memory in use", Math.max(memory.host_bytes - memory.available_bytes, 0), memory.host_bytes, "on the host"),
       ),

@@ -26,7 +26,7 @@ interface Pool {
 }
 
 interface Host {
-  engine: { ready: boolean; version: string; problem: string | null };
+  engine: { name: string; ready: boolean; version: string; problem: string | null };
   memory: { host_bytes: number; available_bytes: number; committed_bytes: number; budget_bytes: number };
   pools: Pool[];
 }
