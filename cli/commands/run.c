@@ -60,6 +60,16 @@ static char *run_code(const struct invocation *call, struct error *err)
     return code ? xstrdup(code) : operand_read_text(call->operands[0], err);
 }
 
+static bool run_check_options(const struct invocation *call, struct error *err)
+{
+    const char *language = option_text(call, "language");
+
+    if (language && !equal(language, "python") && option_text(call, "allowed-imports"))
+        return error_set(err, ERR_INVALID,
+                         "--allowed-imports limits only Python, not %s; leave it out", language);
+    return true;
+}
+
 static json_t *run_request(const struct invocation *call)
 {
     json_t *request = json_pack("{s:s*,s:O*}", "policy", option_text(call, "policy"), "memory_mb",
@@ -135,7 +145,7 @@ static int run_exit_code(enum execution_status status)
 
 static bool run(struct invocation *call, struct error *err)
 {
-    scoped_free char *code = run_code(call, err);
+    scoped_free char *code = run_check_options(call, err) ? run_code(call, err) : NULL;
     scoped_json *uploads = code ? uploads_plan(option_list(call, "upload"), err) : NULL;
     scoped_json *request = run_request(call), *charts = json_array(), *saved = json_array();
     struct run state = {.is_json = option_flag(call, "json"), .charts = charts};

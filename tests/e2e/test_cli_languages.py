@@ -23,7 +23,7 @@ def test_bash_takes_uploads_and_input_and_its_files_are_fetched(user):
     ("arguments", "exit_code", "status"),
     [
         (["-c", "true"], 0, "ok"),
-        (["-c", "false"], 1, "error"),
+        (["-c", "exit 3"], 1, "error"),
         (["--timeout-ms", "300", "-c", "sleep 60"], 124, "timeout"),
     ],
 )
@@ -52,6 +52,10 @@ def test_an_unknown_language_is_refused_before_the_upload(user):
         too_large.truncate(1 << 30)
     done = user.run("run", "-p", "small", "-l", "cobol", "-u", "data/big", "-c", "1", status=2)
     assert done.stderr == 'agentctl: Paddock runs python and bash, not "cobol"\n'
+
+
+def test_allowed_imports_are_refused_where_they_would_limit_nothing(user):
+    assert "only Python" in bash(user, "--allowed-imports", "math", "-c", "true", status=2).stderr
 
 
 def test_an_extension_chooses_no_language(user):
