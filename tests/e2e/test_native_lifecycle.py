@@ -67,6 +67,7 @@ def test_a_resume_gives_the_first_ttl_again_unless_it_names_another(daemon):
         for fields, ttl_s in (({"ttl_s": 200}, 200), ({}, 600)):
             assert seconds_left(change(session, "pause")) > 700
             assert ttl_s - 60 < seconds_left(change(session, "resume", **fields)) <= ttl_s
+        assert seconds_left(change(session, "resume", ttl_s=1)) > 500
 
 
 def test_auto_pause_and_a_limit_on_pauses(daemon):

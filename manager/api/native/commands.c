@@ -79,8 +79,10 @@ static void reply_done(const struct shell_result *result, const struct error *er
 {
     scoped_free struct follower *follower = arg;
 
-    if (!api_refused(follower->request, err))
+    if (result)
         http_reply_json(follower->request, 200, result_describe(result, true));
+    else
+        http_reply_error(follower->request, err);
 }
 
 static const struct shell_handler *handler_for(const struct http_request *request,

@@ -108,7 +108,7 @@ static bool resume_start(struct http_request *request, struct session *session, 
     if (!ttl_read(request, &ttl_ms, err))
         return false;
     if (ttl_ms)
-        return session_extend(session, api_caller(request), ttl_ms, session_shown, request, err);
+        return session_keep_for(session, api_caller(request), ttl_ms, session_shown, request, err);
     return session_resume(session, api_caller(request), session_shown, request, err);
 }
 
