@@ -26,7 +26,7 @@ static const struct entry exit_statuses[] = {
     {"3", "The key or the request was refused"},
     {"4", "Not found, ended or in use"},
     {"5", "A limit or a quota was reached"},
-    {"6", "The daemon, Docker or the model is unavailable"},
+    {"6", "The daemon, its engine or the model is unavailable"},
     {"124, 137, 139", "The code timed out, ran out of memory, or crashed"},
     {"130", "Interrupted"},
 };

@@ -124,7 +124,7 @@ static bool doctor(struct invocation *call, struct error *err)
 
 const struct command doctor_command = {
     .name = "doctor",
-    .summary = "Check Docker, the image, the daemon and your key, and say how to fix each",
+    .summary = "Check the engine, the image, the daemon and your key, and say how to fix each",
     .details =
         "With --deep it also leases a sandbox and runs into each limit and guard from inside. "
         "That takes a few seconds, and for a moment all of the policy's memory.",

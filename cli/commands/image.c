@@ -14,11 +14,10 @@ static bool image_build(struct invocation *call, struct error *err)
     size_t count = 3;
 
     if (!script || !guest)
-        return error_set(
-            err, ERR_NOT_FOUND,
-            "this agentctl came without %s; install the whole of Paddock on the Docker "
-            "host, or run scripts/build in a checkout",
-            script ? "libexec/paddock-guest" : "the image's sources");
+        return error_set(err, ERR_NOT_FOUND,
+                         "this agentctl came without %s; install the whole of Paddock on the "
+                         "engine's host, or run scripts/build in a checkout",
+                         script ? "libexec/paddock-guest" : "the image's sources");
     if (!engine_chosen()->prepare_image_build(err))
         return false;
     for (const struct option_spec *option = call->command->options; option->name; option++) {
@@ -36,8 +35,9 @@ static bool image_build(struct invocation *call, struct error *err)
 const struct command image_build_command = {
     .name = "image build",
     .summary = "Build the sandbox image, with a team's own packages if you like",
-    .details = "Run it on the Docker host. It needs no registry, and reuses what has not changed. "
-               "Then name the image in a policy.",
+    .details =
+        "Run it on the engine's host. It needs no registry, and reuses what has not changed. "
+        "Then name the image in a policy.",
     .example = "agentctl image build --requirements team.txt --tag team/python:1",
     .options = {{"tag", "NAME", "The image's name", OPTION_TEXT, 0},
                 {"requirements", "FILE", "Extra packages, in pip's format", OPTION_TEXT, 0},

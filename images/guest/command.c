@@ -293,8 +293,10 @@ void request_command_start(struct stream *stream, json_t *request)
         stream_fail(stream, "conflict", "the sandbox is paused; resume it first");
         return;
     }
-    if (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode)) {
-        stream_fail(stream, "invalid_request", "the folder %.512s does not exist", folder);
+    bool exists = stat(folder, &status) == 0;
+    if (!exists || !S_ISDIR(status.st_mode)) {
+        stream_fail(stream, "invalid_request", "the folder %.512s %s", folder,
+                    exists ? "is a file" : "does not exist");
         return;
     }
     struct command *command = xcalloc(1, sizeof *command);
@@ -424,7 +426,8 @@ void request_command_input(struct stream *stream, json_t *request)
         inlet_feed(&command->input, stream, request);
     else if (command)
         stream_fail(stream, "conflict",
-                    "the command's standard input is closed; start it with stdin enabled");
+                    "the command's standard input is closed; start it with stdin enabled, which "
+                    "is accepts_input in the native API");
 }
 
 void request_command_resize(struct stream *stream, json_t *request)

@@ -21,14 +21,14 @@ static void download_abandoned(void *arg)
     operation_cancel(download->operation);
 }
 
-/* `length` is -1 if it is unknown. */
-static void download_begin(struct download *download, const char *content_type, int64_t length)
+/* `length` is -1 if it is unknown. False if the download is gone. */
+static bool download_begin(struct download *download, const char *content_type, int64_t length)
 {
     download->left = length < 0 ? INT64_MAX : length;
     /* The guest sends a window's worth unasked, so to wait for room is to start again. */
     if (!http_stream_reserve(download->request, MIN(download->left, WIRE_WINDOW))) {
         download_abandoned(download);
-        return;
+        return false;
     }
     http_set_header(download->request, "Content-Disposition", "attachment");
     http_stream_begin(download->request, 200,
@@ -36,6 +36,7 @@ static void download_begin(struct download *download, const char *content_type, 
                                             .length = length,
                                             .sent = download_sent,
                                             .arg = download});
+    return true;
 }
 
 static void file_described(const struct file_entry *entry, void *arg)
@@ -46,14 +47,6 @@ static void file_described(const struct file_entry *entry, void *arg)
         download_begin(download, "application/octet-stream", entry->size);
 }
 
-static void folder_described(const struct file_entry *entry, void *arg)
-{
-    struct download *download = arg;
-
-    if (!http_stream_has_begun(download->request))
-        download_begin(download, "application/x-tar", -1);
-}
-
 static void download_data(bool is_stderr, const char *bytes, size_t size, void *arg)
 {
     struct download *download = arg;
@@ -62,6 +55,16 @@ static void download_data(bool is_stderr, const char *bytes, size_t size, void *
     download->left -= (int64_t)size;
     if (size > 0)
         http_stream_write(download->request, bytes, size);
+}
+
+/* The reply begins only with the first bytes, so that an early failure can still name its cause. */
+static void archive_data(bool is_stderr, const char *bytes, size_t size, void *arg)
+{
+    struct download *download = arg;
+
+    if (http_stream_has_begun(download->request) ||
+        download_begin(download, "application/x-tar", -1))
+        download_data(is_stderr, bytes, size, download);
 }
 
 static void download_done(const struct error *err, void *arg)
@@ -114,7 +117,7 @@ static void archive_missing(struct http_request *request)
 
 void api_download_archive(struct http_request *request, const struct file_request *folder)
 {
-    static const struct download_handler handler = {folder_described, download_data, download_done};
+    static const struct download_handler handler = {.output = archive_data, .done = download_done};
     struct download *download = download_new(request, archive_missing);
     struct error err;
 

@@ -40,7 +40,12 @@ static void session_expire(struct session *session)
         scoped_free char *message = xasprintf("it reached its policy's lifetime of %s",
                                               duration_text(session->limits.lifetime_ms).text);
         session_finish(session, END_LIFETIME, message, NULL);
-    } else if (session->deadlines.rule == PAUSE_AT_TTL && !session_is_paused(session)) {
+    } else if (session_is_paused(session)) {
+        scoped_free char *message =
+            xasprintf("it was paused for %s, the limit that it was given",
+                      duration_text(session->deadlines.pause_limit_ms).text);
+        session_finish(session, END_EXPIRED, message, NULL);
+    } else if (session->deadlines.rule == PAUSE_AT_TTL) {
         deadlines_pause(session);
         session_audit(session, NULL, "session.pause", "ok", NULL);
         session_save(session, NULL, NULL);

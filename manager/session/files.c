@@ -60,7 +60,8 @@ static void download_describe(const struct receiver *to, const json_t *event)
     scoped_arena arena = {0};
     struct file_entry entry = reply_file_entry(event, &arena);
 
-    to->download->described(&entry, to->arg);
+    if (to->download->described)
+        to->download->described(&entry, to->arg);
 }
 
 static void download_deliver(const struct receiver *to, struct answer *answer,

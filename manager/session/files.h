@@ -20,7 +20,7 @@ typedef void file_listing_fn(const struct file_listing *listing, const struct er
 typedef void file_contents_fn(const struct span *contents, const struct error *err, void *arg);
 
 struct download_handler {
-    void (*described)(const struct file_entry *entry, void *arg); /* before any output */
+    void (*described)(const struct file_entry *entry, void *arg); /* optional; before any output */
     operation_output_fn *output;
     operation_done_fn *done;
 };

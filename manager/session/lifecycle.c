@@ -95,7 +95,11 @@ bool session_prepare_use(struct session *session, const struct caller *caller, s
 bool session_pause(struct session *session, const struct caller *caller, session_done_fn *done,
                    void *arg, struct error *err)
 {
-    if (!can_change(session, caller, err) || !is_running_and_reachable(session, err))
+    if (!can_change(session, caller, err))
+        return false;
+    if (session_is_paused(session))
+        return error_set(err, ERR_CONFLICT, "session %s is paused already", session->id);
+    if (!is_running_and_reachable(session, err))
         return false;
     session_audit(session, caller->key_id, "session.pause", "ok", NULL);
     deadlines_pause(session);

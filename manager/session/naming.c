@@ -62,9 +62,9 @@ static const char *differing_option(const struct session *session,
         return "labels";
     if (options->env && !equal(env_digest(session, options->env).text, session->env_digest.text))
         return "env";
-    if (options->pause_on_expiry && deadlines->rule != PAUSE_AT_TTL)
+    if (options->states_pause && options->pause_on_expiry != (deadlines->rule == PAUSE_AT_TTL))
         return "auto_pause";
-    if (options->wakes_on_use && !deadlines->wakes_on_use)
+    if (options->states_wake && options->wakes_on_use != deadlines->wakes_on_use)
         return "auto_resume";
     if (options->pause_limit_ms && options->pause_limit_ms != deadlines->pause_limit_ms)
         return "pause_limit_s";

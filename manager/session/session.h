@@ -81,18 +81,19 @@ bool sessions_ready(struct sessions *sessions, struct error *err);
 /* Everything may be zero or NULL, and is read only during the call. */
 struct session_options {
     const char *policy;
-    const char *policy_alias;     /* what its creator called that, to be shown back to it */
-    struct tightening tightening; /* with a ttl, it is not ended for being idle */
-    json_t *env, *labels;         /* objects of strings */
-    const char *idempotency_key;  /* the same key gives the same session */
-    const char *name, *user;      /* the same two give the same session, while it lives */
-    const char *client;           /* see clients.h */
-    bool one_shot;                /* see run.h */
-    bool pause_on_expiry;         /* at the end of its ttl, pause it and do not end it */
-    bool wakes_on_use;            /* otherwise, to use it while it is paused is an ERR_CONFLICT */
-    int64_t resume_ttl_ms;        /* see session_resume(); by default, its first ttl */
-    int64_t pause_limit_ms;       /* see session_limit_pauses() */
-    bool issues_token;            /* its creator will be given one: see tokens.h */
+    const char *policy_alias;       /* what its creator called that, to be shown back to it */
+    struct tightening tightening;   /* with a ttl, it is not ended for being idle */
+    json_t *env, *labels;           /* objects of strings */
+    const char *idempotency_key;    /* the same key gives the same session */
+    const char *name, *user;        /* the same two give the same session, while it lives */
+    const char *client;             /* see clients.h */
+    bool one_shot;                  /* see run.h */
+    bool pause_on_expiry;           /* at the end of its ttl, pause it and do not end it */
+    bool wakes_on_use;              /* otherwise, to use it while it is paused is an ERR_CONFLICT */
+    bool states_pause, states_wake; /* the two above were given, so even false must match */
+    int64_t resume_ttl_ms;          /* see session_resume(); by default, its first ttl */
+    int64_t pause_limit_ms;         /* see session_limit_pauses() */
+    bool issues_token;              /* its creator will be given one: see tokens.h */
 };
 
 /* Runs once. `session` is NULL when `err` is set. */

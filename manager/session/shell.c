@@ -11,7 +11,7 @@ struct shell_watch {
     const struct shell_handler *handler;
     void *arg;
 
-    bool is_starter, has_begun, missed_output;
+    bool is_starter, is_foreground, has_begun, missed_output;
     struct evbuffer *input; /* until the command has begun; or NULL */
     bool closes_input;
 
@@ -130,7 +130,10 @@ static void command_ended(const struct command_exit *exit, const struct error *e
 
     watch->operation = NULL;
     if (err) {
-        watch_fail(watch, err);
+        struct error failure = *err;
+        if (watch->is_foreground && watch->has_begun && err->kind == ERR_UNAVAILABLE)
+            error_prefix(&failure, "the command was cut off, and will be killed if it still runs");
+        watch_fail(watch, &failure);
         return;
     }
     struct shell_result result = {.exit = *exit, .truncated = watch->missed_output};
@@ -200,6 +203,7 @@ struct shell_watch *shell_start(struct session *session, const struct caller *ca
     if (!process.timeout_ms && !command->in_background)
         process.timeout_ms = session->limits.execution_ms;
     watch->is_starter = true;
+    watch->is_foreground = !command->in_background;
     watch->closes_input = !command->accepts_input;
     if (command->input.size > 0) {
         watch->input = evbuffer_new();

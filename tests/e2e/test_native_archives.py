@@ -59,6 +59,13 @@ def test_a_refused_tar_changes_nothing(small):
     assert files_in(small.http.get(f"{small.url}/archives")) == {}
 
 
+def test_an_unreadable_file_is_named_before_the_tar_begins(small):
+    small.put("a", bytes(300_000))
+    small.put("z/secret", b"1")
+    small.printed("import os; os.chmod('z/secret', 0)")
+    assert "z/secret" in refusal(small.http.get(f"{small.url}/archives"), 403)
+
+
 def test_only_a_folder_of_the_workspace_is_packed(small):
     small.put("file", b"1")
     assert "folder" in refusal(small.http.get(f"{small.url}/archives/file"), 400)

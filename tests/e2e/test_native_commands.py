@@ -1,5 +1,7 @@
 """Commands, through the native API."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from e2b_fixtures import b64
 from harness import events_of, eventually, policy, refusal
@@ -106,6 +108,8 @@ def test_input_in_parts_and_signals(shell):
     assert shell.http.get(url).json()["stdout"] == "abc"
     for query, code in (("", 137), ("?signal=15", 143)):
         url = start(shell, "sleep 60")
+        in_the_body = shell.http.request("DELETE", url, json={"signal": 15})
+        assert "?signal=15" in refusal(in_the_body, 400)
         assert shell.http.delete(url + query).status_code == 204
         assert shell.http.get(url).json()["exit_code"] == code
 
@@ -117,6 +121,7 @@ def test_input_in_parts_and_signals(shell):
         ({"command": "a\0b"}, 400, "NUL"),
         ({"cwd": "/tmp"}, 400, 'unknown field "cwd"'),
         ({"folder": "nowhere"}, 400, "does not exist"),
+        ({"folder": "/etc/passwd"}, 400, "is a file"),
         ({"timeout_ms": 10**9}, 400, "limit"),
         ({"accepts_input": True}, 400, "add background"),
         ({"stdin": "x" * (2**20 + 1)}, 413, "upload more as a file"),
@@ -144,3 +149,15 @@ def test_only_the_background_outlasts_a_cell_s_limit_and_a_restart(start_daemon)
     assert session.http.get(url).json()["stdout"] == "before\nafter\n"
     audited = daemon.http.get("/api/v1/admin/audit?action=command.start").json()["events"]
     assert len(audited) == 2
+
+
+def test_one_in_the_foreground_is_told_that_a_restart_kills_it(start_daemon):
+    daemon = start_daemon()
+    session = daemon.open()
+    with ThreadPoolExecutor() as threads:
+        reply = threads.submit(submit, session, "sleep 60")
+        eventually(lambda: running(session), "it to begin")
+        daemon.stop()
+        assert "will be killed" in refusal(reply.result(), 503)
+    daemon.start(ready=False)
+    eventually(lambda: not running(session), "it to be killed", timeout=20)

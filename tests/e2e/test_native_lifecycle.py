@@ -74,6 +74,7 @@ def test_auto_pause_and_a_limit_on_pauses(daemon):
     with daemon.open(policy="small", ttl_s=1, auto_pause=True, pause_limit_s=3) as session:
         eventually(lambda: session.describe()["state"] == "paused", "it to pause")
         assert eventually(lambda: session.describe()["ended"], "its end")["reason"] == "expired"
+        assert "paused for 3" in session.describe()["ended"]["message"]
     assert "ttl_s" in refusal(daemon.http.post(SESSIONS, json={"auto_pause": True}), 400)
 
 
@@ -132,6 +133,9 @@ def test_a_name_with_other_options_is_a_conflict(daemon):
         for option, value in others.items():
             reply = daemon.http.post(SESSIONS, json={**first, option: value})
             assert f"another value of {option};" in refusal(reply, 409)
+    with daemon.open(**first, auto_pause=True, auto_resume=True):
+        for option in ("auto_pause", "auto_resume"):
+            assert option in refusal(daemon.http.post(SESSIONS, json={**first, option: False}), 409)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """Writes a folder to standard output as a tar. After a failure, the tar has no end mark."""
 
+import functools
 import os
 import stat
 import tarfile
+from collections.abc import Callable
 
 from .guest import Refusal, quoted
 from .mounts import mount_points
@@ -12,26 +14,45 @@ CHUNK = 64 << 10
 
 
 def pack(folder: str) -> None:
-    mounts = mount_points()
-    waiting = [""]
+    # Once the tar has begun, a client can only be cut off, so look for an unreadable file first.
+    _walk(folder, _check)
     with (
         open(1, "wb") as output,
         tarfile.open(fileobj=output, mode="w|", bufsize=CHUNK, stream=True) as archive,  # type: ignore[call-overload]
     ):
-        while waiting:
-            name = waiting.pop()
-            path = os.path.join(folder, name)
-            try:
-                if name and (path in mounts or not _add(archive, path, name)):
-                    continue
-                inside = sorted(os.listdir(path), reverse=True)
-            except FileNotFoundError:
-                continue  # it was removed after its folder was listed
-            except OSError as error:
-                raise _refusal(error, path) from None
-            waiting += [
-                os.path.join(name, each) for each in inside if not each.startswith(UPLOAD_PREFIX)
-            ]
+        _walk(folder, functools.partial(_add, archive))
+
+
+def _walk(folder: str, visit: Callable[[str, str], bool]) -> None:
+    """`visit` gets each path and its name in the tar, and says whether it is a folder."""
+    mounts = mount_points()
+    waiting = [""]
+    while waiting:
+        name = waiting.pop()
+        path = os.path.join(folder, name)
+        try:
+            if name and (path in mounts or not visit(path, name)):
+                continue
+            inside = sorted(os.listdir(path), reverse=True)
+        except FileNotFoundError:
+            continue  # it was removed after its folder was listed
+        except OSError as error:
+            raise _refusal(error, path) from None
+        waiting += [
+            os.path.join(name, each) for each in inside if not each.startswith(UPLOAD_PREFIX)
+        ]
+
+
+def _open(path: str) -> int:
+    # By now the name may be a link or a FIFO.
+    return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+
+
+def _check(path: str, name: str) -> bool:
+    mode = os.lstat(path).st_mode
+    if stat.S_ISREG(mode):
+        os.close(_open(path))
+    return stat.S_ISDIR(mode)
 
 
 def _add(archive: tarfile.TarFile, path: str, name: str) -> bool:
@@ -42,8 +63,7 @@ def _add(archive: tarfile.TarFile, path: str, name: str) -> bool:
     member = archive.gettarinfo(path, name)
     member.mtime = int(member.mtime)  # a fraction would cost each member a second header
     if member.isreg():
-        # By now the name may be a link or a FIFO.
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as contents:
+        with open(_open(path), "rb") as contents:
             archive.addfile(member, contents)
     else:
         archive.addfile(member)

@@ -58,7 +58,9 @@ class Staging:
 
     def add(self, archive: tarfile.TarFile, member: tarfile.TarInfo) -> None:
         if not (member.isreg() or member.isdir() or member.issym() or member.islnk()):
-            why = "is a device or a FIFO; leave it out, as only files, folders and links are taken"
+            why = (
+                "is a device, FIFO or label; leave it out: only files, folders and links are taken"
+            )
             raise _refused("invalid_request", member.name, why)
         try:
             self._spend(member, ENTRY_COST)

@@ -222,7 +222,9 @@ void native_command_signal(struct http_request *request)
 
     if (!command_of(request, &which))
         return;
-    if (query_number(request, "signal", 1, SIGSYS, &signal, &err))
+    if (http_body_length(request) != 0) /* to ignore it would turn a gentle signal into a kill */
+        error_set(&err, ERR_INVALID, "this takes no body; give a signal's number as in ?signal=15");
+    else if (query_number(request, "signal", 1, SIGSYS, &signal, &err))
         operation = command_signal(&which, (int)signal, api_reply_no_content, request, &err);
     api_await(request, operation, &err);
 }

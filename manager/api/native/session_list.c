@@ -32,7 +32,8 @@ static bool state_read(const char *state, struct session_filter *filter, struct 
     filter->paused = live || equal(state, "paused");
     filter->ended = all || equal(state, "ended");
     return filter->running || filter->paused || filter->ended ||
-           error_set(err, ERR_INVALID, "state must be live, ended or all, or running or paused");
+           error_set(err, ERR_INVALID,
+                     "state must be live, ended or all, or running or paused; give it once");
 }
 
 static bool filter_read(const struct http_request *request, struct session_filter *filter,

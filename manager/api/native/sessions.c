@@ -39,6 +39,8 @@ static bool options_read(struct http_request *request, struct session_options *o
         "name",   "user",  "auto_pause", "auto_resume",     "pause_limit_s", NULL};
     json_t *body = http_json(request);
 
+    options->states_pause = json_is_boolean(json_object_get(body, "auto_pause"));
+    options->states_wake = json_is_boolean(json_object_get(body, "auto_resume"));
     return fields_known(body, names, err) && native_session_options(request, options, err) &&
            seconds_read(body, "ttl_s", &options->tightening.ttl_ms, err) &&
            field_json(body, "labels", JSON_OBJECT, &options->labels, err) &&
