@@ -48,6 +48,21 @@ static void run_take_result(const json_t *bundle, void *arg)
     }
 }
 
+/* Bash would take the carriage returns of a script saved on Windows for part of its words. */
+static void line_ends_convert(char *script)
+{
+    const char *first_end = strchr(script, '\n');
+    char *kept = script;
+
+    if (!first_end || first_end == script || first_end[-1] != '\r')
+        return;
+    for (const char *at = script; *at; at++) {
+        if (!starts_with(at, "\r\n"))
+            *kept++ = *at;
+    }
+    *kept = '\0';
+}
+
 static char *run_code(const struct invocation *call, struct error *err)
 {
     const char *code = option_text(call, "code");
@@ -57,7 +72,12 @@ static char *run_code(const struct invocation *call, struct error *err)
                   "give the code once: as FILE, as - for standard input, or with -c");
         return NULL;
     }
-    return code ? xstrdup(code) : operand_read_text(call->operands[0], err);
+    if (code)
+        return xstrdup(code);
+    char *script = operand_read_text(call->operands[0], err);
+    if (script && option_text(call, "language"))
+        line_ends_convert(script);
+    return script;
 }
 
 static bool run_check_options(const struct invocation *call, struct error *err)

@@ -19,6 +19,11 @@ def test_bash_takes_uploads_and_input_and_its_files_are_fetched(user):
     assert done.stderr == "note\nSaved got/both.txt\n"
 
 
+def test_a_script_saved_on_windows_runs_as_a_clean_one(user):
+    script = '\ufeff#!/bin/bash\nn=é\nif true; then\n  echo "[$n]"\nfi\n'
+    assert bash(user, user.write("s.sh", script.replace("\n", "\r\n"))).stdout == "[é]\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "exit_code", "status"),
     [
