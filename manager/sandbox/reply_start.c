@@ -34,6 +34,15 @@ bool reply_read_languages(const json_t *list, struct languages *languages, struc
     return true;
 }
 
+json_t *languages_describe(const struct languages *languages)
+{
+    json_t *names = json_array();
+
+    for (size_t i = 0; i < languages->count; i++)
+        json_array_append_new(names, json_string(languages->names[i]));
+    return names;
+}
+
 static void problem_copy(char problem[PROBLEM_SIZE], const json_t *kernel, const char *key)
 {
     copy_text(problem, PROBLEM_SIZE, json_get_text(kernel, key, ""));

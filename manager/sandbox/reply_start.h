@@ -25,3 +25,6 @@ bool reply_read_start(const json_t *reply, struct sandbox_baseline *baseline, st
 
 /* Reads a list of names. NULL, from a guest that is too old to send one, means python and bash. */
 bool reply_read_languages(const json_t *list, struct languages *languages, struct error *err);
+
+/* The reverse: a new list of the names. */
+json_t *languages_describe(const struct languages *languages);

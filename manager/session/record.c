@@ -97,7 +97,7 @@ static void field_load(const struct stored_field *field, const json_t *record,
         copy_text(place, field->size, text ? text : "");
         break;
     case FIELD_STRING:
-        *(char **)place = text ? xstrdup(text) : NULL;
+        *(char **)place = xstrdup_or_null(text);
         break;
     case FIELD_INTEGER:
         *(int64_t *)place = json_integer_value(value);
@@ -111,23 +111,6 @@ static void field_load(const struct stored_field *field, const json_t *record,
     default:
         *(json_t **)place = json_is_null(value) ? NULL : json_incref(value);
     }
-}
-
-static json_t *languages_store(const struct languages *languages)
-{
-    json_t *names = json_array();
-
-    for (size_t i = 0; i < languages->count; i++)
-        json_array_append_new(names, json_string(languages->names[i]));
-    return names;
-}
-
-static void languages_load(struct languages *languages, const json_t *names)
-{
-    languages->count = MIN(json_array_size(names), COUNT_OF(languages->names));
-    for (size_t i = 0; i < languages->count; i++)
-        copy_text(languages->names[i], sizeof languages->names[i],
-                  span_of_json(json_array_get(names, i)).bytes);
 }
 
 static json_t *usage_store(const struct usage_history *history)
@@ -174,7 +157,7 @@ static json_t *record_make(const struct session *session)
     json_t *record = JSON_OBJECT_OF({
         {"state", json_string(session_state_names[state_to_store(session)])},
         {"limits", limits_describe(&session->limits)},
-        {"languages", languages_store(&session->languages)},
+        {"languages", languages_describe(&session->languages)},
         {"usage", usage_store(&session->usage)},
     });
 
@@ -188,11 +171,12 @@ static json_t *record_make(const struct session *session)
 struct session *session_load(struct sessions *sessions, const json_t *record)
 {
     struct session *session = session_new(sessions, json_get_text(record, "id", ""));
+    struct error ignored; /* the languages passed the same check before they were stored */
 
     session->state = name_index(session_state_names, SESSION_STATE_COUNT,
                                 json_get_text(record, "state", NULL), SESSION_RUNNING);
     session->limits = limits_from_description(json_object_get(record, "limits"));
-    languages_load(&session->languages, json_object_get(record, "languages"));
+    reply_read_languages(json_object_get(record, "languages"), &session->languages, &ignored);
     usage_load(&session->usage, json_object_get(record, "usage"));
     for (size_t i = 0; i < COUNT_OF(stored_fields); i++)
         field_load(&stored_fields[i], record, session);

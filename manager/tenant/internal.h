@@ -47,4 +47,3 @@ void keys_free(struct tenants *tenants);
 
 bool ledger_start(struct tenants *tenants, struct event_base *base, struct error *err);
 void ledger_stop(struct tenants *tenants);
-void ledger_save(struct tenants *tenants, struct account *account);

@@ -45,6 +45,25 @@ static json_t *day_text(int64_t day)
     return json_stringn(time_text(day * DAY_MS).text, strlen("YYYY-MM-DD"));
 }
 
+static void ledger_save(struct tenants *tenants, struct account *account)
+{
+    static const struct usage nothing;
+    const struct usage *usage = &account->unsaved;
+
+    if (memcmp(usage, &nothing, sizeof nothing) == 0)
+        return;
+    store_submit(tenants->store, USAGE_ADD,
+                 json_pack("{s:o,s:s,s:I,s:I,s:I,s:I,s:I,s:I,s:I}", "day", day_text(account->day),
+                           "tenant", account->tenant, "sessions", (json_int_t)usage->sessions,
+                           "executions", (json_int_t)usage->executions, "execution_ms",
+                           (json_int_t)usage->execution_ms, "session_ms",
+                           (json_int_t)usage->session_ms, "cpu_ms", (json_int_t)usage->cpu_ms,
+                           "uploaded_bytes", (json_int_t)usage->uploaded_bytes, "downloaded_bytes",
+                           (json_int_t)usage->downloaded_bytes),
+                 NULL, NULL);
+    account->unsaved = nothing;
+}
+
 struct account *account_for(struct tenants *tenants, const char *tenant)
 {
     int64_t today = wall_ms() / DAY_MS;
@@ -81,25 +100,6 @@ void usage_add(struct tenants *tenants, const char *tenant, const struct usage *
     total->uploaded_bytes += usage->uploaded_bytes;
     total->downloaded_bytes += usage->downloaded_bytes;
     account->cpu_ms_today += usage->cpu_ms;
-}
-
-void ledger_save(struct tenants *tenants, struct account *account)
-{
-    static const struct usage nothing;
-    const struct usage *usage = &account->unsaved;
-
-    if (memcmp(usage, &nothing, sizeof nothing) == 0)
-        return;
-    store_submit(tenants->store, USAGE_ADD,
-                 json_pack("{s:o,s:s,s:I,s:I,s:I,s:I,s:I,s:I,s:I}", "day", day_text(account->day),
-                           "tenant", account->tenant, "sessions", (json_int_t)usage->sessions,
-                           "executions", (json_int_t)usage->executions, "execution_ms",
-                           (json_int_t)usage->execution_ms, "session_ms",
-                           (json_int_t)usage->session_ms, "cpu_ms", (json_int_t)usage->cpu_ms,
-                           "uploaded_bytes", (json_int_t)usage->uploaded_bytes, "downloaded_bytes",
-                           (json_int_t)usage->downloaded_bytes),
-                 NULL, NULL);
-    account->unsaved = nothing;
 }
 
 static void accounts_save(struct tenants *tenants)

@@ -12,15 +12,6 @@ static json_t *ending_describe(const struct session_info *session)
     });
 }
 
-static json_t *languages_describe(const struct languages *languages)
-{
-    json_t *names = json_array();
-
-    for (size_t i = 0; i < languages->count; i++)
-        json_array_append_new(names, json_string(languages->names[i]));
-    return names;
-}
-
 json_t *native_session_describe(const struct session_info *session)
 {
     int64_t pause_limit_s = session->pause_limit_ms / 1000;
