@@ -6,16 +6,7 @@ from pathlib import Path
 import pytest
 
 CASES = Path(__file__).with_name("describe_cases.py")
-SET_UP = """
-import json, pathlib, describe_cases
-from paddock_describe.description import describe
-
-def examine(name, content=None):
-    if content is not None:
-        pathlib.Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    description = describe(name)
-    return {**description, "read": describe_cases.read(description)}
-"""
+SET_UP = "import json, describe_cases; from describe_cases import *"
 
 
 @pytest.fixture
@@ -32,14 +23,61 @@ def evaluate(session):
 
 
 def test_every_way_of_saving_a_table_reads_as_that_table(evaluate):
-    clean = evaluate("describe_cases.CLEAN")
-    found = evaluate("{n: examine(n, c) for n, c in describe_cases.same_table().items()}")
+    clean = evaluate("CLEAN")
+    found = evaluate("{n: examine(n, c) for n, c in same_table().items()}")
     assert {name: each["read"] for name, each in found.items()} == dict.fromkeys(found, clean)
     for name, each in found.items():
         table = each["tables"][-1]
         assert (table["rows"], table["sample"]) == (3, clean), name
-        assert [column["nulls"] for column in table["columns"]] == [0, 0, 0, 1], name
     assert [table["name"] for table in found["cover.xlsx"]["tables"]] == ["Cover", "Q1"]
+    assert "'notes.txt' (5 bytes): text" in found["several.zip"]["text"]
+
+
+def test_a_clean_table_comes_back_with_every_row_and_value(evaluate):
+    assert evaluate("harmed(range(200))") == []
+
+
+@pytest.mark.parametrize("library", ["sqlite3", "duckdb"])
+def test_a_database_gives_its_tables_and_keys_and_is_not_changed(evaluate, library):
+    found = evaluate(f"examine('a.db', content := shop({library}.connect))")
+    rows = {table["name"]: table["rows"] for table in found["tables"]}
+    assert rows == {"client": 2, 'an "order"': 0, "big": 1001**2}
+    assert "PRIMARY KEY(id)" in found["text"]
+    assert "FOREIGN KEY (client) REFERENCES client(id)" in found["text"]
+    assert evaluate("[path.read_bytes() == content for path in Path().glob('a.db*')]") == [True]
+
+
+def test_every_table_is_listed_under_its_own_name(evaluate):
+    for content in ["sheets([['a'], [1]], 30)", "json.dumps({n: [{'a': n}] for n in range(30)})"]:
+        found = evaluate(f"examine('many', {content})")
+        assert len({table["name"] for table in found["tables"]}) == 30
+        assert all(repr(table["name"]) in found["text"][:1500] for table in found["tables"])
+    found = evaluate("examine('a.pdf', pdf([['n', 'm'], *([n, 'x'] for n in range(100, 200))]))")
+    assert [row["n"] for row in found["read"]] == list(range(100, 200))
+
+
+def test_what_a_workbook_does_not_show_is_reported(evaluate):
+    rows = [["a", "b", "twice"], [1, 5, "=A2*2"], [2, 6, "=A3*2"], [3, 9, "=A4*2"]]
+    found = evaluate(f"examine('a.xlsx', sheets({rows}, hide=True))")
+    assert len(found["read"]) == 3
+    assert "Hidden rows are included; without them: `df.drop(index=[1])`" in found["text"]
+    assert "Hidden columns are included: 'b'" in found["text"]
+    assert "'twice' holds 3 formulas with no saved value" in found["text"]
+    for engine in ("xlsxwriter", "odf"):
+        write = (
+            f"lambda name: pd.DataFrame({rows[1:]}).to_excel(open(name, 'wb'), engine={engine!r})"
+        )
+        has_formulas = "no saved value" in evaluate(f"examine('a', written({write}))")["text"]
+        assert has_formulas == (engine == "xlsxwriter")  # pandas gives odf only their text
+
+
+def test_labels_replace_codes_only_if_each_code_has_one(evaluate):
+    for labels, values in [({1: "low", 9: "high"}, ["low", "high"]), ({9: "refused"}, [1, 9])]:
+        options = f"column_labels=['Your age'], variable_value_labels={{'a': {labels}}}"
+        write = f"lambda name: pyreadstat.write_sav(pd.DataFrame({{'a': [1, 9]}}), name, {options})"
+        found = evaluate(f"examine('a.sav', written({write}))")
+        assert [row["a"] for row in found["read"]] == values
+        assert "Your age" in found["text"] and labels[9] in found["text"]
 
 
 def test_the_encoding_is_judged_on_the_whole_file(evaluate):
@@ -56,12 +94,39 @@ def test_the_encoding_is_judged_on_the_whole_file(evaluate):
         content = ("id,city\n" + "1,Paris\n" * 500 + f"2,{word}\n").encode(encoding)
         found = evaluate(f"examine('a.csv', {content!r})")
         assert found["read"][-1] == {"id": 2, "city": word}
-        assert encoding in found["text"]
+        assert "is not UTF-8" in found["text"]
+    too_few_letters = evaluate("examine('a.csv', GERMAN.encode('cp1252'))")
+    assert (
+        too_few_letters["notes"][0].startswith("Ambiguous") and "cp1252" in too_few_letters["text"]
+    )
 
 
 # The file, the values of its column `a`, and what a note must say.
 DOUBTS = [
-    ("a,b\n01/02/2024,1\n03/04/2024,2\n", ["2024-01-02", "2024-03-04"], "day first and month"),
+    ("a,b\n01/02/2024,1\n03/04/2024,2\n", ["01/02/2024", "03/04/2024"], "day first and month"),
+    ("a;b\n01.02.2024;1\n", ["2024-02-01"], "For month first"),
+    ("a,b\n19/07/48,x\n", ["19/07/48"], "gives no century"),
+    ("a,b\n14-08-17,x\n", ["14-08-17"], "may be a code"),
+    ("a,b\n2.1,x\n2.10,y\n", ["2.1", "2.10"], "may be different codes"),
+    ("a,b\n10.100.200.100,x\n", ["10.100.200.100"], "addresses"),
+    ('a,b\n"2,5",x\n4,y\n', ["2,5", "4"], "may be lists"),
+    ("a,b\n3m,x\n80000,y\n", ["3m", "80000"], "only some values have 'm'"),
+    ("a,b\n x,1\nyy y,2\n", [" x", "yy y"], "spaces around 1 value"),
+    ("a,b\nx,NA\nNA,2\n", ["x", None], ""),
+    ("a,b\nx,4\ny,7\nTotal,12\n", ["x", "y", "Total"], "`df.drop(index=[2])`"),
+    ("a,b\nx,4\ny,7\nTotal,11\n", ["x", "y"], "totals that add up"),
+    ("a,b,c\nx,1,9\ny,2,4\nz,1,5\n,4,6\n", ["x", "y", "z", None], ""),
+    (
+        "a,b,c\nF,x,1\nM,x,2\nTotal,x,3\nF,y,2\nM,y,2\nTotal,y,4\n",
+        ["F", "M", "Total"] * 2,
+        "2 rows may",
+    ),
+    ("a,b,c\n#7,x,1\n#8,y,2\n#9,,\n", ["#7", "#8", "#9"], ""),
+    ("a,b,c\nx,low,low\ny,1,2\nz,3,5\nw,4,4\n", ["x", "y", "z", "w"], "Top rows, as in the file"),
+    ("a,b\nx,1\ny,2\n\nz,sick\nw,3\n", ["x", "y", "z", "w"], "may head another table"),
+    ("a\tb\nfirst\t1\t2\nsecond\t3\t4\n", [1, 3], "as R does"),
+    ('b,a\n"2\\" nail, zinc",1\n', [1], "escapechar"),
+    ("b         a  c\nNew Town     2\nEly       3  4\nRye       5  6\n", [None, 3, 5], "read_fwf"),
     ("a,b\n01/02/2024,31/01/2024\n", ["2024-02-01"], "like those of another column"),
     ("a,b\n2024-01-31,1\n2024-02-30,2\n", ["2024-01-31", "2024-02-30"], "'2024-02-30' does not"),
     ('a,b\n"1,234",x\n"5,678",y\n', [1234, 5678], "decimals or thousands"),
@@ -73,9 +138,17 @@ DOUBTS = [
     ("a,b\nMild,1\nNone,2\n", ["Mild", "None"], "'None' is kept"),
     ("a,b\nNorth,1\nnorth,2\n", ["North", "north"], "may be one value"),
     ("a,b\n12345678901234567,1\n,2\n", ["12345678901234567", None], "identifiers"),
-    ("a,b,c\nBP,UK,1\nTotal,FR,2\nEni,IT,3\n", ["BP", "Total", "Eni"], "kept 1 row named like"),
+    ("a,b,c\nBP,UK,1\nTotal,FR,2\nEni,IT,3\n", ["BP", "Total", "Eni"], "1 row may sum up others"),
     ("a,b\n1,x\n2,y,z\n3,w\n", [1, 2, 3], "more values than the header"),
     ('a,b\n1,"x\n2,y\n', [1, 2], "never closed"),
+    ("a,b,c\nIda,A,F\nJo,7,8\nKit,6,9\nLu,5,4\n", ["Ida", "Jo", "Kit", "Lu"], "part of the header"),
+    ("a,b,c\nUnit,kg,m\nJo,7,8\nKit,6,9\n", ["Jo", "Kit"], "row of units"),
+    ("a,b\n3 May,x\n4 May,y\n", ["3 May", "4 May"], "may not be a unit"),
+    ("a,b\n1960s,x\n1970s,y\n", ["1960s", "1970s"], "may not be a unit"),
+    ("a,b\n3 days,x\n4 days,y\n", [3, 4], "'days' is dropped"),
+    ("a\tb\n4,1\tx\n2\ty\n", ["4,1", "2"], "may be lists"),
+    ("a,b,c\n1,2,3\n4,5,6\n7,8", [1, 4, 7], "may be cut short"),
+    ("<table><tr><th>a<th>b<tr><td>1<td>2<tr><td>3", [1, 3], "may be cut short"),
     ("a,a\n1,2\n", [1], "is repeated"),
     ("x,y\n1,2\n3,4\n\nCosts\na,b\n5,6\n", [5], "'Costs'"),
 ]
@@ -99,8 +172,37 @@ HEADERS = [
     ("self,'); exit(); ('\n2024-01-02,$3\n", [{"self": "2024-01-02", "'); exit(); ('": 3}]),
     ("a,b\n", []),
     ("# made by, us\nname,city,job\nAnn,Rome,x\n", [{"name": "Ann", "city": "Rome", "job": "x"}]),
-    ("date,time\n45322,30000\n", [{"date": "2024-01-31", "time": 30000}]),
+    ("date,time\n45322,30000\n", [{"date": 45322, "time": 30000}]),
+    ("shop,1,2,3\nEly,7,5,9\n", [{"shop": "Ely", "1": 7, "2": 5, "3": 9}]),
+    (
+        "id,In,,Out,\n,2021,2022,2021,2022\nx,1,2,3,5\n",
+        [{"id": "x", "In 2021": 1, "In 2022": 2, "Out 2021": 3, "Out 2022": 5}],
+    ),
+    (",a,a\n,min,max\nkey,,\nx,1,5\n", [{"key": "x", "a min": 1, "a max": 5}]),
+    (
+        "By Ann,Rig 4, in May\nhz,db\n50,1.5\n60,2.5\n",
+        [{"hz": 50, "db": 1.5}, {"hz": 60, "db": 2.5}],
+    ),
+    (",text\nV1,Why not\n", [{"column_1": "V1", "text": "Why not"}]),
+    ("# x y\n1 2.5\n3 4.5\n", [{"x": 1, "y": 2.5}, {"x": 3, "y": 4.5}]),
+    (
+        "Id,X9\nUnit,kg\nKind,raw\nSeen,\n2020,1\n2021,3\n2022,2\n2023,2\n2024,2\n",
+        [{"column_1": 2020 + n, "column_2": v} for n, v in enumerate([1, 3, 2, 2, 2])],
+    ),
+    ("a,,b,c,\n1,2,3\n", [{"a": 1, "column_2": 2, "b": 3, "c": None}]),
+    ("3 May 2021,4.50\n", [{"column_1": "2021-05-03", "column_2": 4.5}]),
     ("date,n\n20240131,1\n,2\n", [{"date": "2024-01-31", "n": 1}, {"date": None, "n": 2}]),
+    ("town,0-15,16-64,65+\nEly,7,5,9\n", [{"town": "Ely", "0-15": 7, "16-64": 5, "65+": 9}]),
+    ("idle,code_share\n1.10,2.50\n", [{"idle": 1.1, "code_share": 2.5}]),
+    *(
+        (console, [{"id": 1, "name": "Al"}, {"id": 2, "name": "Bo"}])
+        for console in [
+            " id | name\n----+------\n  1 | Al\n  2 | Bo\n(2 rows)\n",
+            "+----+------+\n| id | name |\n+----+------+\n"
+            "|  1 | Al   |\n|  2 | Bo   |\n+----+------+\n",
+            "id       name\n-------- ----\n       1 Al\n       2 Bo\n",
+        ]
+    ),
     ("date,n\n20240199,1\n", [{"date": 20240199, "n": 1}]),
 ]
 
@@ -110,7 +212,7 @@ def test_headers_are_found_and_their_names_are_only_text(evaluate):
         assert evaluate(f"examine('a.csv', {content!r})")["read"] == rows, content
 
 
-@pytest.mark.parametrize("end", ["Total,,9\n", "Total,,9\nSource: till\n"])
+@pytest.mark.parametrize("end", ["Total,,4900000.5\n", "Total,,4900000.5\nSource: till\n"])
 def test_the_last_rows_of_a_large_file_count(session, evaluate, end):
     rows = "".join(f"{n},{10000 + n % 999},7\n" for n in range(700_000))
     session.put("a.csv", f"Title\nid,zip,amount\n{rows}1,01234,\n2,99999,0.5\n{end}".encode())
@@ -120,11 +222,19 @@ def test_the_last_rows_of_a_large_file_count(session, evaluate, end):
         {"name": "zip", "type": "str", "nulls": 0},
         {"name": "amount", "type": "float64", "nulls": 1},
     ]
-    session.run("import pandas as pd")
     assert evaluate(f"{table['read_with']}.zip.tolist()[-2:]") == ["01234", "99999"]
 
 
-def test_the_api_describes_a_file_or_says_why_not(daemon, session):
+def test_a_large_file_keeps_its_odd_rows_and_gets_advice_that_works(evaluate):
+    content = "'a,b\\n' + 'some words,1\\n' * 700_000 + 'x,2,3\\nTotal,5\\n'"
+    [table] = evaluate(f"examine('a.zip', zipped({{'a.csv': {content}}}))")["tables"]
+    assert (table["rows"], len(table["columns"])) == (700_002, 3)
+    assert "`df.drop(index=[700001])`" in table["text"] and "chunksize" in table["text"]
+    in_chunks = table["read_with"].replace("compression=", "chunksize=10**5, compression=")
+    assert evaluate(f"sum(map(len, {in_chunks}))") == 700_002
+
+
+def test_the_api_describes_a_file_or_says_why_not(daemon, session, evaluate):
     def get(name, content):
         session.put(name, content)
         return daemon.http.get(f"/api/v1/sessions/{session.id}/descriptions/{name}")
@@ -135,7 +245,10 @@ def test_the_api_describes_a_file_or_says_why_not(daemon, session):
     for content, cause in [
         (b"", "empty"),
         (b'[{"a": 1},\n{"a" 2}]', "line 2"),
-        (b"%PDF-1.7", "not CSV"),
+        (b"SQLite format 3\0\x10\0" + bytes(5000), "cut short"),
+        (b"GIF89a\1\0\1\0" + bytes(30), "GIF image"),
+        (bytes.fromhex(evaluate("pdf([['a']], encrypt='secret').hex()")), "password"),
+        (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "password"),
     ]:
         reply = get("bad", content)
         assert reply.status_code == 400
@@ -143,3 +256,12 @@ def test_the_api_describes_a_file_or_says_why_not(daemon, session):
     listing = daemon.http.get(f"/api/v1/sessions/{session.id}/packages").json()
     assert listing["python"].startswith("3.13.")
     assert {"pandas", "duckdb", "odfpy"} <= set(listing["packages"])
+
+
+def test_the_libraries_that_models_reach_for_work(session):
+    execution = session.run(
+        "import polars, pptx, xgboost\npptx.Presentation().save('a.pptx')\n"
+        "x = polars.DataFrame({'x': range(40)})\n"
+        "print(xgboost.XGBClassifier().fit(x, x['x'] > 19).predict(x).sum())"
+    )
+    assert (execution["stdout"], execution["error"]) == ("20\n", None)

@@ -1,20 +1,12 @@
 """python -P -m paddock_describe PATH | --thumbnail=PATH | --packages"""
 
-import importlib.metadata
 import json
 import os
-import platform
 import re
 import sys
 import warnings
 
 THUMBNAIL_ROOM = 600_000
-
-
-def _packages() -> dict[str, object]:
-    found = {each.name: each.version for each in importlib.metadata.distributions()}
-    ordered = sorted(found.items(), key=lambda item: item[0].lower())
-    return {"python": platform.python_version(), "packages": dict(ordered)}
 
 
 def _thumbnail(path: str) -> dict[str, object]:
@@ -36,29 +28,28 @@ def _unescaped(path: str) -> str:
 
 def _answer(argument: str) -> dict[str, object]:
     if argument == "--packages":
-        return _packages()
+        from .packages import installed
+
+        return installed()
     option, _, path = argument.partition("=")
     if option == "--thumbnail":
         return _thumbnail(_unescaped(path))
+    if os.path.isdir(_unescaped(argument)):
+        from .folder import listing
+
+        return listing(os.path.abspath(_unescaped(argument)))
     return _description(_unescaped(argument))
 
 
 def _description(path: str) -> dict[str, object]:
     from .description import describe
-    from .table import Unreadable
+    from .table import reason
 
     warnings.simplefilter("ignore")
     try:
         return describe(os.path.abspath(path))
-    except Unreadable as error:
-        reason = str(error)
-    except OSError as error:
-        reason = f"it cannot be read ({error.strerror or error})"
-    except MemoryError:
-        reason = "it needs more memory than this sandbox has; use a larger policy"
     except Exception as error:  # parsers fail in many ways on damaged files
-        reason = f"it seems damaged ({type(error).__name__}: {str(error)[:200]})"
-    sys.exit(" ".join(f"Cannot describe {path}: {reason}.".split()))
+        sys.exit(" ".join(f"Cannot describe {path}: {reason(error)}.".split()))
 
 
 if len(sys.argv) != 2:

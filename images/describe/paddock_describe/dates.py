@@ -36,7 +36,7 @@ class Numbering(NamedTuple):
     options: dict[str, str]
 
 
-DATE_NAME = r"(?<![a-z])(date|datum|fecha)(?![a-z])|_(at|on)$|日付|日期"
+DATE_NAME = r"(?<![a-z])(?<!to[_ ])(date|datum|fecha)(?![a-z])|_(at|on)$|日付|日期"
 TIME_NAME = rf"{DATE_NAME}|timestamp|^(time|ts)$"
 NUMBERINGS = [
     Numbering("spreadsheet days", DATE_NAME, 2e4, 6e4, {"unit": "D", "origin": "1899-12-30"}),
@@ -50,6 +50,9 @@ class DateEvidence:
     def __init__(self, column_name: str) -> None:
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column_name).lower()
         self.numberings = [each for each in NUMBERINGS if re.search(each.column_name, words)]
+        self.is_named_so = re.search(f"{TIME_NAME}|day", words) is not None
+        self.zones: set[str] = set()
+        self.has_future = False  # if the century is guessed
         self.formats: list[str] | None = None  # those that have fitted so far
         self.misfit: str | None = None  # the value that ruled out the last of them
 
@@ -69,11 +72,15 @@ class DateEvidence:
         if not self.formats:
             return
         values = pc.unique(texts).to_pandas()
+        if ZONE.search(values.iloc[0]) or any(map(ZONE.search, examples)):
+            self.zones.update(values.str.extract(ZONE)[1].fillna("").unique())
         for form in list(self.formats):
-            misfits = values[pd.to_datetime(values, format=form, errors="coerce", utc=True).isna()]
-            if len(misfits):
+            read = pd.to_datetime(values, format=form, errors="coerce", utc=True)
+            if read.isna().any():
                 self.formats.remove(form)
-                self.misfit = misfits.iloc[0]
+                self.misfit = values[read.isna()].iloc[0]
+            elif "%y" in form:
+                self.has_future |= read.max().year > pd.Timestamp.now().year + 1
 
 
 def _formats_for(example: str) -> list[str]:

@@ -1,70 +1,58 @@
-"""Chooses a reader by what the file holds, not by its name, and writes up what it finds."""
+"""Writes up what a file holds, as JSON and as text."""
 
 import dataclasses
 import json
 import os
 import re
-import zipfile
+from collections import Counter
 
-from . import delimited, json_files, parquet, spreadsheets
-from .table import Contents, Table, Unreadable, count
-from .text_files import TextFile
+from . import formats
+from .table import Contents, Table, count
 
 MAX_LISTED_COLUMNS = 120
 MAX_LISTED_NOTES = 30
+MAX_ANSWER = 4_000_000  # the daemon takes 4 MiB
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-OLE = b"\xd0\xcf\x11\xe0"
-WORKBOOK_PARTS = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "content.xml": "ods"}
 
 
 def describe(path: str) -> dict[str, object]:
-    contents = _read(path)
-    several = len(contents.tables) > 1
-    notes = contents.notes + [
-        f"{table.name}: {note}" if several else note
-        for table in contents.tables
-        for note in table.notes
-    ]
+    contents = formats.read(path)
+    seen: Counter[str] = Counter()
+    for table in contents.tables:
+        seen[table.name] += 1
+        table.name += f" #{seen[table.name]}" if seen[table.name] > 1 else ""
+    description = _write_up(path, contents, in_full=True)
+    if len(json.dumps(description)) <= MAX_ANSWER:
+        return description
+    contents.notes.insert(0, "To fit every table, samples are left out, and the text is brief.")
+    for table in contents.tables:
+        table.sample, table.top_rows = [], []
+    return _write_up(path, contents, in_full=False)
+
+
+def _write_up(path: str, contents: Contents, in_full: bool) -> dict[str, object]:
+    tables = contents.tables
+    texts = [_table_lines(table) if in_full else _table_lines(table)[:2] for table in tables]
+    size = count(os.path.getsize(path), "byte")
+    lines = [f"{path}: {contents.format}, {size}, {count(len(tables), 'table')}"]
+    if len(tables) > 2:  # so that a reader who gets only the start knows of them all
+        lines += [f"  {text[0].removeprefix('Table ')}" for text in texts]
+    lines += _note_lines(contents.notes)
+    lines += [line for text in texts if in_full for line in ["", *text]]
+    notes = [f"{t.name}: {note}" if len(tables) > 1 else note for t in tables for note in t.notes]
     return {
         "path": path,
         "format": contents.format,
-        "tables": [dataclasses.asdict(table) for table in contents.tables],
-        "notes": notes,
-        "text": _text(path, contents),
+        "tables": [
+            dataclasses.asdict(table) | {"text": _printable(text)}
+            for table, text in zip(tables, texts, strict=True)
+        ],
+        "notes": contents.notes + notes,
+        "text": _printable(lines),
     }
 
 
-def _read(path: str) -> Contents:
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise Unreadable("it is not a regular file; name one file")
-    with open(path, "rb") as file:
-        start = file.read(8)
-    if not start:
-        raise Unreadable("it is empty (0 bytes); export it again")
-    if start.startswith(b"PAR1"):
-        return parquet.read(path)
-    if start.startswith(OLE):
-        return spreadsheets.read(path, "xls")
-    if start.startswith(b"PK\3\4"):
-        with zipfile.ZipFile(path) as archive:
-            parts = archive.namelist()
-        for part, kind in WORKBOOK_PARTS.items():
-            if part in parts:
-                return spreadsheets.read(path, kind)
-        if len(parts) > 1:
-            raise Unreadable("it is an archive or a document, not a table; unpack it first")
-    text = TextFile(path)
-    contents = json_files.read(text) if json_files.holds_json(text) else delimited.read(text)
-    contents.notes[:0] = text.notes
-    return contents
-
-
-def _text(path: str, contents: Contents) -> str:
-    size = count(os.path.getsize(path), "byte")
-    lines = [f"{path}: {contents.format}, {size}, {count(len(contents.tables), 'table')}"]
-    lines += _note_lines(contents.notes)
-    for table in contents.tables:
-        lines += ["", *_table_lines(table)]
+def _printable(lines: list[str]) -> str:
     return CONTROL.sub(lambda match: repr(match[0])[1:-1], "\n".join(lines))
 
 
@@ -85,6 +73,9 @@ def _table_lines(table: Table) -> list[str]:
         lines.append("First rows:")
         for row in table.sample:
             lines.append(f"  {json.dumps(list(row.values())[: len(listed)], ensure_ascii=False)}")
+    if table.top_rows:
+        lines.append("Top rows, as in the file:")
+        lines += [f"  {json.dumps(row, ensure_ascii=False)}" for row in table.top_rows]
     return lines + _note_lines(table.notes)
 
 

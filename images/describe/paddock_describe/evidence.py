@@ -14,20 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas._libs.parsers import STR_NA_VALUES
 
+from .cells import is_null_word
 from .dates import DateEvidence
 
 PANDAS_NULLS: frozenset[str] = frozenset(STR_NA_VALUES)
-NULL_WORD = re.compile(
-    r"|[-–—?.]{1,3}|n/?a|n\.a\.|#n/a|<na>|-?nan|nat|null|none|nil|\\n|missing|k\.a\."
-    r"|#(div/\d!|ref!|value!|name\?|num!|null!|#+)",
-    re.IGNORECASE,
-)
 TO_SHAPE = bytes.maketrans(b"012345678", b"999999999")
 MAX_SHAPES = 400
-
-
-def is_null_word(text: str) -> bool:
-    return len(text) < 10 and NULL_WORD.fullmatch(text) is not None
+MAX_PAIRS = 5000
 
 
 def _shapes_of(texts: Any) -> Any:
@@ -47,9 +40,13 @@ class Evidence:
         self.shapes: Counter[str] = Counter()
         self.examples: dict[str, str] = {}  # by shape
         self.too_varied = False  # some shapes were not recorded
-        self.padded = self.decomposed = self.below_one = False
+        self.padded = 0  # values with spaces around them
+        self.lengths: set[int] = set()  # the shortest and longest of each chunk
+        self.decomposed = self.below_one = False
+        self.pairs: dict[str, None] = {}  # in order, the first values like 1.10 or 2,4
         self.zero_led: str | None = None
         self.has_floats = False  # among the typed values
+        self.has_huge = False  # beyond int64
         self.dates = DateEvidence(name)
 
     def add(self, values: list[object]) -> None:
@@ -57,6 +54,7 @@ class Evidence:
         if len(texts) < len(values):
             self.typed.update(filter(None, map(_kind, values)))
             self.has_floats |= any(isinstance(value, float) for value in values)
+            self.has_huge |= any(isinstance(v, float) and abs(v) >= 2**63 for v in values)
             if self.dates.numberings:
                 self.dates.add_numbers([value for value in values if _kind(value) == "number"])
         try:
@@ -83,7 +81,7 @@ class Evidence:
         if not len(texts):
             return
         self.texts += len(texts)
-        self._check_spelling(counts.field("values"))
+        self._check_spelling(counts.field("values"), counts.field("counts"))
         self.too_varied |= len(counts) > MAX_SHAPES or len(self.shapes) > 2 * MAX_SHAPES
         if self.too_varied:
             return
@@ -95,8 +93,10 @@ class Evidence:
                 self.examples[shape] = texts[at].as_py().strip()
         self._check_digits(pc.utf8_trim_whitespace(texts) if self.padded else texts)
 
-    def _check_spelling(self, shapes: Any) -> None:
-        self.padded |= not pc.utf8_trim_whitespace(shapes).equals(shapes)
+    def _check_spelling(self, shapes: Any, counts: Any) -> None:
+        is_padded = pc.not_equal(pc.utf8_trim_whitespace(shapes), shapes)
+        self.padded += pc.sum(counts.filter(is_padded)).as_py() or 0
+        self.lengths.update(pc.min_max(pc.utf8_length(shapes)).as_py().values())
         self.decomposed |= pc.any(
             pc.match_substring_regex(shapes, "[\u0300-\u036f\u3099\u309a]")
         ).as_py()
@@ -104,9 +104,13 @@ class Evidence:
     def _check_digits(self, texts: Any) -> None:
         if not (self.zero_led and self.below_one):
             zeros = pc.unique(texts.filter(pc.starts_with(texts, "0")))
-            codes = zeros.filter(pc.match_substring_regex(zeros, r"^0\d+$"))
+            codes = zeros.filter(pc.match_substring_regex(zeros, r"^0\d[\d. ]*$"))
             self.zero_led = self.zero_led or (codes[0].as_py() if len(codes) else None)
             self.below_one |= bool(pc.any(pc.match_substring_regex(zeros, "^0[.,]")).as_py())
+        if len(self.pairs) < MAX_PAIRS and all(
+            re.fullmatch("9{1,3}([.,]99?)?", s) for s in self.shapes
+        ):
+            self.pairs |= dict.fromkeys(pc.unique(texts)[:MAX_PAIRS].to_pylist())
         self.dates.add(texts, list(self.examples.values()))
         if self.dates.numberings:
             are_numbers = all(re.fullmatch(r"9+(\.9+)?", shape) for shape in self.shapes)

@@ -15,7 +15,6 @@ from .table import Contents, Table, Unreadable, quote
 from .text_files import TextFile
 
 MAX_DOCUMENT = 100 << 20
-MAX_TABLES = 20
 CHUNK_LINES = 20_000
 # Matches a string, to keep it, or what people add to JSON: comments, code fences, last commas.
 EXTRAS = r'("(?:\\.|[^"\\])*")|//.*|/\*[\s\S]*?\*/|```.*|,(?=\s*[]}])'
@@ -35,8 +34,7 @@ def read(text: TextFile) -> Contents:
         return Contents("jsonl", [table])
     if os.path.getsize(text.path) > MAX_DOCUMENT:
         raise Unreadable(
-            f"one JSON document can be at most {MAX_DOCUMENT >> 20} MiB; save it as JSON Lines, or "
-            "query it with duckdb in a cell"
+            f"one JSON document can be at most {MAX_DOCUMENT >> 20} MiB; save it as JSON Lines"
         )
     whole = "".join(text.lines())
     document = _parse(re.sub(EXTRAS, r"\1", whole) if _has_extras(whole, text) else whole)
@@ -47,12 +45,10 @@ def read(text: TextFile) -> Contents:
     ]
     tables = [
         _describe(".".join(keys) or name, [build(source + path) for source in sources])
-        for keys, build in itertools.islice(_find_tables(document, ()), MAX_TABLES)
+        for keys, build in _find_tables(document, ())
         for path in ["".join(f"[{key!r}]" for key in keys)]
     ]
     notes = [] if tables else [f"No table was found. The value is {quote(json.dumps(document))}."]
-    if len(tables) == MAX_TABLES:
-        notes.append(f"Only the first {MAX_TABLES} tables are described.")
     return Contents("json", tables, notes)
 
 
@@ -84,8 +80,7 @@ def _parse(source: str, first_line: int = 1) -> Any:
 
 
 def _cleaned_text(text: TextFile) -> str:
-    opened = f"open({text.path!r}, encoding={text.encoding!r}, errors='replace').read()"
-    return f"__import__('re').sub({EXTRAS!r}, r'\\1', {opened})"
+    return f"__import__('re').sub({EXTRAS!r}, r'\\1', {text.source()})"
 
 
 def _records(source: str) -> Recipe:
@@ -112,7 +107,7 @@ def _find_tables(value: Any, keys: tuple[str, ...]) -> Iterator[tuple[tuple[str,
         elif not keys or (value and all(isinstance(item, list) for item in value)):
             yield keys, _frame
         return
-    if not isinstance(value, dict) or not value or len(keys) > 3:
+    if not isinstance(value, dict) or not value:
         return
     items = list(value.values())
     if {"columns", "data"} <= set(value) <= {"columns", "data", "index"}:
@@ -193,11 +188,8 @@ def _read_many_lines(text: TextFile, name: str) -> Table:
 
 
 def _set_types(recipe: Recipe, columns: list[Evidence]) -> list[readings.Reading]:
-    decided = readings.decide(columns, continental=False)
+    decided = readings.decide(columns, None, None)
     for column, reading in zip(columns, decided, strict=True):
-        if reading.kind == "text":  # JSON has a null of its own
-            reading.null_words = []
-            reading.notes = [note for note in reading.notes if "read as null" not in note]
         if reading.convert:
             recipe.conversions[column.name] = reading.convert
     return decided

@@ -1,312 +1,221 @@
-"""Finds the tables in a grid of text, among titles, units, totals, footnotes and empty rows."""
+"""Finds the tables in a grid of text: where each lies, and which rows and columns are its data."""
 
-import math
-import re
-import statistics
-import unicodedata
-from collections import Counter
+import itertools
 from dataclasses import dataclass, field
 
-from .evidence import is_null_word
-from .table import count, quote
+from . import headers, summaries
+from .cells import Row, cell_at, figure_columns, filled, is_figure, is_word, places, show
+from .table import count
 
-Row = list[str]
-
-HEADER_SEARCH = 30
-LOOK_AHEAD = 8
-FIGURE = re.compile(
-    r"[-+−(]?[$€£¥₹]?\s?[-+]?[.,]?\d[-+\d.,:/'\s)eETZ]*(\s?(%|[$€£]|[A-Z]{3}|[a-z]{1,2}))?"
-    r"|\d{1,2}[ -]\w{3,9}[ -]\d{2,4}"
-)
-PERIOD = re.compile(r"(19|20)\d\d(\.0)?|\d{4}-\d\d.*|\d\d?[./]\d\d?[./]\d{2,4}")
-TOTAL = re.compile(
-    r"(grand |sub-? ?)?totals?\b.{0,25}|.{1,30} (sub)?total|sum|summe|gesamt\w*|insgesamt|totale"
-    r"|totaal|totalt|suma|razem|итого|всего|合計|合计|总计|総計|小計|小计|합계|총계",
-    re.IGNORECASE,
-)
-FOOTNOTE = re.compile(
-    r"[*#†©`]|\(?\d+ rows|(source|note|quelle|generated|exported|end of)s?\b", re.IGNORECASE
-)
+HEADER_SEARCH = 200
+TOP_ROWS = 8
+MAX_LAST_EMPTY = 5  # more are a spreadsheet's leftovers
 
 
 @dataclass
 class Layout:
     """Row and column numbers count from 0. `columns` maps a column's number to its name."""
 
-    header: int | None
+    header: int | None  # the header's last row
     body: list[int]
     columns: dict[int, str]
     notes: list[str] = field(default_factory=list)
-
-
-def filled(row: Row) -> list[str]:
-    return [cell for cell in row if cell]
-
-
-def _cell(row: Row, column: int) -> str:
-    return row[column] if column < len(row) else ""
-
-
-def _is_figure(cell: str) -> bool:
-    return FIGURE.fullmatch(cell) is not None
-
-
-def _is_word(cell: str) -> bool:
-    return not (is_null_word(cell) or _is_figure(cell))
-
-
-def _figure_columns(rows: list[Row]) -> set[int]:
-    """The columns that hold mostly numbers or dates."""
-    votes: Counter[int] = Counter()
-    for row in rows:
-        for column, cell in enumerate(row):
-            if not is_null_word(cell):
-                votes[column] += 1 if _is_figure(cell) else -1
-    return {column for column, vote in votes.items() if vote > 0}
-
-
-def _show(row: Row) -> str:
-    return quote(" | ".join(filled(row)))
+    doubts: list[tuple[str, "Layout"]] = field(default_factory=list)  # with the other reading
+    top_rows: list[Row] = field(default_factory=list)
 
 
 def find_tables(grid: list[Row], is_whole: bool = True) -> list[Layout]:
     """Cells must be stripped. If the grid is only a file's start, it gives one table."""
-    tables, start = [], 0
-    while any(any(row) for row in grid[start:]):
-        header, first = _find_header(grid, start)
-        end = _next_table(grid, first) if is_whole else len(grid)
-        tables.append(_lay_out(grid, start, header, range(first, end), is_whole))
-        start = end
-    return tables
+    runs = itertools.groupby(range(len(grid)), lambda n: any(grid[n]))
+    blocks = [list(rows) for is_filled, rows in runs if is_filled]
+    tables: list[Layout] = []
+    above: list[int] = []  # rows that are no table, before the one being gathered
+    rows: list[int] = []
+    unsure: list[int] = []
+    for block in blocks:
+        verdict = _starts_table(grid, rows, block) if rows else False
+        if verdict and not _is_table([grid[n] for n in rows]):
+            above, rows, unsure = above + rows, [], []
+        elif verdict and is_whole:
+            titles = []
+            while (
+                len(rows) > 2 and not any(grid[rows[-1] - 1]) and len(filled(grid[rows[-1]])) == 1
+            ):
+                titles.append(rows.pop())
+            tables.append(_lay_out(grid, above, rows, unsure, is_whole))
+            above, rows, unsure = titles[::-1], [], []
+        elif verdict is not False:
+            unsure.append(block[0])
+        rows += block
+    return [*tables, _lay_out(grid, above, rows, unsure, is_whole)] if rows else []
 
 
-def _names_figures(grid: list[Row], at: int) -> bool:
-    """Whether a row is all words, with figures beneath some of them."""
-    row = grid[at]
-    if any(_is_figure(cell) for cell in row):
+def _is_table(rows: list[Row]) -> bool:
+    """As against titles and export details."""
+    wide = [row for row in rows[:HEADER_SEARCH] if len(filled(row)) > 1 and row[0][:1] != "#"]
+    if len(wide) < 2:
+        return len(rows) > 3 and bool(figure_columns(rows)) and not wide
+    if 2 * len(wide) < len(rows[:HEADER_SEARCH]) and not figure_columns(wide):
         return False
-    below = _figure_columns(grid[at + 1 : at + 1 + LOOK_AHEAD])
-    return any(_is_word(_cell(row, column)) for column in below)
+    if sum(len(filled(row)) > 2 for row in wide) > 1:
+        return True
+    is_named = not any(map(is_figure, wide[0])) and not filled(wide[0])[0].endswith(":")
+    has_figures = all(any(map(is_figure, row)) for row in wide[1:])
+    return is_named and len(wide) > (2 if has_figures else 12)
 
 
-def _find_header(grid: list[Row], start: int) -> tuple[int | None, int]:
-    """The header's row, if there is one, and the first row that may hold data."""
-    used = [n for n in range(start, min(start + 200, len(grid))) if any(grid[n])]
-    used = used or [next(n for n in range(start, len(grid)) if any(grid[n]))]
-    widths = [len(filled(grid[n])) for n in used]
-    usual = statistics.median_high([width for width in widths if width > 1] or [1])
-    if 4 * sum(width > 1 for width in widths) < len(widths):
-        usual = 1
-    wide = [n for n, width in zip(used, widths, strict=True) if width >= max(0.6 * usual, 1)]
-    best = None
-    for at in wide[:HEADER_SEARCH]:
-        if not _names_figures(grid, at):
-            if best is not None and len(set(filled(grid[best]))) >= usual and at > best + 6:
-                break
-        elif best is None or _is_better_header(grid, at, best):
-            best = at
-    first = wide[0]
-    if best is not None and not _starts_table(grid, first, best):
-        return best, best + 1
-    full = next((n for n in wide[:LOOK_AHEAD] if len(filled(grid[n])) >= usual), first)
-    if all(not any(row) or filled(row)[0].startswith("#") for row in grid[first:full]) or (
-        not any(grid[full - 1]) and not any(_is_figure(cell) for cell in grid[full])
-    ):
-        first = full  # past comments or export details
-    return (None, first) if _is_data(grid, first) else (first, first + 1)
-
-
-def _starts_table(grid: list[Row], first: int, header: int) -> bool:
-    """Whether the rows above a likely header are themselves a table, and not a preamble."""
-    if len(filled(grid[first])) < len(filled(grid[header])) or first == header:
+def _starts_table(grid: list[Row], rows: list[int], block: list[int]) -> bool | None:
+    """Whether the block that follows an empty row has a header of its own. None if in doubt."""
+    lines = [grid[n] for n in block[:30]]
+    titles = next((n for n, row in enumerate(lines) if len(filled(row)) > 1), len(lines))
+    if len(lines) - titles < 2:
         return False
-    if any(not any(row) for row in grid[first:header]):
-        return header - first > 7
-    return any(_is_figure(cell) for row in grid[first:header] for cell in row)
-
-
-def _is_better_header(grid: list[Row], at: int, best: int) -> bool:
-    names, before = len(set(filled(grid[at]))), len(set(filled(grid[best])))
-    between = grid[best + 1 : at]
-    has_data = any(len(filled(row)) > 2 and any(map(_is_figure, row)) for row in between)
-    if has_data or len(between) > 6:
+    names, *body = lines[titles:]
+    before = [grid[n] for n in rows[-30:]]
+    if any(names == grid[n] for n in rows[:5]):
+        # Like tables stay apart if each has a title, which says what its rows are about.
+        return bool(titles) and grid[rows[0]] != names
+    figures = figure_columns(body)
+    header = headers.find(lines)
+    seen = {pair for row in before[1:] + body[2:] for pair in enumerate(row)}
+    is_new = not any(is_word(cell) and (n, cell) in seen for n, cell in enumerate(names))
+    reach = {n for row in before for n in places(row)}
+    is_other_length = all(len(row) != len(before[-1]) for row in lines[titles:])
+    is_other_shape = is_other_length or not reach.issuperset(places(names))
+    if not header.rows or (any(map(is_figure, names)) and not (titles or is_other_shape)):
         return False
-    return names > before or (names == before and not any(grid[at - 1]))
-
-
-def _is_data(grid: list[Row], at: int) -> bool:
-    """Whether a first row looks just like the rows beneath it."""
-    below = grid[at + 1 : at + 1 + LOOK_AHEAD]
-    columns = _figure_columns(below)
-    cells = {column: cell for column in columns if (cell := _cell(grid[at], column))}
-    if not cells or any(_is_word(cell) for cell in cells.values()):
+    if is_other_shape:
+        return True
+    words = sum(is_word(cell_at(names, n)) for n in figures)
+    if not figures:
+        return bool(figure_columns(before)) and (bool(titles) or None)
+    if words < len(figures) and not any(map(is_figure, names)):
         return False
-    periods_above_amounts = all(PERIOD.fullmatch(cell) for cell in cells.values()) and any(
-        not PERIOD.fullmatch(cell) for row in below for n in cells if (cell := _cell(row, n))
-    )
-    return not periods_above_amounts
+    has_header = not any(map(is_figure, grid[rows[0]])) and len(rows) > 1
+    # One or two words among numbers may be values, such as "absent".
+    is_plainly_names = words > 2 or words == len(filled(names)) or names[0] == grid[rows[0]][0]
+    if titles or not has_header or (is_new and (is_plainly_names or block[0] - rows[-1] > 2)):
+        return True
+    return None if is_new else False
 
 
-def _next_table(grid: list[Row], first: int) -> int:
-    """Where a further table starts: after an empty row, with its own header and perhaps a title."""
-    for at in range(first + 2, len(grid) - 1):
-        if any(grid[at]) and not any(grid[at - 1]):
-            header = at + 1 if len(filled(grid[at])) == 1 else at
-            is_new = filled(grid[header]) != filled(grid[first - 1])
-            if is_new and len(filled(grid[header])) > 1 and _names_figures(grid, header):
-                return at
-    return len(grid)
+def _lay_out(
+    grid: list[Row], above: list[int], rows: list[int], unsure: list[int], is_whole: bool
+) -> Layout:
+    header = headers.find([grid[n] for n in rows[:HEADER_SEARCH]])
+    found = _under(header, grid, rows)
+    notes = found.notes
+    if skipped := above + rows[: header.rows[0] if header.rows else header.end]:
+        shown = "; ".join(show(grid[n]) for n in skipped[:8])
+        notes.append(f"Skipped {count(len(skipped), 'row')} above the table: {shown}.")
+    if len(header.rows) > 1:
+        notes.append(f"The header has {len(header.rows)} rows, which are joined into the names.")
+    notes += header.notes
+    if header.other:
+        found.doubts.append((f"{header.doubt}. Otherwise", _under(header.other, grid, rows)))
+    if header.other or len(header.rows) > 1 or len(skipped) > 1:
+        found.top_rows = grid[(above + rows)[0] :][: min(len(skipped), 12) + TOP_ROWS]
+    names = [grid[rows[n]] for n in header.rows if len(filled(grid[rows[n]])) > 1]
+    if repeats := {n for n in found.body if grid[n] in names}:
+        notes.append(f"Skipped {count(len(repeats), 'repeat')} of the header.")
+        found.body = [n for n in found.body if n not in repeats]
+    if is_whole:
+        extras = summaries.find(grid, found.body)
+        found.body = [n for n in found.body if n not in extras.skipped]
+        found.columns = {  # a footnote may have been all that an unnamed column held
+            at: name
+            for at, name in found.columns.items()
+            if name != f"column_{at + 1}"
+            or not extras.skipped
+            or any(cell_at(grid[n], at) for n in found.body)
+        }
+        _settle_empty_rows(found, grid, is_plain=not (skipped or extras.skipped or repeats))
+        notes += extras.notes
+        notes += [doubt_about_rows(doubt, at, found.body) for doubt, at in extras.doubts]
+    for n in [n for n in unsure if n in found.body[1:]][:3]:
+        other = _under(headers.Header([0], 1), grid, rows[rows.index(n) :])
+        found.doubts.append((f"{show(grid[n])} is read as data, but may head another table", other))
+    _check_columns(found, grid)
+    return found
 
 
-def _lay_out(grid: list[Row], start: int, header: int | None, rows: range, whole: bool) -> Layout:
-    notes = []
-    above = [row for row in grid[start : rows.start if header is None else header] if any(row)]
-    if above:
-        shown = "; ".join(map(_show, above[:4]))
-        notes.append(f"Skipped {count(len(above), 'row')} above the table: {shown}.")
-    if header is None:
-        notes.append(
-            f"Ambiguous: the first row, {_show(grid[rows.start])}, looks like data, so it is read "
-            "as data and the columns are numbered."
-        )
-    names = [] if header is None else grid[header]
-    body = [n for n in rows if any(grid[n])]
-    if len(kept := [n for n in body if grid[n] != names]) < len(body) and len(filled(names)) > 1:
-        notes.append(f"Skipped {count(len(body) - len(kept), 'repeat')} of the header.")
-        body = kept
-    figures = _figure_columns([grid[n] for n in body[:200]])
-    if header is not None and len(body) > 1 and _is_units(grid[body[0]], names, figures):
-        notes.append(f"Skipped a row of units below the header: {_show(grid[body.pop(0)])}.")
-    if whole:
-        body = _without_summaries(grid, body, figures, notes)
-    groups = grid[header - 1] if header and header > start else []
-    return Layout(header, body, _name_columns(names, groups, [grid[n] for n in body], notes), notes)
-
-
-def _is_units(row: Row, names: Row, figures: set[int]) -> bool:
-    words = sum(_is_word(_cell(row, column)) for column in figures)
-    if any(_is_figure(cell) or len(cell) > 25 for cell in row):
-        return False
-    if not words:  # dashes, for "no unit" or as a rule under the header
-        return all(re.fullmatch("[-=–: ]+", cell) for cell in filled(row))
-    labels = [_cell(row, n) for n, name in enumerate(names) if name and n not in figures]
-    return words > 1 or not any(map(_is_word, labels)) or any(c[0] in "([" for c in filled(row))
-
-
-def footer_length(rows: list[Row], notes: list[str]) -> int:
-    """How many of a large file's last rows are totals and footnotes."""
-    body = [n for n, row in enumerate(rows) if any(row)]
-    end = _strip_footer(rows, body, _figure_columns(rows), notes)
-    return len(rows) - (body[end - 1] + 1 if end else 0)
-
-
-def _without_summaries(
-    grid: list[Row], body: list[int], figures: set[int], notes: list[str]
-) -> list[int]:
-    body = body[: _strip_footer(grid, body, figures, notes)]
-    if not body:
-        return body
-    labels = [n for n, cell in enumerate(grid[body[0]]) if cell and n not in figures]
-    totals = {n for n in body if _has_total_label(grid[n])}
-    certain = {n for n in totals if _lacks_details(grid[n], grid[body[0]], labels)}
-    for rows, verdict in ((certain, "Skipped {}"), (totals - certain, "Ambiguous: kept {}")):
-        if rows:
-            what = verdict.format(count(len(rows), "row"))
-            first = min(rows)
-            notes.append(
-                f"{what} named like a subtotal, first row {first + 1}: {_show(grid[first])}."
-            )
-    return [n for n in body if n not in certain]
-
-
-def _has_total_label(row: Row) -> bool:
-    label = next(filter(None, row), "")
-    return len(label) < 40 and TOTAL.fullmatch(label.rstrip(":")) is not None
-
-
-def _lacks_details(row: Row, usual: Row, labels: list[int]) -> bool:
-    """Whether a row leaves out what data rows have, as a company named Total would not."""
-    words = sum(map(_is_word, row))
+def doubt_about_rows(doubt: str, rows: list[int], body: list[int], first: int = 0) -> str:
+    wanted = set(rows)
+    at = [place for place, n in enumerate(body, first) if n in wanted]
+    some = " the first 50" * (len(at) > 50)
     return (
-        len(filled(row)) < len(filled(usual))
-        and words == 1
-        and (len(labels) > 1 or not any(_cell(row, n) for n in labels))
+        f"Ambiguous: {doubt}. All are kept. Without{some or ' them'}: `df.drop(index={at[:50]})`."
     )
 
 
-def _strip_footer(grid: list[Row], body: list[int], figures: set[int], notes: list[str]) -> int:
-    """The length of the body without its totals and footnotes."""
-    end = len(body)
-    if end < 2:
-        return end
-    usual = statistics.median_high(len(filled(grid[n])) for n in body[:200])
-    short = end
-    while short > 1 and len(filled(grid[body[short - 1]])) <= (2 if usual > 4 else 1):
-        short -= 1
-    for at in range(max(short, end - 20), end):
-        row = grid[body[at]]
-        follows_end = not any(grid[body[at] - 1]) or _has_total_label(grid[body[at - 1]])
-        is_misplaced = any(_is_word(_cell(row, column)) for column in figures)
-        is_apart = usual > 1 and _is_word(filled(row)[0]) and (follows_end or is_misplaced)
-        if is_apart or (FOOTNOTE.match(filled(row)[0]) and (usual > 1 or row[0] == "```")):
-            notes.append(f"Skipped {count(end - at, 'row')} below the table, from {_show(row)}.")
-            end = at
-            break
-    while end > 1 and _is_total(grid, body[:end], figures):
-        end -= 1
-        notes.append(f"Skipped a totals row: {_show(grid[body[end]])}.")
-    return end
-
-
-def _is_total(grid: list[Row], body: list[int], figures: set[int]) -> bool:
-    row = grid[body[-1]]
-    words = [cell for cell in row if _is_word(cell)]
-    if len(words) > 1 or not figures:
-        return False
-    if words:
-        if words[0].lower().startswith("total ") and len(filled(row)) >= len(filled(grid[body[0]])):
-            return _adds_up(grid, body, figures)  # perhaps a name, such as "Total Recall"
-        return _has_total_label(words)
-    has_labels = all(any(map(_is_word, grid[n])) for n in body[:-1][:20])
-    return has_labels and len(body) > 3 and _adds_up(grid, body, figures)
-
-
-def _adds_up(grid: list[Row], body: list[int], figures: set[int]) -> bool:
-    for column in figures:
-        try:
-            *parts, last = (float(_cell(grid[n], column) or 0) for n in body)
-        except ValueError:
-            continue
-        if last and math.isclose(sum(parts), last, abs_tol=0.011):
-            return True
-    return False
-
-
-def _name_columns(names: Row, groups: Row, rows: list[Row], notes: list[str]) -> dict[int, str]:
-    used = {n for row in [names, *rows] for n, cell in enumerate(row) if cell}
-    repeated = {name for name, times in Counter(filled(names)).items() if times > 1}
-    columns: dict[int, str] = {}
-    group = ""
+def _under(header: headers.Header, grid: list[Row], rows: list[int]) -> Layout:
+    body = rows[header.end :]
+    names = headers.join([grid[rows[n]] for n in header.rows])
+    found = Layout(rows[header.rows[-1]] if header.rows else None, body, {})
+    firsts = [grid[n][0] for n in body]
+    is_shifted = names and body and all(len(grid[n]) == len(names) + 1 for n in body)
+    if is_shifted and len(set(firsts)) == len(body) and any(grid[n][-1] for n in body):
+        names.insert(0, "")
+        found.notes.append("The header leaves out the first column, as R does for row names.")
+    if names[:1] == ["#"] and body and all(len(grid[n]) == len(names) - 1 for n in body):
+        del names[0]  # a header written as a comment
+    used = {n for row in [names, *(grid[n] for n in body)] for n, cell in enumerate(row) if cell}
+    taken: set[str] = set()
     for n in sorted(used):
-        name = unicodedata.normalize("NFC", " ".join(_cell(names, n).replace("\0", "").split()))
-        if len(filled(groups)) > 1:
-            group = _cell(groups, n) or group
-            if (repeated and name) or (not name and _cell(groups, n)):
-                name = f"{group} {name}".strip()
-        first = name = name or f"column_{n + 1}"
+        first = name = cell_at(names, n).replace("\0", "") or f"column_{n + 1}"
         copies = 0
-        while name in columns.values():
+        while name in taken:
             copies += 1
             name = f"{first}.{copies}"
         if copies:
-            notes.append(f"The name {first!r} is repeated; column {n + 1} is called {name!r}.")
-        columns[n] = name
-    last_named = max((n for n, name in enumerate(names) if name), default=math.inf)
-    if long := [
-        row for row in rows if len(row) > last_named + 1 and any(row[int(last_named) + 1 :])
-    ]:
-        notes.append(
+            found.notes.append(
+                f"The name {first!r} is repeated; column {n + 1} is called {name!r}."
+            )
+        taken.add(name)
+        found.columns[n] = name
+    return found
+
+
+def _settle_empty_rows(found: Layout, grid: list[Row], is_plain: bool) -> None:
+    """A row of empty cells is a record if any of its values could be missing, and else a spacer."""
+    last = found.body[-1] if found.body else found.header or 0
+    start = found.body[0] if found.header is None else found.header + 1
+    rest = grid[last + 1 :]
+    end = len(grid) if len(rest) <= MAX_LAST_EMPTY and not any(map(any, rest)) else last
+    empty = [n for n in range(start, end) if grid[n] and not any(grid[n])]
+    if not empty:
+        return
+    gaps = (any(not cell_at(grid[n], c) for n in found.body) for c in found.columns)
+    if is_plain and (len(found.columns) == 1 or not found.body or all(gaps)):
+        found.body = sorted(found.body + empty)
+        found.notes.append(f"Kept {count(len(empty), 'row')} in which every value is missing.")
+    else:
+        found.notes.append(f"Skipped {count(len(empty), 'empty row')}.")
+
+
+def _check_columns(found: Layout, grid: list[Row]) -> None:
+    at, names = list(found.columns), list(found.columns.values())
+    named = [place for place, n in enumerate(at) if names[place] != f"column_{n + 1}"]
+    if not named:
+        return
+    if long := [grid[n] for n in found.body if any(grid[n][at[named[-1]] + 1 :])]:
+        found.notes.append(
             f"Ambiguous: {count(len(long), 'row')} with more values than the header has names, "
-            f"such as {_show(long[0])}. A value may hold an unquoted separator."
+            f"such as {show(long[0])}. They are kept, in numbered columns. A value may hold an "
+            f"unquoted separator; see `df[df.iloc[:, {named[-1] + 1}:].notna().any(axis=1)]`."
         )
-    return columns
+    for place in range(2, len(at) - 1):
+        if at[place] > at[place - 1] + 1 and found.body:
+            last = places(grid[found.body[-1]]) or [0]
+            is_ragged = last[-1] < at[place] or last[0] >= at[place]
+            if (
+                is_ragged
+                or names[place].startswith(names[0])
+                or at[place] not in figure_columns([grid[n] for n in found.body[:20]])
+            ):
+                found.notes.append(
+                    f"Ambiguous: an empty column comes before {names[place]!r}, so these may be "
+                    "tables side by side. For the first: "
+                    f"`df.iloc[:, :{place}].dropna(how='all')`."
+                )
+                return

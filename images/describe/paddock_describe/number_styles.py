@@ -6,6 +6,12 @@ from dataclasses import dataclass, field
 
 CURRENCY = r"(?:US|R|A|C|NZ|HK)?\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?"
 UNIT = r"%|‰|°[CF]?|[kmc]?[gml]|km/h|m?s|h|[kMG]?Wh?|[KMGT]B|lbs?|oz|ft|円|元"
+# Any other word after a number may be part of a name, as in 12 Main or 3 May.
+KNOWN_UNIT = re.compile(
+    rf"{CURRENCY}|{UNIT}|(?i:kr\.?|zł|kč|ft|lei|руб\.?|sek|nok|dkk|pln|czk|huf|brl|mxn|euros?"
+    r"|pcs|stk\.?|mins?|sec|hrs?|(hour|day|week|month|year|mile|unit)s?|mph|ha|pp[mb])"
+    r"|[kMmµμh]?(Hz|Pa|bar|cal|J|V|L|g)|[kc]?m[23]|\w+/\w+"
+)
 NUMBER = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−–])?(?:(?P<before>{CURRENCY}) ?)?(?P<inner_sign>[-−])?"
     r"(?P<digits>9(?:[9.,'’ ]*[9.])?|[.,]9+)(?P<exponent>[eE][-+]?9{1,3})?(?P<minus>-)?"
@@ -24,6 +30,7 @@ class Style:
     marks: set[str] = field(default_factory=set)  # all that stand between digits, as written
     units: set[str] = field(default_factory=set)
     misfits: list[str] = field(default_factory=list)  # shapes that are not numbers
+    bare: bool = False  # some have no unit
     brackets: bool = False
     trailing_minus: bool = False
     odd_minus: bool = False
@@ -53,6 +60,7 @@ def style_of(shapes: list[str]) -> Style:
         style.decimals &= fitting
         style.marks |= set(match["digits"]) - {"9"}
         style.units |= {unit for unit in match.group("before", "after", "word") if unit}
+        style.bare |= not has_unit
         style.brackets |= bool(match["open"])
         style.trailing_minus |= bool(match["minus"])
         style.odd_minus |= "−" in shape or "–" in shape

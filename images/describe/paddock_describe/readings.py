@@ -6,9 +6,15 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from . import dates
-from .evidence import Evidence
-from .number_styles import Style, cleaning, style_of
+from .evidence import PANDAS_NULLS, Evidence
+from .number_styles import KNOWN_UNIT, Style, cleaning, style_of
 from .table import count, quote
+
+CODE_NAME = re.compile(
+    r"(?i)(?<![a-z])(version|release|section|chapter|clause|code|id|icd|wbs)s?"
+    r"[\W_]*(no\.?|nr\.?|num(ber)?|\d*)$"
+)
+BIRTH_NAME = re.compile(r"(?i)birth|born|dob|geb|naiss|nacim")
 
 
 @dataclass
@@ -17,7 +23,13 @@ class Habits:
 
     decimal: str | None
     day_first: bool | None
-    continental: bool  # separated by semicolons, as where the comma is the decimal mark
+    separator: str | None  # None if the file types its own values
+    types_numbers: bool  # so digits that it stores as text are meant as text
+
+    @property
+    def continental(self) -> bool:
+        """Semicolons part the values where the comma is the decimal mark."""
+        return self.separator == ";"
 
 
 @dataclass
@@ -31,9 +43,15 @@ class Reading:
     decimal: str = "."
 
 
-def decide(columns: list[Evidence], continental: bool) -> list[Reading]:
+def decide(columns: list[Evidence], separator: str | None, nulls: set[str] | None) -> list[Reading]:
+    """`nulls` are words known to mean null among text; None if the format has a null of its own."""
     styles = [_style(column) for column in columns]
-    decimals = {min(s.decimals) for s in styles if s and not s.misfits and len(s.decimals) == 1}
+    decimals = {
+        min(style.decimals)
+        for style, column in zip(styles, columns, strict=True)
+        if style and not style.misfits and len(style.decimals) == 1
+        if style.decimals <= style.marks and not _are_lists(column)
+    }
     orders = {
         dates.is_day_first(column.dates.formats[0])
         for column in columns
@@ -42,9 +60,55 @@ def decide(columns: list[Evidence], continental: bool) -> list[Reading]:
     habits = Habits(
         decimals.pop() if len(decimals) == 1 else None,
         orders.pop() if len(orders) == 1 else None,
-        continental,
+        separator,
+        separator is None and (not decimals or any("number" in each.typed for each in columns)),
     )
-    return [_read(column, style, habits) for column, style in zip(columns, styles, strict=True)]
+    decided = [_read(column, style, habits) for column, style in zip(columns, styles, strict=True)]
+    pairs = list(zip(columns, decided, strict=True))
+    shown = {word for column, read in pairs if read.kind != "text" for word in column.null_words}
+    for column, reading in pairs:
+        if reading.kind != "text":
+            reading.null_words = list(column.null_words)
+        elif nulls is not None:
+            _settle_nulls_in_text(column, reading, nulls | shown)
+        if odd := [word for word in reading.null_words if word.strip() not in ("", "NA")]:
+            listed = ", ".join(f"{word!r} ({column.null_words[word]:,})" for word in odd[:5])
+            reading.notes.append(f"Column {column.name!r}: read as null: {listed}.")
+    return decided
+
+
+def _settle_nulls_in_text(column: Evidence, reading: Reading, known: set[str]) -> None:
+    """A word such as NA is null only if the file uses it so elsewhere: it may be Namibia."""
+    are_codes = bool(column.shapes) and all(re.fullmatch("[A-Z]{2,5}", s) for s in column.shapes)
+    is_country = are_codes and any(len(shape) == 2 for shape in column.shapes)
+    kept = []
+    for word in column.null_words:
+        is_marker = word.strip() in PANDAS_NULLS - {"None"} or word.strip().lower() in (
+            "\\n",
+            "null",
+        )
+        is_known = word in known and (is_marker or not column.texts)
+        if not word.strip() or word == "#N/A" or (is_known and not (word == "NA" and is_country)):
+            reading.null_words.append(word)
+        elif is_marker or word in known:
+            kept.append(word)
+        elif word == "None":
+            reading.notes.append(f"Column {column.name!r}: 'None' is kept as a value.")
+    if kept:
+        reading.notes.append(
+            f"Ambiguous: in column {column.name!r}, {kept[0]!r} is kept as a value. If it "
+            f"means that one is missing: {_call(column, f'COLUMN.mask(COLUMN.isin({kept!r}))')}."
+        )
+
+
+def _call(column: Evidence, expression: str) -> str:
+    return f"`{expression.replace('COLUMN', f'df[{column.name!r}]')}`"
+
+
+def _in_doubt(column: Evidence, doubt: str, other: str) -> Reading:
+    call = _call(column, other)
+    note = f"Ambiguous: column {column.name!r} stays as written, since {doubt}: {call}."
+    return Reading("text", notes=[note], must_stay_text=True)
 
 
 def _style(column: Evidence) -> Style | None:
@@ -57,47 +121,24 @@ def _style(column: Evidence) -> Style | None:
 
 
 def _read(column: Evidence, style: Style | None, habits: Habits) -> Reading:
-    reading = _read_values(column, style, habits)
-    words = [word for word in column.null_words if word.strip()]
-    reading.null_words = [word for word in column.null_words if _means_null(word, column, reading)]
-    if odd := [word for word in words if word in reading.null_words and word.strip() != "NA"]:
-        shown = ", ".join(f"{word!r} ({column.null_words[word]:,})" for word in odd[:5])
-        reading.notes.append(f"Column {column.name!r}: read as null: {shown}.")
-    if kept := [
-        word for word in words if word in ("NA", "None") and word not in reading.null_words
-    ]:
-        reading.notes.append(
-            f"Ambiguous: in column {column.name!r}, {kept[0]!r} is kept as a value, since it looks "
-            "like the others, but it may mean that one is missing."
-        )
-    return reading
-
-
-def _means_null(word: str, column: Evidence, reading: Reading) -> bool:
-    if reading.kind != "text":
-        return True
-    if word == "NA":  # Namibia, North America
-        return not all(re.fullmatch("[A-Z]{2,5}", shape) for shape in column.shapes) or not any(
-            len(shape) == 2 for shape in column.shapes
-        )
-    return word.strip().lower() in ("", "n/a", "#n/a", "<na>", "null") or word in ("nan", "NaN")
-
-
-def _read_values(column: Evidence, style: Style | None, habits: Habits) -> Reading:
     if not column.texts:
         if len(column.typed) > 1:
-            return Reading("typed", notes=[f"Column {column.name!r} mixes {_kinds(column)}."])
+            return Reading("text", notes=[f"Column {column.name!r} mixes {_kinds(column)}."])
+        if not column.typed and any(word.strip() for word in column.null_words):
+            return Reading("text")
         if "number" in column.typed and (
-            time := _read_numeric_time(column, "pd.to_numeric(COLUMN, errors='coerce')")
+            time := _read_as_day(column, "pd.to_numeric(COLUMN, errors='coerce')")
         ):
             return time
         kind = next(iter(column.typed), "empty")
-        if column.null_words and kind == "boolean":
+        if any(column.null_words) and kind == "boolean":
             return Reading("boolean", "COLUMN.map({True: True, False: False})")
         if column.null_words and kind in ("number", "date"):
             function = "to_numeric" if kind == "number" else "to_datetime"
-            return Reading("typed", f"pd.{function}(COLUMN{_coerce(column)})")
-        return Reading("typed")
+            return Reading(
+                "typed", f"pd.{function}(COLUMN{_coerce(column)})", notes=_time_notes(column)
+            )
+        return Reading("typed", notes=_time_notes(column) if column.typed else [])
     spelt = {shape.lower() for shape in column.shapes}
     if spelt <= {"true", "false"} and not column.too_varied and set(column.typed) <= {"boolean"}:
         words = "{'true': True, 'false': False}"
@@ -105,8 +146,59 @@ def _read_values(column: Evidence, style: Style | None, habits: Habits) -> Readi
     if column.dates.formats and not column.too_varied and set(column.typed) <= {"date"}:
         return _read_dates(column, column.dates.formats, habits)
     if style and not style.misfits and len(style.units) <= 1 and not _code_note(column):
+        if doubt := _why_not_numbers(column, style, habits):
+            numbers = (
+                f"pd.to_numeric(COLUMN{cleaning(style, max(style.decimals))}{_coerce(column)})"
+            )
+            return _in_doubt(column, f"{doubt}. As numbers", numbers)
+        if habits.types_numbers and not (column.typed or style.marks or style.units):
+            numbers = _call(column, f"pd.to_numeric(COLUMN{cleaning(style, '.')}{_coerce(column)})")
+            note = f"Column {column.name!r} stores digits as text. As numbers: {numbers}."
+            return Reading("text", notes=[note, *_time_notes(column)], must_stay_text=True)
         return _read_numbers(column, style, habits)
     return _read_text(column, style)
+
+
+def _are_lists(column: Evidence) -> bool:
+    """As 1,2 and 2,4 are, when a survey allows several answers."""
+    pairs = [value.split(",") for value in column.pairs if "," in value]
+    if not pairs or any(a == b or "0" in (a[0], b[0]) for a, b in pairs):
+        return False
+    return all(int(a) < int(b) for a, b in pairs) or set(column.shapes) == {"9", "9,9"}
+
+
+def _why_not_numbers(column: Evidence, style: Style, habits: Habits) -> str | None:
+    example = quote(next(iter(column.examples.values())))
+    if style.units and (style.bare or column.typed):
+        return f"only some values have {min(style.units)!r}, which may change their size"
+    are_decades = set(column.shapes) == {"9999s"}
+    if are_decades or not all(map(KNOWN_UNIT.fullmatch, style.units)):
+        return f"the {min(style.units)!r} of {example} may not be a unit"
+    expects_points = habits.separator in (",", None) or (
+        not habits.continental and "9" in column.shapes
+    )
+    if _are_lists(column) and expects_points and habits.decimal != ",":
+        return f"values such as {quote(min(v for v in column.pairs if ',' in v))} may be lists"
+    if ended := sorted(value for value in column.pairs if re.fullmatch(r"[1-9]\d*\.[1-9]0", value)):
+        twins = [value for value in ended if value[:-1] in column.pairs]
+        if twins and (len(column.pairs) == column.texts or CODE_NAME.search(column.name)):
+            return f"{twins[0]!r} and {twins[0][:-1]!r} may be different codes"
+        parts = [tuple(map(int, re.split("[.,]", value))) for value in column.pairs]
+        numbers = [float(value.replace(",", ".")) for value in column.pairs]
+        is_outline = len(parts) > 2 and parts == sorted(parts) and numbers != sorted(numbers)
+        if is_outline or CODE_NAME.search(column.name):
+            return f"{ended[0]!r} may be a code"
+    if (
+        all(re.fullmatch(r"9+[eE]9+|\(9+\)|9+-", shape) for shape in column.shapes)
+        and not column.typed
+    ):
+        return f"values such as {example} may be codes"
+    is_dotted = style.marks == {"."} and style.decimals == {","} and not style.units
+    if is_dotted and (not habits.continental or all(s.count(".") == 3 for s in column.shapes)):
+        return f"values such as {example} may be codes or addresses"
+    if len(column.shapes) == 1 and column.texts > 1 and style.marks == {" "} and not style.units:
+        return f"values such as {example} may be codes"
+    return None
 
 
 def _kinds(column: Evidence) -> str:
@@ -120,47 +212,90 @@ def _coerce(column: Evidence) -> str:
 
 
 def _code_note(column: Evidence) -> str | None:
-    if column.too_varied or not all(re.fullmatch(r"\+?9+", shape) for shape in column.shapes):
+    if column.too_varied or not all(
+        re.fullmatch(r"[-+]?9+|9[9 ]*(\.9+)?", s) for s in column.shapes
+    ):
         return None
     if column.zero_led:
         return f"codes with leading zeros, such as {quote(column.zero_led)}"
     for shape, example in column.examples.items():
-        if len(shape) > 15 or (shape.startswith("+") and len(shape) > 9):
+        # Beside a null, pandas would round it to a float.
+        most = 15 if column.null_words or column.typed else 18
+        if (shape.count("9") > most and "." not in shape) or (
+            shape.startswith("+") and len(shape) > 9
+        ):
             return f"identifiers, such as {quote(example)}"
     return None
 
 
 def _read_dates(column: Evidence, formats: list[str], habits: Habits) -> Reading:
-    form, notes = formats[0], []
-    if len(orders := {dates.is_day_first(each): each for each in formats}) > 1:
-        likely = habits.continental or habits.decimal == "," or "." in form[:3]
-        day_first = likely if habits.day_first is None else habits.day_first
-        form = orders[day_first]
-        notes.append(
-            f"Ambiguous: dates in column {column.name!r}, such as "
-            f"{quote(next(iter(column.examples.values())))}, fit both day first and month first. "
-            f"They are read {'day' if day_first else 'month'} first"
-            f"{'' if habits.day_first is None else ', like those of another column'}; "
-            f"for the other, use format={orders[not day_first]!r}."
-        )
-    options = f"format={form!r}{_coerce(column)}"
-    if any(map(dates.ZONE.search, column.examples.values())):
-        options += ", utc=True"
-        notes.append(f"Column {column.name!r}: times are converted to UTC.")
     strip = r".replace(r'^\s+|\s+$', '', regex=True)" if column.padded else ""
-    return Reading("date", f"pd.to_datetime(COLUMN{strip}, {options})", notes=notes)
+    in_utc = len(column.dates.zones) > 1
+
+    def convert(form: str) -> str:
+        options = f"format={form!r}{_coerce(column)}{', utc=True' * in_utc}"
+        return f"pd.to_datetime(COLUMN{strip}, {options})"
+
+    form, example = formats[0], quote(next(iter(column.examples.values())))
+    notes = [f"Column {column.name!r} mixes time zones, so it is converted to UTC."] * in_utc
+    if "%y" in form:
+        if column.dates.has_future or BIRTH_NAME.search(column.name):
+            doubt = f"{example} gives no century, and may be a code. As dates from 1969 to 2068"
+            return _in_doubt(column, doubt, convert(form))
+        if re.match("%.[-.]%[dm]", form) and not (column.dates.is_named_so or ":" in form):
+            return _in_doubt(column, f"{example} may be a code. As dates", convert(form))
+        notes.append(f"Column {column.name!r}: two-digit years are read as 1969 to 2068.")
+    if (
+        len(
+            orders := {
+                dates.is_day_first(each): each
+                for each in formats
+                if dates.is_day_first(each) is not None
+            }
+        )
+        > 1
+    ):
+        doubt = f"dates such as {example} fit both day first and month first"
+        if habits.day_first is not None:
+            form = orders[habits.day_first]
+            notes.append(
+                f"Column {column.name!r}: {doubt}; they are read like those of another column."
+            )
+        elif habits.continental or habits.decimal == "," or "." in form[:3]:
+            form = orders[True]
+            notes.append(
+                f"Ambiguous: in column {column.name!r}, {doubt}. The file's punctuation "
+                f"suggests day first. For month first, use format={orders[False]!r}."
+            )
+        else:
+            day_first = _call(column, convert(orders[True]))
+            return _in_doubt(
+                column, f"{doubt}. Day first: {day_first}. Month first", convert(orders[False])
+            )
+    return Reading("date", convert(form), notes=notes)
 
 
-def _read_numeric_time(column: Evidence, numbers: str) -> Reading | None:
-    if not column.dates.numberings:
-        return None
-    numbering = column.dates.numberings[0]
+def _as_time(numbering: dates.Numbering, numbers: str) -> str:
     options = "".join(f", {name}={value!r}" for name, value in numbering.options.items())
-    note = (
-        f"Ambiguous: column {column.name!r} holds numbers. Going by its name, they are read as "
-        f"times, in {numbering.name}."
-    )
-    return Reading("date", f"pd.to_datetime({numbers}{options})", notes=[note])
+    return f"pd.to_datetime({numbers}{options})"
+
+
+def _read_as_day(column: Evidence, numbers: str) -> Reading | None:
+    """That every value is a day of the calendar is evidence. Any number could be a Unix time."""
+    for numbering in column.dates.numberings:
+        if "format" in numbering.options:
+            note = f"Column {column.name!r}: every value is a date written as {numbering.name}."
+            return Reading("date", _as_time(numbering, numbers), notes=[note])
+    return None
+
+
+def _time_notes(column: Evidence) -> list[str]:
+    return [
+        f"Ambiguous: column {column.name!r} is left as it is, but its name suggests times, in "
+        f"{numbering.name}: {_call(column, _as_time(numbering, 'pd.to_numeric(COLUMN)'))}."
+        for numbering in column.dates.numberings[:1]
+        if "date" not in column.typed
+    ]
 
 
 def _read_numbers(column: Evidence, style: Style, habits: Habits) -> Reading:
@@ -174,11 +309,17 @@ def _read_numbers(column: Evidence, style: Style, habits: Habits) -> Reading:
         if doubtful:
             example = next(v for v in column.examples.values() if "," in v or "." in v)
             mark = "," if "," in example else "."
+            doubt = (
+                f"column {column.name!r}, the {mark!r} in {quote(example)} could mark decimals or "
+                f"thousands. It is read as {'decimals' if mark == decimal else 'thousands'}"
+            )
+            other = _call(column, "COLUMN * 1000" if mark == decimal else "COLUMN / 1000")
             notes.append(
-                f"Ambiguous: in column {column.name!r}, the {mark!r} in {quote(example)} could "
-                "mark decimals or thousands. It is read as "
-                f"{'decimals' if mark == decimal else 'thousands'}"
-                f"{', as other columns suggest' if habits.decimal else ''}."
+                f"In {doubt}, as other columns suggest."
+                if habits.decimal == "," or (habits.decimal and not habits.continental)
+                else f"In {doubt}, as the file's commas and smaller numbers suggest."
+                if habits.separator == "," and any("," not in shape for shape in column.shapes)
+                else f"Ambiguous: in {doubt}. Otherwise, the values that have it are {other}."
             )
     for unit in style.units:
         notes.append(
@@ -187,8 +328,9 @@ def _read_numbers(column: Evidence, style: Style, habits: Habits) -> Reading:
     if style.brackets:
         notes.append(f"Column {column.name!r}: numbers in brackets are read as negative.")
     convert = f"pd.to_numeric(COLUMN{cleaning(style, decimal)}{_coerce(column)})"
-    if not style.units and (time := _read_numeric_time(column, convert)):
+    if not style.units and (time := _read_as_day(column, convert)):
         return time
+    notes += [] if style.units else _time_notes(column)
     return Reading("number", convert, notes=notes, style=style, decimal=decimal)
 
 
@@ -201,11 +343,11 @@ def _read_text(column: Evidence, style: Style | None) -> Reading:
     elif style and not misfits and len(style.units) <= 5:
         notes.append(f"{name} mixes units ({', '.join(sorted(style.units))}), so it stays text.")
     elif style and 0 < misfits <= total / 2:
+        numbers = f"pd.to_numeric(COLUMN{cleaning(style, max(style.decimals))}, errors='coerce')"
         notes.append(
             f"{name} stays text because of {count(misfits, 'value')} such as "
             f"{quote(column.examples[style.misfits[0]])}; the rest are numbers. Correct those, or "
-            f"make them null with pd.to_numeric(column{cleaning(style, max(style.decimals))}, "
-            "errors='coerce')."
+            f"make them null: {_call(column, numbers)}."
         )
     elif column.dates.misfit:
         notes.append(
@@ -216,9 +358,23 @@ def _read_text(column: Evidence, style: Style | None) -> Reading:
         notes.append(f"{name} mixes {_kinds(column)}.")
     else:
         notes += _spelling_notes(column)
-    steps = ".str.strip()" if column.padded else ""
-    steps += ".str.normalize('NFC')" if column.decomposed else ""
-    convert = f"COLUMN{steps}" if steps and not column.typed else None
+    # Padding is the format's if nearly every value has it, or it makes them all as long.
+    is_format = column.padded > 0.9 * column.texts or (
+        len(column.lengths) == 1 and column.texts > 2
+    )
+    convert = "COLUMN.str.strip()" if column.padded and is_format and not column.typed else None
+    if convert:
+        notes.append(f"{name}: the spaces that pad it are stripped.")
+    elif column.padded and not column.typed:
+        stripped = _call(column, "COLUMN.str.strip()")
+        notes.append(
+            f"{name} has spaces around {count(column.padded, 'value')}. Without: {stripped}."
+        )
+    if column.decomposed and not column.typed:
+        composed = _call(column, "COLUMN.str.normalize('NFC')")
+        notes.append(
+            f"{name} writes accents apart from their letters. To match typed text: {composed}."
+        )
     return Reading(
         "text", convert, notes=notes, must_stay_text=misfits < total or bool(column.typed)
     )
@@ -233,4 +389,4 @@ def _spelling_notes(column: Evidence) -> list[str]:
     alike = [" and ".join(map(quote, sorted(each))) for each in spellings.values() if len(each) > 1]
     if not alike:
         return []
-    return [f"Ambiguous: column {column.name!r} has spellings that may be one value: {alike[0]}."]
+    return [f"Column {column.name!r} has spellings that may be one value: {alike[0]}."]

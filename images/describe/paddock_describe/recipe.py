@@ -6,12 +6,15 @@ from typing import Any
 
 import pandas as pd
 
+from .cells import Row
 from .evidence import PANDAS_NULLS, Evidence
-from .layout import Layout, Row
+from .layout import Layout
 from .readings import Reading
-from .table import Table, measure
+from .table import Table, count, measure
 
 MAX_SKIPPED_RUNS = 40
+DROP_EMPTY_ROWS = ".dropna(how='all').reset_index(drop=True)"
+TOP_CELLS = 30
 
 
 class Code(str):
@@ -49,37 +52,68 @@ class Recipe:
             return f".assign({', '.join(f'{name}={code}' for name, code in functions.items())})"
         return f".assign(**{functions!r})"
 
-    def select(self, layout: Layout, grid: list[Row]) -> None:
-        """Adds the options that pick a table's rows and columns out of the unstripped grid."""
+    def select(self, layout: Layout, grid: list[Row], is_whole: bool = True) -> "Recipe":
+        """A copy, with options that pick a table's rows and columns out of the unstripped grid."""
+        recipe = Recipe(self.function, self.argument, dict(self.options))
         names = list(layout.columns.values())
-        width = max(len(grid[n]) for n in [*layout.body, layout.header] if n is not None)
+        width = max([max(layout.columns) + 1, *(len(grid[n]) for n in layout.body)])
         header, is_sheet = layout.header, self.function == "read_excel"
         keeps_header = header is not None and grid[header] == names and width == len(names)
         wanted = {*layout.body, *([header] if keeps_header and header is not None else [])}
-        # read_excel miscounts `nrows` among skipped rows, so there a footer is skipped by number.
-        last = max(wanted) if wanted and not is_sheet else len(grid) - 1
+        # The others miscount `nrows` among skipped rows, so they skip a footer by number.
+        last = max(wanted) if wanted and self.function == "read_csv" else len(grid) - 1
 
         def is_in_the_way(n: int) -> bool:
             return n not in wanted and bool(grid[n] or is_sheet)
 
         first = min(wanted, default=len(grid))
         skipped = [n for n in range(last + 1) if n < first or is_in_the_way(n)]
-        if len(_runs(skipped)) > MAX_SKIPPED_RUNS:
-            empty = {n for n in skipped if n > first and not any(grid[n])}
+        empty = {n for n in skipped if n > first and not any(grid[n])}
+        if len(_runs(skipped)) > MAX_SKIPPED_RUNS and empty:
             skipped = [n for n in skipped if n not in empty]
             wanted |= empty
-            self.drop_empty_rows()
+            recipe.steps.append(DROP_EMPTY_ROWS)
         if skipped:
-            self.options["skiprows"] = _row_list(skipped)
+            recipe.options["skiprows"] = (
+                len(skipped) if skipped[-1] == len(skipped) - 1 else row_list(skipped)
+            )
         if not keeps_header:
-            self.options |= {"header": None, "names": names}
-            if width != len(names):
-                self.options["usecols"] = list(layout.columns)
-        if any(is_in_the_way(n) for n in range(last + 1, len(grid))):
-            self.options["nrows"] = len(wanted) - keeps_header
+            recipe.options |= {"header": None, "names": names}
+            if width != len(names) and is_sheet:
+                recipe.options["usecols"] = list(layout.columns)
+            elif width != len(names):  # read_csv's `usecols` fails on short rows
+                spare = {n: f"(empty {n + 1})" for n in range(width) if n not in layout.columns}
+                recipe.options["names"] = [(layout.columns | spare)[n] for n in range(width)]
+                recipe.steps.insert(0, f".drop(columns={list(spare.values())})")
+        if is_whole and any(is_in_the_way(n) for n in range(last + 1, len(grid))):
+            recipe.options["nrows"] = len(wanted) - keeps_header
+        return recipe
 
-    def drop_empty_rows(self) -> None:
-        self.steps = [".dropna(how='all').reset_index(drop=True)"]
+    @property
+    def drops_empty_rows(self) -> bool:
+        return DROP_EMPTY_ROWS in self.steps
+
+    def explain(
+        self, table: Table, layout: Layout, grid: list[Row], is_whole: bool = True
+    ) -> Table:
+        """Adds the layout's notes to its table. This is the recipe that it was selected from."""
+        doubts = [
+            f"Ambiguous: {doubt}: `{self.select(other, grid, is_whole).expression()}`."
+            for doubt, other in layout.doubts
+            if other.columns
+        ]
+        if is_whole and table.rows != len(layout.body):
+            doubts.append(
+                f"Ambiguous: the file seems to have {count(len(layout.body), 'row')}, but the call "
+                f"gives {table.rows:,}. Look for stray quotation marks or line ends."
+            )
+        table.notes[:0] = doubts + layout.notes
+        table.top_rows = [
+            [cell if len(cell) <= 60 else f"{cell[:60]}…" for cell in row[:TOP_CELLS]]
+            + ["…"] * (len(row) > TOP_CELLS)
+            for row in layout.top_rows
+        ]
+        return table
 
     def set_nulls(self, columns: list[Evidence], readings: list[Reading]) -> None:
         """For readers that take `na_values`."""
@@ -98,9 +132,9 @@ class Recipe:
         return measure(name, run(self.expression(**overrides)), self.expression(), notes)
 
 
-def run(expression: str) -> Any:
+def run(expression: str, **names: object) -> Any:
     """Whatever an expression holds of the file went through repr(), so it is never code."""
-    return eval(expression, {"pd": pd})
+    return eval(expression, {"pd": pd, **names})
 
 
 def _runs(numbers: list[int]) -> list[range]:
@@ -113,10 +147,8 @@ def _runs(numbers: list[int]) -> list[range]:
     return runs
 
 
-def _row_list(rows: list[int]) -> object:
+def row_list(rows: list[int]) -> Code:
     runs = _runs(rows)
-    if runs == [range(len(rows))]:
-        return len(rows)
     parts = (f"*{run!r}" if len(run) > 3 else ", ".join(map(str, run)) for run in runs)
     return Code(f"[{', '.join(parts)}]")
 
@@ -151,6 +183,6 @@ def extend_to_whole_file(
         elif reading.kind == "text":
             column.type = "str"
     table.notes.append(
-        "The file is large. To save memory, read only some columns or a chunk at a time, or query "
-        "it with duckdb."
+        "The file is large. To save memory, give the pd.read_ function a chunksize, and apply the "
+        "rest of the call to each chunk."
     )

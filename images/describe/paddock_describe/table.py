@@ -12,6 +12,25 @@ class Unreadable(Exception):
     """The message completes "Cannot describe FILE: ", with the cause and the fix."""
 
 
+class NotATable(Exception):
+    """The file is of a kind that has no reader."""
+
+
+def reason(error: Exception) -> str:
+    """Why a file has no description, in the manner of Unreadable."""
+    if isinstance(error, Unreadable):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"it cannot be read ({error.strerror})"
+    if isinstance(error, MemoryError):
+        return "it needs more memory than this sandbox has; use a larger policy"
+    if isinstance(error, UnicodeDecodeError):
+        near = error.object[max(error.start - 20, 0) : error.end + 20]
+        fix = "correct that, or read it in a cell with encoding_errors='replace'"
+        return f"it is {error.encoding} except near {near!r}; {fix}"
+    return f"it seems damaged ({type(error).__name__}: {str(error)[:200]})"
+
+
 @dataclass
 class Column:
     name: str
@@ -27,6 +46,7 @@ class Table:
     sample: list[dict[str, object]]
     read_with: str
     notes: list[str] = field(default_factory=list)
+    top_rows: list[list[str]] = field(default_factory=list)  # raw, if the header is not plain
 
 
 @dataclass
@@ -48,6 +68,16 @@ def measure(name: str, frame: Any, read_with: str, notes: list[str]) -> Table:
         for row in head.itertuples(index=False, name=None)
     ]
     return Table(name, len(frame), columns, sample, read_with, notes)
+
+
+def set_nulls(table: Table, nulls: list[int], masked: bool = False) -> None:
+    """Corrects a table that was measured on its first rows. `masked` types can hold a null."""
+    for column, number in zip(table.columns, nulls, strict=True):
+        column.nulls = number
+        if number and column.type == "bool":
+            column.type = "boolean" if masked else "object"
+        elif number and column.type.startswith(("int", "uint")):
+            column.type = column.type.title().replace("Ui", "UI") if masked else "float64"
 
 
 def _for_json(value: Any) -> object:

@@ -1,27 +1,35 @@
-"""Opens a text file, which may be compressed, in the encoding that fits all of it."""
+"""Opens a text file, which may be compressed."""
 
-import codecs
 import io
 import re
 from collections.abc import Iterator
 from typing import Any
 
+import chardet
 from pandas.io.common import get_handle
 
-from . import encodings
-from .table import Unreadable, quote
+from .table import NotATable, Unreadable, quote
 
 BLOCK = 1 << 20
 WHOLE_FILE_LIMIT = 8 << 20
-MAX_EVIDENCE = 100_000
-MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
+MAX_SAMPLE = 200_000
+COMPRESSIONS = {
+    rb"\x1f\x8b": "gzip",
+    rb"BZh\d1AY": "bz2",
+    rb"\xfd7zXZ": "xz",
+    rb"PK\x03\x04": "zip",
 }
-COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ": "xz", b"PK\3\4": "zip"}
-NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x19]")
+# Among all that chardet knows, a lone £ or ° would pass for Urdu.
+ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{page}" for page in (*range(1250, 1258), 850, 874, 932, 949)),
+    *("iso8859-2", "gb18030", "big5hkscs", "euc_jis_2004", "koi8-r", "mac-roman"),
+]
+BEYOND_ASCII = re.compile(rb"[\x80-\xff]|\0.\0")
+
+
+def compression_of(start: bytes) -> str | None:
+    return next((name for magic, name in COMPRESSIONS.items() if re.match(magic, start)), None)
 
 
 class TextFile:
@@ -30,87 +38,66 @@ class TextFile:
     def __init__(self, path: str) -> None:
         self.path = path
         self.notes: list[str] = []
-        self.options: dict[str, object] = {}
         with open(path, "rb") as file:
-            magic = file.read(8)
-        self.compression = next((v for k, v in COMPRESSIONS.items() if magic.startswith(k)), None)
-        if self.compression:
-            self.options["compression"] = self.compression
+            self.compression = compression_of(file.read(8))
         with self._open() as opened:
             start = opened.handle.read(WHOLE_FILE_LIMIT + 1)
         self.is_small = len(start) <= WHOLE_FILE_LIMIT
-        self.encoding = self._find_encoding(start[:4096])
-        if self.encoding != "utf-8":
-            self.options["encoding"] = self.encoding
-        self.head: str = (start if self.is_small else start[:BLOCK]).decode(
-            self.encoding, "replace"
-        )
+        self.encoding = self._detect_encoding()
+        options = {"compression": self.compression, "encoding": self.encoding}
+        self.options: dict[str, object] = {
+            name: value for name, value in options.items() if value not in (None, "utf-8")
+        }
+        self.head: str = start[: None if self.is_small else BLOCK].decode(self.encoding, "replace")
         if not self.head.strip():
             raise Unreadable("it holds only blank lines; export it again")
 
     def lines(self) -> Iterator[str]:
         with self._open() as opened:
-            yield from io.TextIOWrapper(opened.handle, self.encoding, "replace")
+            yield from io.TextIOWrapper(opened.handle, self.encoding)
+
+    def source(self) -> str:
+        """An expression for the whole text."""
+        if self.compression:
+            options = f"'r', encoding={self.encoding!r}, compression={self.compression!r}"
+            return f"pd.io.common.get_handle({self.path!r}, {options}).handle.read()"
+        return f"open({self.path!r}, encoding={self.encoding!r}).read()"
 
     def _open(self) -> Any:
         return get_handle(self.path, "rb", compression=self.compression, is_text=False)
 
-    def _blocks(self) -> Iterator[bytes]:
-        """Blocks that end with a line, so that no character is split."""
+    def _sample(self) -> bytes:
+        """The lines that are not plain ASCII, since a table may have few, and far down."""
+        sample = b""
         with self._open() as opened:
-            while block := opened.handle.read(BLOCK):
-                yield block + opened.handle.readline(BLOCK)
+            while len(sample) < MAX_SAMPLE and (block := opened.handle.read(BLOCK)):
+                block += opened.handle.readline(BLOCK)
+                if not block.isascii() or b"\0" in block:
+                    sample += b"".join(filter(BEYOND_ASCII.search, io.BytesIO(block)))
+        return sample
 
-    def _find_encoding(self, start: bytes) -> str:
-        for mark, name in MARKS.items():
-            if start.startswith(mark):
-                return name
-        for name, high, low in (("utf-16-le", 1, 0), ("utf-16-be", 0, 1)):
-            if start[high::2].count(0) > len(start) / 4 > 10 * start[low::2].count(0):
-                return name
-        if start.startswith(b"%PDF") or len(NOT_TEXT.findall(start)) > max(len(start) / 30, 2):
-            raise Unreadable(
-                "it is not CSV, TSV, xlsx, xls, ods, Parquet, JSON or JSON Lines; open it in a cell"
-            )
-        utf8 = "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else "utf-8"
-        good, bad = self._sort_lines()
-        if not bad:
-            return utf8
-        if good > len(bad) or utf8 == "utf-8-sig":
-            name = utf8
-            self.notes.append(
-                "Ambiguous: the file is UTF-8, but some lines are not, such as "
-                f"{quote(bad[0].decode(errors='replace'))}. Their bad bytes are read as \ufffd."
-            )
-        else:
-            name, rivals = encodings.guess(b"\n".join(bad))
-            example = quote(bad[0].decode(name, "replace"))
-            note = f"the file is not UTF-8. As {name}, a line reads {example}."
-            self.notes.append(
-                f"Ambiguous: {note} If that looks wrong, try {' or '.join(rivals)}."
-                if rivals
-                else note[0].upper() + note[1:]
-            )
-        if not all(encodings.fits(block, name) for block in self._blocks()):
-            self.options["encoding_errors"] = "replace"
+    def _detect_encoding(self) -> str:
+        sample = self._sample()
+        best, *others = chardet.detect_all(
+            sample, ignore_threshold=True, include_encodings=ENCODINGS, compat_names=False
+        )
+        name: str | None = best["encoding"]
+        if name is None:
+            raise NotATable
+        if name.startswith("utf"):
+            return name
+        text = sample.decode(name, "replace")
+        close = [each["encoding"] for each in others if each["confidence"] > best["confidence"] / 4]
+        readings = {sample.decode(each, "replace"): each for each in reversed(close) if each}
+        rivals = [
+            each for each in close if each in readings.values() and readings.get(text) != each
+        ]
+        note = f"file is not UTF-8. As {name}, a line reads {quote(text.splitlines()[0])}."
+        options = " or ".join(f"encoding={each!r}" for each in rivals)
+        options += ", or for damaged UTF-8, encoding_errors='replace' alone"
+        self.notes.append(
+            f"Ambiguous: the {note} If that looks wrong, use {options}."
+            if rivals
+            else f"The {note}"
+        )
         return name
-
-    def _sort_lines(self) -> tuple[int, list[bytes]]:
-        """Of the lines beyond ASCII: how many are UTF-8, and the first of those that are not."""
-        good = size = 0
-        bad: list[bytes] = []
-        for block in self._blocks():
-            if block.isascii():
-                continue
-            if encodings.fits(block, "utf-8"):
-                good += block.count(b"\n")
-                continue
-            for line in block.splitlines():
-                if not encodings.fits(line, "utf-8"):
-                    bad.append(line)
-                    size += len(line)
-                elif not line.isascii():
-                    good += 1
-            if size > MAX_EVIDENCE:
-                break
-        return good, bad
