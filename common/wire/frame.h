@@ -15,9 +15,11 @@ enum {
     WIRE_HEADER_SIZE = 10,
     WIRE_MAX_PAYLOAD = 256 * 1024,
     WIRE_MAX_FRAME = WIRE_HEADER_SIZE + WIRE_MAX_PAYLOAD + 1,
-    WIRE_WINDOW = 1024 * 1024, /* the credit that each end of a new stream has */
+    WIRE_WINDOW = 1024 * 1024,      /* the credit that each end of a new stream has */
+    WIRE_TUNNEL_WINDOW = 64 * 1024, /* the same for a tunnel, of which there are many */
     WIRE_NONCE_SIZE = 16,
     WIRE_END_MARK = 0x5A,
+    WIRE_EXIT_DISK_FULL = 3, /* the guest's status, if its workspace would not stop growing */
 };
 
 /* The numbers are the protocol: add to them and never change one. */

@@ -109,3 +109,10 @@ void utf8_mask_invalid(char *text, size_t length)
          at += utf8_valid_prefix(text + at, length - at))
         text[at] = '?';
 }
+
+size_t utf8_mark_size(const char *text, size_t size)
+{
+    size_t mark = strlen(BYTE_ORDER_MARK);
+
+    return size >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+}

@@ -5,6 +5,10 @@
 #include <stddef.h>
 
 #define UTF8_REPLACEMENT "\xEF\xBF\xBD"
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+/* How many bytes of a byte order mark the text starts with, as one saved on Windows may. */
+size_t utf8_mark_size(const char *text, size_t size);
 
 /* How many bytes from the start are whole, valid characters. */
 size_t utf8_valid_prefix(const char *text, size_t length);

@@ -5,6 +5,8 @@
 #include "images/guest/capture.h"
 #include "images/guest/cell_input.h"
 #include "images/guest/changes.h"
+#include "images/guest/disk.h"
+#include "images/guest/folders.h"
 #include "images/guest/history.h"
 #include "images/guest/pause.h"
 #include "images/guest/terms.h"
@@ -25,7 +27,7 @@ struct cell {
     bool truncated;           /* it lost a result, or some output of earlier work */
     struct cell_input *input; /* or NULL */
     struct alarm *alarm;
-    int64_t began_ms;
+    int64_t began_ms, earlier_disk_bytes;
     const char *stop_status; /* NULL unless it is being stopped */
     int interrupts;
     struct pid_set earlier_processes;
@@ -62,8 +64,10 @@ static void cell_end(struct cell *cell, const char *status, bool kernel_lives, j
                                      kernel_lives, "truncated", truncated, "timeout_ms",
                                      (json_int_t)cell_timeout_ms(cell), "duration_ms",
                                      (json_int_t)(began ? unpaused_ms() - cell->began_ms : 0)));
-    if (began)
+    if (began) {
         json_object_update_new(outcome, changes_finish(cell->changes, cell_id(cell)));
+        disk_explain(outcome, cell->earlier_disk_bytes);
+    }
     json_object_set_new(outcome, "cpu_us", json_integer(usage_cpu_us()));
     cell->ending(outcome, cell->arg);
     journal_finish(cell->journal, outcome);
@@ -124,25 +128,30 @@ static json_t *environment_of(const json_t *request)
     return env ? json_incref(env) : json_object();
 }
 
-void cell_begin(struct cell *cell, struct kernel *kernel, struct backlog *backlog)
+void cell_begin(struct cell *cell, struct kernel *kernel, struct backlog *backlog, json_t *message)
 {
     json_t *terms = lease_terms(), *request = cell->request;
-    scoped_json *message = json_pack(
-        "{s:O,s:o,s:o,s:O?,s:I,s:b,s:b}", "code", json_object_get(request, "code"), "env",
-        environment_of(terms), "cell_env", environment_of(request), "allowed_imports",
-        json_object_get(terms, "allowed_imports"), "results_limit", (json_int_t)cell->results_room,
-        "chart_data", json_get_flag(request, "chart_data"), "has_input", cell->input != NULL);
 
+    folders_mend();
+    json_object_update_new(
+        message, json_pack("{s:O,s:o,s:O?,s:I,s:b,s:b}", "code", json_object_get(request, "code"),
+                           "cell_env", environment_of(request), "allowed_imports",
+                           json_object_get(terms, "allowed_imports"), "results_limit",
+                           (json_int_t)cell->results_room, "chart_data",
+                           json_get_flag(request, "chart_data"), "has_input", cell->input != NULL));
     kernel_drain_outputs(kernel); /* into the backlog */
     cell->kernel = kernel;
     cell->truncated = !backlog_deliver(backlog, &cell->outputs[1]);
     cell->changes = changes_begin();
+    disk_work_begins();
+    cell->earlier_disk_bytes = disk_used();
     cell->earlier_processes = processes_list();
     kernel->oom_kills = usage_oom_kills();
     process_reset_peak(kernel->child->pid);
     cell->state = CELL_SENT;
     cell->began_ms = unpaused_ms();
     kernel_send(kernel, KERNEL_CELL, message);
+    json_decref(message);
     json_object_del(request, "code");
     alarm_start(cell->alarm, cell_timeout_ms(cell));
 }

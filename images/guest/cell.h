@@ -19,8 +19,8 @@ struct cell *cell_new(struct stream *stream, json_t *request, cell_ending_fn *en
 const char *cell_id(const struct cell *cell);
 
 /* Delivers the backlog, and sends the code to a ready kernel. The caller ends the cell before it
- * frees that kernel. */
-void cell_begin(struct cell *cell, struct kernel *kernel, struct backlog *backlog);
+ * frees that kernel. Takes `message`, the context's part of what the kernel is told. */
+void cell_begin(struct cell *cell, struct kernel *kernel, struct backlog *backlog, json_t *message);
 bool cell_has_begun(const struct cell *cell);
 
 /* What its kernel does once it has begun. */

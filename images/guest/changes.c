@@ -4,6 +4,7 @@
 #include <sys/vfs.h>
 #include <time.h>
 
+#include "images/guest/footprint.h"
 #include "images/guest/journal.h"
 #include "images/guest/paths.h"
 #include "images/guest/requests.h"
@@ -85,7 +86,7 @@ static enum walk_step folder_visit(struct search *search, const char *path,
         if (equal(strrchr(path, '/') + 1, skipped_folders[i]))
             return WALK_SKIP;
     }
-    if (status->st_dev != search->changes->device)
+    if (status->st_dev != search->changes->device || is_dataset_root(status))
         return WALK_SKIP; /* a dataset */
     if (folder_is_known_empty(status))
         return WALK_SKIP;

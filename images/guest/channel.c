@@ -1,4 +1,5 @@
 #include "images/guest/channel.h"
+#include "common/wire/folders.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -72,7 +73,7 @@ void stream_grant(struct stream *stream, size_t size)
     uint8_t count[4];
 
     stream->owed += size;
-    if (stream->owed < WIRE_WINDOW / 4)
+    if (stream->owed < stream->window / 4)
         return;
     wire_put_u32(count, stream->owed);
     stream->owed = 0;
@@ -119,7 +120,9 @@ void stream_fail_errno(struct stream *stream, const char *action, const char *su
         code = "too_large";
     else if (cause == EAGAIN || cause == EMFILE || cause == ENOMEM)
         code = "limit_reached";
-    stream_fail(stream, code, "cannot %s %.512s: %s", action, subject, strerror(cause));
+    stream_fail(stream, code, "cannot %s %.512s: %s%s", action, subject, strerror(cause),
+                cause == EROFS ? "; use a path under " WORKSPACE_FOLDERS ", and in no dataset"
+                               : "");
 }
 
 /* A new daemon knows nothing of the last one's streams, so they end here. */
@@ -154,11 +157,14 @@ static void open_received(const struct frame *frame)
 {
     static const struct stream_handler unadopted;
     scoped_json *request = json_loadb((const char *)frame->payload, frame->length, 0, NULL);
+    const char *op = json_get_text(request, "op", NULL);
     struct stream *stream = xcalloc(1, sizeof *stream);
 
-    *stream = (struct stream){.id = frame->stream, .credit = WIRE_WINDOW, .handler = &unadopted};
+    *stream = (struct stream){
+        .id = frame->stream, .credit = WIRE_WINDOW, .window = WIRE_WINDOW, .handler = &unadopted};
     TAILQ_INSERT_HEAD(&channel.streams, stream, link);
-    if (!equal(json_get_text(request, "op", NULL), "status"))
+    stream->is_upkeep = equal(op, "status") || equal(op, "net.accept") || starts_with(op, "state.");
+    if (!stream->is_upkeep)
         channel_touch();
     channel.opened(stream, request);
 }
@@ -173,7 +179,8 @@ static void stream_frame_received(const struct frame *frame)
     }
     if (!stream)
         return; /* the daemon sent it before our reply arrived */
-    channel_touch();
+    if (!stream->is_upkeep)
+        channel_touch();
 
     const struct stream_handler *handler = stream->handler;
     if (frame->type == FRAME_DATA && handler->data) {

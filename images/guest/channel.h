@@ -20,8 +20,10 @@ struct stream_handler {
 
 struct stream {
     uint32_t id;
-    int64_t credit; /* how many more bytes may be sent */
-    uint32_t owed;  /* bytes used but not yet granted back */
+    int64_t credit;  /* how many more bytes may be sent */
+    uint32_t window; /* what the daemon's credit began at */
+    uint32_t owed;   /* bytes used but not yet granted back */
+    bool is_upkeep;  /* it does not count as activity */
     const struct stream_handler *handler;
     void *owner;
     TAILQ_ENTRY(stream) link;
@@ -37,7 +39,9 @@ void channel_start(request_fn *opened);
 /* Takes both descriptors, in place of the last connection. */
 void channel_connect(int input, int output);
 
-/* Milliseconds since the daemon last sent anything but a hello or a status request. */
+/* Milliseconds since the daemon last sent anything but a hello, a status request, a save, a load
+ * or a tunnel's traffic.
+ */
 int64_t channel_idle_ms(void);
 void channel_touch(void);
 

@@ -11,6 +11,8 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "common/wire/folders.h"
+#include "images/guest/disk.h"
 #include "images/guest/filter.h"
 #include "images/guest/freezer.h"
 
@@ -19,6 +21,11 @@ enum {
     MOST_FDS = 4096,      /* more than the guest ever has open */
     USER_NICENESS = 10,   /* so that the guest answers while user code takes all the CPU */
     SPAWN_WAIT_MS = 5000, /* user code can stop a keeper before it reports */
+};
+
+struct exit_report {
+    pid_t pid;
+    struct child_exit exit;
 };
 
 static struct pid_set keepers;
@@ -35,9 +42,11 @@ _Noreturn static void program_run(const struct child_spec *spec)
     json_t *value;
     sigset_t none;
 
-    setsid();
+    if (!spec->leads_no_group)
+        setsid();
     if (spec->terminal)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+    disk_limit_self();
     if (!filter_apply())
         fail_to_run("the system call filter");
     /* A process that is not dumpable does not own its files in /proc. */
@@ -55,6 +64,8 @@ _Noreturn static void program_run(const struct child_spec *spec)
     signal(SIGPIPE, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    if (conventional_folder_of(spec->folder))
+        setenv("PWD", spec->folder, 1); /* so that a shell calls it by the name that was given */
     if (chdir(spec->folder) == 0)
         execvp(spec->argv[0], (char *const *)spec->argv);
     fail_to_run(spec->argv[0]);
@@ -85,6 +96,11 @@ static void keeper_report(const void *report, size_t size)
         close(REPORT_FD); /* the guest has forgotten us; the reaping goes on */
 }
 
+static int64_t microseconds(struct timeval time)
+{
+    return time.tv_sec * 1000000 + time.tv_usec;
+}
+
 /* Reports the program's pid, then its exit, and leaves when nothing is left below. */
 _Noreturn static void keeper_run(const struct child_spec *spec, int report_fd)
 {
@@ -97,6 +113,8 @@ _Noreturn static void keeper_run(const struct child_spec *spec, int report_fd)
     prctl(PR_SET_NAME, "keeper");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     descriptors_arrange(spec, report_fd);
+    if (spec->leads_no_group)
+        setsid();
 
     pid_t program = fork();
     if (program == 0)
@@ -109,27 +127,35 @@ _Noreturn static void keeper_run(const struct child_spec *spec, int report_fd)
         pid_t pid = wait4(-1, &status, __WALL, &usage);
         if (pid < 0 && errno != EINTR)
             _exit(0);
-        if (pid != program)
+        if (pid < 0 || (pid != program && !spec->has_heirs))
             continue;
-        struct child_exit outcome = {.code = WIFEXITED(status) ? WEXITSTATUS(status) : -1,
-                                     .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
-                                     .peak_kb = usage.ru_maxrss};
-        keeper_report(&outcome, sizeof outcome);
+        struct exit_report report = {
+            .pid = pid,
+            .exit = {.code = WIFEXITED(status) ? WEXITSTATUS(status) : -1,
+                     .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                     .peak_kb = usage.ru_maxrss,
+                     .cpu_us = microseconds(usage.ru_utime) + microseconds(usage.ru_stime)}};
+        keeper_report(&report, sizeof report);
     }
 }
 
 static void report_read(evutil_socket_t fd, short what, void *arg)
 {
     struct child *child = arg;
-    struct child_exit outcome;
-    ssize_t count = read(fd, &outcome, sizeof outcome);
+    struct exit_report report;
+    ssize_t count = read(fd, &report, sizeof report);
+    bool has_keeper = count == sizeof report;
 
     if (count < 0 && errno == EAGAIN)
         return;
-    if (count != sizeof outcome) /* the keeper was killed, so the program will be */
-        outcome = (struct child_exit){.code = -1, .signal = SIGKILL};
-    watch_close(&child->reports);
-    child->exited(&outcome, child->arg);
+    if (!has_keeper) /* it was killed, so the program will be */
+        report = (struct exit_report){child->pid, {.code = -1, .signal = SIGKILL}};
+    if (!has_keeper || report.pid == child->heir)
+        child_disown_heir(child);
+    if (!has_keeper || !child->has_heirs)
+        watch_close(&child->reports);
+    if (report.pid == child->pid)
+        child->exited(&report.exit, child->arg);
 }
 
 struct child *child_spawn(const struct child_spec *spec, child_exited_fn *exited, void *arg)
@@ -139,6 +165,7 @@ struct child *child_spawn(const struct child_spec *spec, child_exited_fn *exited
 
     if (pipe2(reports, O_CLOEXEC) != 0)
         return NULL;
+    disk_work_begins();
     pid_t keeper = fork();
     if (keeper == 0)
         keeper_run(spec, reports[1]);
@@ -155,7 +182,8 @@ struct child *child_spawn(const struct child_spec *spec, child_exited_fn *exited
     pid_set_add(&keepers, keeper);
 
     struct child *child = xcalloc(1, sizeof *child);
-    *child = (struct child){.pid = pid, .keeper = keeper, .exited = exited, .arg = arg};
+    *child = (struct child){
+        .pid = pid, .keeper = keeper, .has_heirs = spec->has_heirs, .exited = exited, .arg = arg};
     child->reports = watch_open(reports[0], report_read, child);
     return child;
 }
@@ -168,10 +196,37 @@ void child_kill(const struct child *child, const struct pid_set *spared)
     kill(child->keeper, SIGCONT); /* a stopped keeper would never report */
 }
 
+bool child_name_heir(struct child *child, pid_t pid)
+{
+    if (pid <= 1 || pid == child->pid || pid == child->heir || process_parent(pid) != child->keeper)
+        return false;
+    child_kill_heir(child);
+    child->heir = pid;
+    process_shelter(pid);
+    return true;
+}
+
+pid_t child_disown_heir(struct child *child)
+{
+    pid_t heir = child->heir;
+
+    process_unshelter(heir);
+    child->heir = 0;
+    return heir;
+}
+
+void child_kill_heir(struct child *child)
+{
+    if (child->heir)
+        kill(child_disown_heir(child), SIGKILL);
+}
+
 void child_free(struct child *child)
 {
-    if (child)
-        watch_close(&child->reports);
+    if (!child)
+        return;
+    child_kill_heir(child);
+    watch_close(&child->reports);
     free(child);
 }
 

@@ -11,6 +11,7 @@
 #include <sys/ioctl.h>
 
 #include "images/guest/child.h"
+#include "images/guest/folders.h"
 #include "images/guest/gather.h"
 #include "images/guest/inlet.h"
 #include "images/guest/paths.h"
@@ -254,12 +255,12 @@ static bool command_spawn(struct command *command, const char *folder)
 {
     json_t *request = command->request, *arguments = json_object_get(request, "argv");
     scoped_free const char **argv = xcalloc(json_array_size(arguments) + 2, sizeof *argv);
-    struct child_spec spec = {
-        .argv = argv,
-        .env = {json_object_get(lease_terms(), "env"), json_object_get(request, "env")},
-        .folder = folder,
-        .fds = {-1, -1, -1, -1},
-        .terminal = json_is_object(json_object_get(request, "terminal"))};
+    scoped_json *session_env = lease_environment();
+    struct child_spec spec = {.argv = argv,
+                              .env = {session_env, json_object_get(request, "env")},
+                              .folder = folder,
+                              .fds = {-1, -1, -1, -1},
+                              .terminal = json_is_object(json_object_get(request, "terminal"))};
     int ours[3] = {-1, -1, -1};
 
     argv[0] = "";
@@ -293,6 +294,7 @@ void request_command_start(struct stream *stream, json_t *request)
         stream_fail(stream, "conflict", "the sandbox is paused; resume it first");
         return;
     }
+    folders_mend();
     bool exists = stat(folder, &status) == 0;
     if (!exists || !S_ISDIR(status.st_mode)) {
         stream_fail(stream, "invalid_request", "the folder %.512s %s", folder,

@@ -2,10 +2,18 @@
  * "default". Each other language has one of its own name, made on first use. */
 #pragma once
 
-#include "images/guest/guest.h"
+#include "images/guest/context.h"
 
 /* Starts the default context. */
 void contexts_start(void);
+
+/* NULL if there is none. */
+struct context *context_find(const char *id);
+struct context *contexts_first(void);
+
+/* Makes it, unless it exists. NULL if `language` is NULL or not its own, or there are too many. */
+struct context *contexts_ensure(const char *id, const struct language *language,
+                                const char *folder);
 
 bool contexts_busy(void);
 

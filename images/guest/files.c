@@ -1,8 +1,10 @@
 /* The file requests that move no contents. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "images/guest/entry.h"
+#include "images/guest/folders.h"
 #include "images/guest/journal.h"
 #include "images/guest/paths.h"
 #include "images/guest/requests.h"
@@ -14,7 +16,7 @@ static void reply_with_entry(struct stream *stream, const char *path)
 {
     struct stat status;
 
-    if (lstat(path, &status) == 0)
+    if ((is_conventional_folder(path) ? stat : lstat)(path, &status) == 0)
         stream_reply(stream, entry_describe(path, &status));
     else
         stream_fail_errno(stream, "find", path);
@@ -38,6 +40,8 @@ static enum walk_step listing_add(const char *path, const struct stat *status, i
 {
     struct listing *listing = arg;
 
+    if (folder_is_unused(path))
+        return WALK_SKIP;
     listing->count++;
     if (listing->count > MOST_ENTRIES || journal_size(listing->journal) > MOST_LISTING_BYTES)
         return WALK_STOP;
@@ -83,16 +87,24 @@ void request_file_move(struct stream *stream, json_t *request)
 {
     scoped_free char *from = path_for(stream, request, "path", false);
     scoped_free char *to = from ? path_for(stream, request, "to", false) : NULL;
+    unsigned flags = json_get_flag(request, "never_replaces") ? RENAME_NOREPLACE : 0;
     struct stat status;
 
     if (!to)
         return;
-    if (lstat(from, &status) == 0 && path_make_parent(to) && rename(from, to) == 0)
+    if (lstat(from, &status) == 0 && path_make_parent(to) &&
+        renameat2(AT_FDCWD, from, AT_FDCWD, to, flags) == 0)
         reply_with_entry(stream, to);
+    else if (errno == EEXIST && flags)
+        stream_fail(stream, "conflict", "%.512s exists already; remove it, or choose another name",
+                    to);
     else if (errno == EXDEV)
         stream_fail(stream, "invalid_request",
                     "cannot move %.256s to %.256s: they are on different mounts; use `mv`", from,
                     to);
+    else if (errno == EINVAL && starts_with(to, from) && to[strlen(from)] == '/')
+        stream_fail(stream, "invalid_request",
+                    "cannot move %.512s into itself; choose a place outside it", from);
     else
         stream_fail_errno(stream, "move", from);
 }
@@ -103,7 +115,8 @@ void request_file_remove(struct stream *stream, json_t *request)
 
     if (!path)
         return;
-    if (equal(path, WORKSPACE) || equal(path, "/home") || equal(path, "/"))
+    if (equal(path, WORKSPACE) || equal(path, "/home") || equal(path, "/") ||
+        is_conventional_folder(path))
         stream_fail(stream, "invalid_request",
                     "the workspace itself cannot be removed; name a file or folder in it");
     else if (path_remove_tree(path))

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "common/wire/base.h"
+#include "images/guest/disk.h"
 
 #define DENY SCMP_ACT_ERRNO(EPERM)
 
@@ -62,10 +62,28 @@ static bool deny_unusual_sockets(scmp_filter_ctx filter)
     return !failed;
 }
 
+/* Space that is taken at a stroke could fill the disk between two measurements. */
+static bool deny_ways_past_disk_limit(scmp_filter_ctx filter)
+{
+    /* XFS's ioctls for the same, which every file system now takes: ALLOCSP, RESVSP, ZERO_RANGE. */
+    static const unsigned reserving[] = {10, 36, 40, 42, 57};
+    int failed = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(fallocate), 0);
+
+    for (size_t i = 0; i < COUNT_OF(reserving); i++)
+        failed |=
+            seccomp_rule_add(filter, SCMP_ACT_ERRNO(EOPNOTSUPP), SCMP_SYS(ioctl), 1,
+                             SCMP_CMP(1, SCMP_CMP_MASKED_EQ, 0xffff, 'X' << 8 | reserving[i]));
+    failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(setrlimit), 1, INT_IS(0, RLIMIT_FSIZE));
+    failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(prlimit64), 2, INT_IS(1, RLIMIT_FSIZE),
+                               SCMP_CMP(2, SCMP_CMP_NE, 0));
+    return !failed;
+}
+
 bool filter_apply(void)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    int failed = !filter || !deny_unusual_sockets(filter);
+    int failed = !filter || !deny_unusual_sockets(filter) ||
+                 (disk_is_workspace() && !deny_ways_past_disk_limit(filter));
 
     for (size_t i = 0; i < COUNT_OF(denied_calls); i++)
         failed |= seccomp_rule_add(filter, DENY, denied_calls[i], 0);

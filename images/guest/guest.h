@@ -2,7 +2,8 @@
  * supervises everything that runs user code:
  *
  *   guest ─┬─ keeper ── kernel ── whatever its cells start       one per context
- *          └─ keeper ── command ── whatever it starts            one per command
+ *          └─ keeper ── command ── whatever it starts            one per command, or a program's
+ * case
  *
  * It shares a uid with that code, so it trusts none of it, and it exits only when its lease ends.
  * There is one of everything here, so modules keep their state in statics. */

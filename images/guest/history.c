@@ -6,7 +6,7 @@ enum { MOST_IDS = 4096, MOST_JOURNALS = 64, MOST_JOURNAL_BYTES = 4 * 1024 * 1024
 struct entry {
     char *id;
     struct journal *journal; /* NULL once it is dropped */
-    bool finished;
+    bool finished, is_carried;
     TAILQ_ENTRY(entry) link;
 };
 
@@ -68,8 +68,34 @@ bool history_replay(const char *id, struct stream *stream)
 
     if (entry && entry->journal)
         journal_follow(entry->journal, stream);
+    else if (entry && entry->is_carried)
+        stream_fail(stream, "not_found",
+                    "execution %s ran before the session was saved, and its result was not kept",
+                    id);
     else if (entry)
         stream_fail(stream, "not_found",
                     "execution %s ran, but newer ones have displaced its result", id);
     return entry != NULL;
+}
+
+json_t *history_ids(void)
+{
+    json_t *ids = json_array();
+    const struct entry *entry;
+
+    TAILQ_FOREACH_REVERSE(entry, &entries, entries, link)
+        json_array_append_new(ids, json_string(entry->id));
+    return ids;
+}
+
+void history_carry(const json_t *ids)
+{
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        const char *id = json_string_value(json_array_get(ids, i));
+        if (!id)
+            continue;
+        history_add(id, NULL);
+        TAILQ_FIRST(&entries)->finished = true;
+        TAILQ_FIRST(&entries)->is_carried = true;
+    }
 }

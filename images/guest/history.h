@@ -10,3 +10,7 @@ void history_finished(const char *id);
 
 /* If the id is known, answers the stream with its journal or an error, and returns true. */
 bool history_replay(const char *id, struct stream *stream);
+
+/* A new array of every id, the oldest first; and remembering such ids from another sandbox. */
+json_t *history_ids(void);
+void history_carry(const json_t *ids);

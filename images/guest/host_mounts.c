@@ -98,10 +98,11 @@ static void search_folder(struct search *search, const char *path, json_t *folde
 /* Breadth first, since programs keep their sockets near the top of their folders. */
 static void search_mount(const char *mount, uint64_t restricted)
 {
+    scoped_free char *real = realpath(mount, NULL); /* /mnt/data leads into the workspace */
     struct search search = {
         .for_sockets = !(restricted & RIGHT_TO_CONNECT),
         /* The right to write in the workspace extends to whatever is mounted in it. */
-        .for_fifos = !restricted || starts_with(mount, WORKSPACE "/"),
+        .for_fifos = !restricted || starts_with(real, WORKSPACE "/"),
         .deadline_ms = monotonic_ms() + LONGEST_SEARCH_MS,
     };
     scoped_json *folders = json_array();

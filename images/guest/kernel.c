@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <event2/buffer.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "images/guest/pause.h"
 #include "images/guest/terms.h"
 #include "images/guest/usage.h"
 #include "images/guest/user_socket.h"
@@ -13,6 +15,7 @@
 
 enum { SMALL_READ = 8192, MOST_SMALL_READS = 32, GATHER_MS = 1 };
 enum { MESSAGE_HEADER_SIZE = 5, LARGEST_REPORT = 128 * 1024 };
+enum { TAKE_OVER_SIGNAL = SIGUSR1, LONGEST_TAKEOVER_MS = 10000 };
 
 static char scratch[64 * 1024];
 
@@ -65,6 +68,19 @@ void kernel_drain_outputs(struct kernel *kernel)
     }
 }
 
+static bool message_deliver(struct kernel *kernel, enum kernel_message kind, const char *body,
+                            size_t size)
+{
+    if (!kernel->is_taking_over)
+        return kernel->handler->message(kind, body, size, kernel->arg);
+    if (kind != KERNEL_READY || !child_disown_heir(kernel->child))
+        return false;
+    kernel->is_taking_over = false;
+    kernel->handler->rolled_back(&kernel->exit, kernel->arg);
+    kernel->garbled = false;
+    return true;
+}
+
 /* Delivers every whole message. False if one is not acceptable. */
 static bool messages_deliver(struct kernel *kernel)
 {
@@ -73,7 +89,7 @@ static bool messages_deliver(struct kernel *kernel)
     while (evbuffer_copyout(kernel->received, header, sizeof header) == sizeof header) {
         int64_t size = wire_get_u32(header + 1);
         int64_t results_limit = json_get_integer(lease_terms(), "results_limit", 0);
-        if (!header[0] || !strchr("RSDF", header[0]) ||
+        if (!header[0] || !strchr("RSDFB", header[0]) ||
             size > (header[0] == KERNEL_RESULT ? results_limit : 0) + LARGEST_REPORT)
             return false;
         if (evbuffer_get_length(kernel->received) < sizeof header + (size_t)size)
@@ -81,8 +97,8 @@ static bool messages_deliver(struct kernel *kernel)
 
         const uint8_t *message = evbuffer_pullup(kernel->received, (ssize_t)sizeof header + size);
         kernel_drain_outputs(kernel);
-        if (!kernel->handler->message(header[0], (const char *)message + sizeof header,
-                                      (size_t)size, kernel->arg))
+        if (!message_deliver(kernel, header[0], (const char *)message + sizeof header,
+                             (size_t)size))
             return false;
         evbuffer_drain(kernel->received, sizeof header + (size_t)size);
     }
@@ -95,12 +111,16 @@ static ssize_t control_read(struct kernel *kernel)
 
     if (count < 0 && errno == EAGAIN)
         return 0;
+    if (count > 0 && kernel->garbled && !kernel->is_taking_over)
+        return count;
     if (count > 0) {
         evbuffer_add(kernel->received, scratch, (size_t)count);
         if (messages_deliver(kernel))
             return count;
         kernel->garbled = true;
         child_kill(kernel->child, NULL);
+        if (kernel->child->heir && !kernel->is_taking_over)
+            return count; /* the standby needs the socket */
     }
     /* After an end of file the exit follows, or else the cell's timeout does. */
     event_del(kernel->writable);
@@ -129,7 +149,7 @@ void kernel_send(struct kernel *kernel, enum kernel_message kind, const json_t *
     uint8_t header[MESSAGE_HEADER_SIZE] = {(uint8_t)kind};
 
     kernel->small_reads = 0;
-    if (!kernel->control || !text)
+    if (!kernel->control || kernel->is_taking_over || !text)
         return;
     wire_put_u32(header + 1, (uint32_t)strlen(text));
     evbuffer_add(kernel->unsent, header, sizeof header);
@@ -137,15 +157,53 @@ void kernel_send(struct kernel *kernel, enum kernel_message kind, const json_t *
     control_flush(event_get_fd(kernel->control), EV_WRITE, kernel);
 }
 
+/* Reads what is in the socket now, and no more. */
+static void control_drain(struct kernel *kernel)
+{
+    int pending = 0;
+
+    if (kernel->control)
+        ioctl(event_get_fd(kernel->control), FIONREAD, &pending);
+    for (ssize_t count = 1; pending > 0 && count > 0; pending -= (int)count)
+        count = control_read(kernel);
+}
+
+static void takeover_begin(struct kernel *kernel)
+{
+    struct child *child = kernel->child;
+
+    event_del(kernel->writable);
+    evbuffer_drain(kernel->received, SIZE_MAX);
+    evbuffer_drain(kernel->unsent, SIZE_MAX);
+    kernel->is_taking_over = true;
+    child->pid = child->heir;
+    process_set_kill_order(child->pid, KILL_FIRST);
+    kill(child->pid, TAKE_OVER_SIGNAL);
+    alarm_start(kernel->takeover_deadline, LONGEST_TAKEOVER_MS);
+}
+
+static void takeover_overdue(void *arg)
+{
+    struct kernel *kernel = arg;
+
+    if (kernel->is_taking_over)
+        child_kill_heir(kernel->child);
+}
+
 static void kernel_exited(const struct child_exit *exit, void *arg)
 {
     struct kernel *kernel = arg;
 
+    control_drain(kernel); /* its last words may name a standby, or make one stale */
     child_kill(kernel->child, NULL);
-    while (kernel->control && control_read(kernel) > 0)
-        continue;
+    control_drain(kernel);
     kernel_drain_outputs(kernel);
-    kernel->handler->exited(exit, kernel->arg);
+    if (!kernel->is_taking_over)
+        kernel->exit = *exit;
+    if (kernel->child->heir && kernel->control)
+        takeover_begin(kernel);
+    else
+        kernel->handler->exited(&kernel->exit, kernel->arg);
 }
 
 /* The caller frees the array alone. A restore falls back on the plain command that follows it. */
@@ -178,7 +236,8 @@ struct kernel *kernel_spawn(const struct language *language, const char *folder,
             .argv = argv,
             .env = {language_needs_session_environment(language) ? session_env : NULL},
             .folder = access(folder, X_OK) == 0 ? folder : WORKSPACE,
-            .fds = {nothing, out[1], err[1], control[1]}};
+            .fds = {nothing, out[1], err[1], control[1]},
+            .has_heirs = true};
         kernel->child = child_spawn(&spec, kernel_exited, kernel);
     }
     int cause = errno;
@@ -199,6 +258,7 @@ struct kernel *kernel_spawn(const struct language *language, const char *folder,
     kernel->control = watch_open(control[0], control_ready, kernel);
     kernel->writable = event_new(loop, control[0], EV_WRITE, control_flush, kernel);
     kernel->gathering = evtimer_new(loop, outputs_resume, kernel);
+    kernel->takeover_deadline = alarm_new(takeover_overdue, kernel);
     kernel->received = evbuffer_new();
     kernel->unsent = evbuffer_new();
     return kernel;
@@ -210,6 +270,7 @@ void kernel_free(struct kernel *kernel)
         return;
     event_free(kernel->writable);
     event_free(kernel->gathering);
+    alarm_free(kernel->takeover_deadline);
     user_socket_watch_close(&kernel->control);
     watch_close(&kernel->outputs[0]);
     watch_close(&kernel->outputs[1]);

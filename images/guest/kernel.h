@@ -13,6 +13,10 @@ enum kernel_message {
     KERNEL_RESULT = 'D',
     KERNEL_ACKNOWLEDGED = 'A',
     KERNEL_FINISHED = 'F',
+    KERNEL_SAVE = 'V',
+    KERNEL_LOAD = 'L',
+    KERNEL_KEEP_STANDBY = 'K',
+    KERNEL_STANDBY = 'B',
 };
 
 /* These run from the loop. Output written before a message or an exit is delivered before it. */
@@ -22,6 +26,8 @@ struct kernel_handler {
     bool (*message)(enum kernel_message kind, const char *body, size_t size, void *arg);
     /* All that it started is killed too. The callee frees the kernel. */
     void (*exited)(const struct child_exit *exit, void *arg);
+    /* The same, but its standby, the child's heir, is now the kernel. Must not free it. */
+    void (*rolled_back)(const struct child_exit *exit, void *arg);
 };
 
 struct kernel {
@@ -30,8 +36,11 @@ struct kernel {
     struct event *gathering; /* lets small writes collect in the pipes for a moment */
     int64_t small_reads;
     struct evbuffer *received, *unsent;
-    bool garbled;      /* it was killed for what it wrote to the control socket */
-    int64_t oom_kills; /* the container's count when this kernel was last seen alive */
+    bool garbled;        /* it was killed for what it wrote to the control socket */
+    int64_t oom_kills;   /* the container's count when this kernel was last seen alive */
+    bool is_taking_over; /* it has exited, and its standby has yet to answer. Send nothing */
+    struct child_exit exit;
+    struct alarm *takeover_deadline;
     const struct kernel_handler *handler;
     void *arg;
 };

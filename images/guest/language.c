@@ -1,6 +1,7 @@
 #include "images/guest/language.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "images/guest/terms.h"
@@ -8,7 +9,7 @@
 #define KERNELS "/opt/paddock/kernels"
 #define SNAPSHOT_VARIABLE "PADDOCK_SNAPSHOT"
 
-enum { MANIFEST_VERSION = 1 };
+enum { MANIFEST_VERSION = 1, MOST_PACKAGES = 4096 };
 
 static struct language *languages;
 static size_t language_count;
@@ -23,11 +24,26 @@ static bool is_list_of_text(const json_t *list)
     return json_is_array(list);
 }
 
+static bool are_runners(json_t *programs)
+{
+    const char *name;
+    const json_t *runner;
+
+    json_object_foreach(programs, name, runner) {
+        const json_t *command = json_object_get(runner, "command");
+        if (!is_list_of_text(command) || json_array_size(command) == 0 ||
+            !*json_get_text(runner, "file", "") || json_object_size(runner) != 2)
+            return false;
+    }
+    return json_is_object(programs);
+}
+
 /* NULL if there is none. Otherwise it is a literal, or lies in `error`. */
 static const char *manifest_problem(json_t *manifest, json_error_t *error)
 {
     const json_t *command = json_object_get(manifest, "command");
     const json_t *read_at_start = json_object_get(manifest, "read_at_start");
+    json_t *programs = json_object_get(manifest, "programs");
 
     if (!manifest)
         return error->text;
@@ -37,11 +53,14 @@ static const char *manifest_problem(json_t *manifest, json_error_t *error)
         return "its \"command\" must be a list of strings";
     if (read_at_start && !is_list_of_text(read_at_start))
         return "its \"read_at_start\" must be a list of strings";
-    if (json_unpack_ex(manifest, error, JSON_VALIDATE_ONLY,
-                       "{s:i,s:o,s?o,s?b,s?b,s:{s:s,s:s,s:s,s:s,s:s,s:s,s:s!}!}", "version",
-                       "command", "read_at_start", "default", "snapshot", "wording", "title",
-                       "timeout", "out_of_memory", "cancelled", "crashed", "state",
-                       "memory_advice") != 0)
+    if (programs && !are_runners(programs))
+        return "each of its \"programs\" must have just a \"file\" and a \"command\"";
+    if (json_unpack_ex(
+            manifest, error, JSON_VALIDATE_ONLY,
+            "{s:i,s:o,s?o,s?o,s?b,s?b,s?b,s?b,s?{s:s,s:s!},s:{s:s,s:s,s:s,s:s,s:s,s:s,s:s!}!}",
+            "version", "command", "programs", "read_at_start", "default", "snapshot", "carried",
+            "shell", "packages", "image", "user", "wording", "title", "timeout", "out_of_memory",
+            "cancelled", "crashed", "state", "memory_advice") != 0)
         return error->text;
     return NULL;
 }
@@ -64,8 +83,12 @@ static bool language_load(struct language *language, const char *name)
         (struct language){.name = xstrdup(name),
                           .command = json_incref(json_object_get(manifest, "command")),
                           .read_at_start = json_incref(json_object_get(manifest, "read_at_start")),
+                          .packages = json_incref(json_object_get(manifest, "packages")),
+                          .programs = json_incref(json_object_get(manifest, "programs")),
                           .wording = json_incref(json_object_get(manifest, "wording")),
-                          .has_snapshot = json_get_flag(manifest, "snapshot")};
+                          .has_snapshot = json_get_flag(manifest, "snapshot"),
+                          .is_carried = json_get_flag(manifest, "carried"),
+                          .has_shell = json_get_flag(manifest, "shell")};
     if (is_default)
         default_language = language;
     return true;
@@ -118,6 +141,28 @@ json_t *languages_describe(void)
     return names;
 }
 
+const json_t *runner_find(const char *name)
+{
+    const json_t *runner = NULL;
+
+    for (size_t i = 0; !runner && i < language_count; i++)
+        runner = json_object_get(languages[i].programs, name);
+    return runner;
+}
+
+json_t *runners_describe(void)
+{
+    json_t *names = json_array();
+    const char *name;
+    const json_t *runner;
+
+    for (size_t i = 0; i < language_count; i++) {
+        json_object_foreach(languages[i].programs, name, runner)
+            json_array_append_new(names, json_string(name));
+    }
+    return names;
+}
+
 static bool is_read_at_start(const struct language *language, const char *variable)
 {
     for (size_t i = 0; i < json_array_size(language->read_at_start); i++) {
@@ -139,9 +184,33 @@ bool language_needs_session_environment(const struct language *language)
     return false;
 }
 
+bool language_has_replaced_packages(const struct language *language)
+{
+    DIR *own = opendir(json_get_text(language->packages, "user", ""));
+    bool is_found = false;
+
+    if (!own)
+        return false;
+    scoped_fd image = open(json_get_text(language->packages, "image", ""), O_PATH | O_CLOEXEC);
+    for (int i = 0; !is_found && i < MOST_PACKAGES; i++) {
+        const struct dirent *entry = readdir(own);
+        if (!entry)
+            break;
+        is_found = is_visible(entry) && !equal(entry->d_name, "__pycache__") &&
+                   faccessat(image, entry->d_name, F_OK, 0) == 0;
+    }
+    closedir(own);
+    return is_found;
+}
+
+bool language_needs_own_start(const struct language *language)
+{
+    return language_needs_session_environment(language) || language_has_replaced_packages(language);
+}
+
 const char *language_snapshot(const struct language *language)
 {
-    bool is_usable = language->has_snapshot && !language_needs_session_environment(language);
+    bool is_usable = language->has_snapshot && !language_needs_own_start(language);
 
     return is_usable ? getenv(SNAPSHOT_VARIABLE) : NULL;
 }

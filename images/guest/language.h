@@ -9,8 +9,12 @@ struct language {
     const char *name;
     json_t *command;       /* an array of strings */
     json_t *read_at_start; /* prefixes of variables' names; or NULL */
+    json_t *packages;      /* the folders of the image's and the user's; or NULL */
+    json_t *programs;      /* its runners, by name; or NULL */
     json_t *wording;
     bool has_snapshot; /* the policy's snapshot is of this language's kernel */
+    bool is_carried;   /* its kernel can save and load its variables, and keep a standby */
+    bool has_shell;    /* its kernel's child is a part of it, and no process of the user's */
 };
 
 /* False, with the reason on standard error, if a manifest is unusable or not just one language is
@@ -25,9 +29,21 @@ const struct language *language_find(const char *name);
 /* A new array of names: the default, then the others in order. */
 json_t *languages_describe(void);
 
+/* A runner is a way to run a program: {file, command}. Borrowed; NULL if no language has it. */
+const json_t *runner_find(const char *name);
+
+/* A new array of their names. */
+json_t *runners_describe(void);
+
 /* Whether the session sets a variable that the language reads only as it starts. Its kernels then
  * start with the session's environment, and from no snapshot. */
 bool language_needs_session_environment(const struct language *language);
+
+/* Whether the user has installed another version of a package that the image has. */
+bool language_has_replaced_packages(const struct language *language);
+
+/* Either of those two: a kernel from the pool or from a snapshot will not do. */
+bool language_needs_own_start(const struct language *language);
 
 /* The file to restore its next kernel from; or NULL. */
 const char *language_snapshot(const struct language *language);

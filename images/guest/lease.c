@@ -2,6 +2,7 @@
 
 #include "images/guest/contexts.h"
 #include "images/guest/language.h"
+#include "images/guest/ports.h"
 #include "images/guest/requests.h"
 #include "images/guest/terms.h"
 
@@ -41,6 +42,7 @@ void request_lease(struct stream *stream, json_t *request)
     bool is_first = !lease_terms();
 
     lease_terms_update(request);
+    ports_follow(json_object_get(lease_terms(), "ports"));
     if (is_first)
         contexts_adopt_environment();
     lease.expires_ms = monotonic_ms() + json_get_integer(request, "expires_in_ms", 0) + GRACE_MS;

@@ -7,18 +7,22 @@
 #include "images/guest/child.h"
 #include "images/guest/confinement.h"
 #include "images/guest/contexts.h"
+#include "images/guest/disk.h"
+#include "images/guest/folders.h"
 #include "images/guest/host_mounts.h"
 #include "images/guest/language.h"
 #include "images/guest/lease.h"
 #include "images/guest/listener.h"
 #include "images/guest/relay.h"
 #include "images/guest/requests.h"
+#include "images/guest/reset.h"
 #include "images/snapshot/restore.h"
 
 struct event_base *loop;
 
 int main(int argc, char **argv)
 {
+    folders_run_tool(argc, argv);
     if (argc > 3 && equal(argv[1], RESTORE_FLAG))
         restore_main(argv);
     if (equal(basename(argv[0]), RELAY_NAME))
@@ -45,6 +49,9 @@ int main(int argc, char **argv)
         return 1;
     }
     mkdir("data", 0755); /* where uploads go, and code expects to write; a dataset may be there */
+    folders_start();
+    reset_start();
+    disk_start();
     bool is_sealed = host_mounts_seal();
 
     channel_start(is_sealed ? request_dispatch : host_mounts_refuse);

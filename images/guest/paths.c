@@ -1,4 +1,5 @@
 #include "images/guest/paths.h"
+#include "images/guest/folders.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -74,9 +75,11 @@ char *path_for(struct stream *stream, const json_t *request, const char *field, 
 {
     char *path = path_absolute(json_get_text(request, field, ""));
 
+    folders_mend();
     if (!json_get_flag(request, "confined"))
         return path;
-    scoped_free char *real = follow ? path_resolve(path) : resolve_parent(path);
+    scoped_free char *real =
+        follow || is_conventional_folder(path) ? path_resolve(path) : resolve_parent(path);
     if (equal(real, WORKSPACE) || starts_with(real, WORKSPACE "/"))
         return path;
     stream_fail(stream, "invalid_request",

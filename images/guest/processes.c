@@ -1,6 +1,7 @@
 #include "images/guest/processes.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,6 +11,8 @@
 
 /* Both only guard against a /proc that changes under us. */
 enum { MOST_STOP_ROUNDS = 64, DEEPEST_TREE = 4096 };
+
+static struct pid_set sheltered;
 
 void pid_set_add(struct pid_set *set, pid_t pid)
 {
@@ -86,21 +89,38 @@ struct pid_set threads_list(const struct pid_set *spared)
     return threads;
 }
 
-/* -1 if the process has gone. */
-static pid_t parent_of(pid_t pid)
+/* Its stat is "PID (NAME) STATE PARENT ...", where the name can hold anything. This gives the part
+ * from the state on; or NULL. */
+static const char *stat_read(pid_t pid, char *text, size_t size)
 {
-    char path[40], text[256];
+    char path[40];
 
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    /* "PID (NAME) STATE PARENT ...", where the name can hold anything. */
-    const char *name_end = small_file_read(path, text, sizeof text) ? strrchr(text, ')') : NULL;
-    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : -1;
+    const char *name_end = small_file_read(path, text, size) ? strrchr(text, ')') : NULL;
+    return name_end && strlen(name_end) > 4 ? name_end + 2 : NULL;
+}
+
+pid_t process_parent(pid_t pid)
+{
+    char text[256];
+    const char *state = stat_read(pid, text, sizeof text);
+
+    return state ? (pid_t)strtol(state + 2, NULL, 10) : -1;
+}
+
+bool process_is_runnable(pid_t pid)
+{
+    char text[256];
+    const char *state = stat_read(pid, text, sizeof text);
+
+    return state && *state == 'R';
 }
 
 struct selection {
     const struct pid_set *roots;
     bool below;                   /* choose what is below a root, or what is not */
     const struct pid_set *spared; /* never chosen */
+    bool spares_sheltered;
 };
 
 static struct pid_set processes_select(const struct selection *selection)
@@ -108,10 +128,11 @@ static struct pid_set processes_select(const struct selection *selection)
     struct pid_set all = processes_list(), parents = {0}, chosen = {0};
 
     for (size_t i = 0; i < all.count; i++) {
-        if (pid_set_has(selection->spared, all.pids[i]))
+        if (pid_set_has(selection->spared, all.pids[i]) ||
+            (selection->spares_sheltered && pid_set_has(&sheltered, all.pids[i])))
             continue;
         while (parents.count < all.count) /* read only once there is a candidate */
-            pid_set_add(&parents, parent_of(all.pids[parents.count]));
+            pid_set_add(&parents, process_parent(all.pids[parents.count]));
 
         bool below = false;
         size_t index = i;
@@ -132,7 +153,7 @@ struct pid_set processes_list_visitors(void)
     struct pid_set all = processes_list(), roots = {0};
 
     for (size_t i = 0; i < all.count; i++) {
-        if (parent_of(all.pids[i]) == 0) /* it lies outside our namespace */
+        if (process_parent(all.pids[i]) == 0) /* it lies outside our namespace */
             pid_set_add(&roots, all.pids[i]);
     }
     pid_set_clear(&all);
@@ -152,7 +173,7 @@ int process_open_visitor(pid_t pid)
     snprintf(path, sizeof path, "/proc/%d", pid);
     int folder = pid > 1 ? open(path, O_PATH | O_CLOEXEC) : -1;
     /* Any process shows a parent of 0 as it is reaped, so it must still be there afterwards. */
-    if (folder >= 0 && (parent_of(pid) != 0 || faccessat(folder, "stat", F_OK, 0) != 0))
+    if (folder >= 0 && (process_parent(pid) != 0 || faccessat(folder, "stat", F_OK, 0) != 0))
         fd_release(&folder);
     return folder;
 }
@@ -183,7 +204,8 @@ void processes_kill(pid_t root, const struct pid_set *spared)
 {
     struct pid_set roots = {.pids = &root, .count = 1};
 
-    selection_kill(&(struct selection){.roots = &roots, .below = true, .spared = spared});
+    selection_kill(&(struct selection){
+        .roots = &roots, .below = true, .spared = spared, .spares_sheltered = true});
 }
 
 void processes_kill_strays(const struct pid_set *keepers)
@@ -194,6 +216,45 @@ void processes_kill_strays(const struct pid_set *keepers)
         pid_set_add(&roots, keepers->pids[i]);
     selection_kill(&(struct selection){.roots = &roots, .below = false, .spared = &roots});
     pid_set_clear(&roots);
+}
+
+bool processes_sweep(void)
+{
+    /* One that forks and exits without end could slip past any listing, but not past this. */
+    if (kill(-1, 0) != 0 && errno == ESRCH)
+        return true;
+    struct pid_set visitors = processes_list_visitors(), all = processes_list();
+    bool is_clear = visitors.count > 0 && all.count == visitors.count;
+
+    if (visitors.count == 0)
+        kill(-1, SIGKILL);
+    else
+        processes_kill_strays(&(struct pid_set){0});
+    pid_set_clear(&visitors);
+    pid_set_clear(&all);
+    return is_clear;
+}
+
+void process_shelter(pid_t pid)
+{
+    pid_set_add(&sheltered, pid);
+}
+
+void process_unshelter(pid_t pid)
+{
+    pid_set_remove(&sheltered, pid);
+}
+
+void process_set_kill_order(pid_t pid, enum kill_order order)
+{
+    char path[40], own[16];
+
+    small_file_read("/proc/self/oom_score_adj", own, sizeof own);
+    long lowest = MAX(strtol(own, NULL, 10), 0);
+    scoped_free char *score = xasprintf("%ld", lowest + (KILL_FIRST - lowest) * order / KILL_FIRST);
+
+    snprintf(path, sizeof path, "/proc/%d/oom_score_adj", pid);
+    small_file_write(path, score);
 }
 
 void process_reset_peak(pid_t pid)
@@ -217,8 +278,8 @@ int64_t process_peak_kb(pid_t pid)
 int64_t processes_peak_kb(pid_t root, const struct pid_set *known)
 {
     struct pid_set roots = {.pids = &root, .count = 1};
-    struct pid_set chosen =
-        processes_select(&(struct selection){.roots = &roots, .below = true, .spared = known});
+    struct pid_set chosen = processes_select(&(struct selection){
+        .roots = &roots, .below = true, .spared = known, .spares_sheltered = true});
     int64_t total = 0;
 
     for (size_t i = 0; i < chosen.count; i++)

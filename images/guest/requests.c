@@ -30,6 +30,11 @@ static const struct {
     {"file.remove", request_file_remove},
     {"archive.read", request_archive_read},
     {"archive.write", request_archive_write},
+    {"archive.zip", request_archive_zip},
+    {"state.save", request_state_save},
+    {"state.load", request_state_load},
+    {"net.accept", request_net_accept},
+    {"net.connect", request_net_connect},
     {"watch.follow", request_watch_follow},
     {"watch.create", request_watch_create},
     {"watch.read", request_watch_read},
@@ -41,6 +46,8 @@ static const struct {
     {"command.signal", request_command_signal},
     {"command.input", request_command_input},
     {"command.resize", request_command_resize},
+    {"program.load", request_program_load},
+    {"program.run", request_program_run},
 };
 
 void request_dispatch(struct stream *stream, json_t *request)

@@ -14,7 +14,10 @@ request_fn request_cell_run, request_cell_follow, request_cell_files, request_ce
 request_fn request_file_read, request_file_write;
 request_fn request_file_stat, request_file_list, request_file_mkdir, request_file_move,
     request_file_remove;
-request_fn request_archive_read, request_archive_write;
+request_fn request_archive_read, request_archive_write, request_archive_zip;
+request_fn request_net_accept, request_net_connect;
+request_fn request_state_save, request_state_load;
 request_fn request_watch_follow, request_watch_create, request_watch_read, request_watch_remove;
 request_fn request_command_start, request_command_start_large, request_command_follow,
     request_command_list, request_command_signal, request_command_input, request_command_resize;
+request_fn request_program_load, request_program_run;

@@ -7,17 +7,19 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
+#include "images/guest/disk.h"
 #include "images/guest/entry.h"
 #include "images/guest/paths.h"
 #include "images/guest/requests.h"
 #include "images/guest/usage.h"
 #include "images/guest/watchers.h"
 
-static const int64_t memory_check_interval = 8 * MIB;
+static const int64_t room_check_interval = 8 * MIB;
 
 struct upload {
     char *path, *temporary;
     int fd;
+    bool is_on_disk;
     int64_t size, checked_size;
 };
 
@@ -50,7 +52,7 @@ static void refuse_for_space(struct stream *stream, const struct statvfs *disk)
 static bool memory_allows(struct stream *stream, int64_t size)
 {
     const struct upload *upload = stream->owner;
-    int64_t room = usage_room_for_files();
+    int64_t room = usage_room_in_memory();
 
     if (size > room)
         stream_fail(stream, "too_large",
@@ -60,14 +62,37 @@ static bool memory_allows(struct stream *stream, int64_t size)
     return size <= room;
 }
 
+static bool disk_allows(struct stream *stream, int64_t size, bool is_thorough)
+{
+    const struct upload *upload = stream->owner;
+
+    if (size <= disk_room(is_thorough))
+        return true;
+    scoped_free char *refusal = disk_refusal(upload->path, upload->size);
+    stream_fail(stream, "too_large", "%s", refusal);
+    return false;
+}
+
+static bool size_is_allowed(struct stream *stream, int64_t size, const struct statvfs *mount)
+{
+    if (((struct upload *)stream->owner)->is_on_disk)
+        return disk_allows(stream, size, true);
+    if ((uint64_t)size > mount->f_bavail * mount->f_frsize) {
+        refuse_for_space(stream, mount);
+        return false;
+    }
+    return size < room_check_interval || memory_allows(stream, size);
+}
+
 static void upload_data(struct stream *stream, const uint8_t *bytes, size_t size)
 {
     struct upload *upload = stream->owner;
     struct statvfs disk;
 
-    if (upload->size - upload->checked_size >= memory_check_interval) {
+    if (upload->size - upload->checked_size >= room_check_interval) {
         upload->checked_size = upload->size;
-        if (!memory_allows(stream, (int64_t)size))
+        if (upload->is_on_disk ? !disk_allows(stream, 0, false)
+                               : !memory_allows(stream, (int64_t)size))
             return;
     }
     for (size_t done = 0; done < size;) {
@@ -93,6 +118,8 @@ static void upload_end(struct stream *stream)
     bool replaces = stat(target, &status) == 0;
     mode_t mode = replaces ? status.st_mode & 0777 : 0644;
 
+    if (upload->is_on_disk && !disk_allows(stream, 0, true))
+        return;
     if (fchmod(upload->fd, mode) != 0 || fstat(upload->fd, &status) != 0 ||
         !path_make_parent(target) || rename(upload->temporary, target) != 0) {
         stream_fail_errno(stream, "write", upload->path);
@@ -149,11 +176,10 @@ void request_file_write(struct stream *stream, json_t *request)
     }
     if (exists || errno == ENOENT)
         upload->fd = mkostemp(upload->temporary, O_CLOEXEC);
+    upload->is_on_disk = upload->fd >= 0 && disk_holds(upload->fd);
     if (upload->fd < 0 || fstatvfs(upload->fd, &disk) != 0)
         stream_fail_errno(stream, "write", path);
-    else if ((uint64_t)size > disk.f_bavail * disk.f_frsize)
-        refuse_for_space(stream, &disk);
-    else if ((size < memory_check_interval || memory_allows(stream, size)) &&
+    else if (size_is_allowed(stream, size, &disk) &&
              attributes_set(stream, json_object_get(request, "attributes")))
         stream_send_event(stream, json_object()); /* accepted: send the contents */
 }

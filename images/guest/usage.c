@@ -2,6 +2,7 @@
 
 #include <sys/statvfs.h>
 
+#include "images/guest/disk.h"
 #include "images/guest/requests.h"
 #include "images/guest/small_file.h"
 
@@ -35,13 +36,26 @@ int64_t usage_memory_bytes(void)
     return field_read(path, is_version_2() ? "anon " : "rss ") + field_read(path, "shmem ");
 }
 
-int64_t usage_room_for_files(void)
+int64_t usage_memory_limit(void)
 {
-    const int64_t margin = 16 * MIB;
     int64_t limit = field_read(
         is_version_2() ? CGROUP "memory.max" : CGROUP "memory/memory.limit_in_bytes", "");
 
-    return limit > 0 ? MAX(limit - usage_memory_bytes() - margin, 0) : INT64_MAX;
+    return limit > 0 ? limit : INT64_MAX;
+}
+
+int64_t usage_room_in_memory(void)
+{
+    const int64_t margin = 16 * MIB;
+
+    return MAX(usage_memory_limit() - usage_memory_bytes() - margin, 0);
+}
+
+int64_t usage_room_for_files(void)
+{
+    int64_t room = disk_is_workspace() ? disk_room(true) : usage_room_in_memory();
+
+    return MAX(room, 0);
 }
 
 int64_t usage_cpu_us(void)
@@ -50,13 +64,22 @@ int64_t usage_cpu_us(void)
                           : field_read(CGROUP "cpuacct/cpuacct.usage", "") / 1000;
 }
 
+static int64_t workspace_bytes(void)
+{
+    struct statvfs mount = {0};
+
+    if (disk_is_workspace()) {
+        disk_room(false);
+        return disk_used();
+    }
+    statvfs(WORKSPACE, &mount);
+    return (int64_t)((mount.f_blocks - mount.f_bfree) * mount.f_frsize);
+}
+
 void request_usage(struct stream *stream, json_t *request)
 {
-    struct statvfs disk = {0};
-
-    statvfs(WORKSPACE, &disk);
-    json_int_t disk_used = (json_int_t)((disk.f_blocks - disk.f_bfree) * disk.f_frsize);
     stream_reply(stream,
                  json_pack("{s:I,s:I,s:I}", "memory_bytes", (json_int_t)usage_memory_bytes(),
-                           "cpu_us", (json_int_t)usage_cpu_us(), "workspace_bytes", disk_used));
+                           "cpu_us", (json_int_t)usage_cpu_us(), "workspace_bytes",
+                           (json_int_t)workspace_bytes()));
 }

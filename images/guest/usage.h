@@ -7,9 +7,15 @@
 int64_t usage_cpu_us(void);
 int64_t usage_memory_bytes(void);
 
+/* INT64_MAX if it is unknown. */
+int64_t usage_memory_limit(void);
+
 /* How many processes the container has lost to its memory limit. */
 int64_t usage_oom_kills(void);
 
-/* Files are memory here. This is how many more bytes of them fit, short of the limit by a margin,
- * so that an upload kills no kernel. INT64_MAX if the limit is unknown. */
+/* How many more bytes of files fit in memory, short of the limit by a margin, so that an upload
+ * kills no kernel. Vast if the limit is unknown. */
+int64_t usage_room_in_memory(void);
+
+/* The same for the workspace's files, which may be on a disk instead. */
 int64_t usage_room_for_files(void);

@@ -30,8 +30,8 @@ RUN groupadd --gid 61000 user && \
     useradd --uid 61000 --gid 61000 --no-log-init --create-home --skel /dev/null \
         --key UID_MAX=61000 --shell /bin/bash user && \
     sed -i 's/^hosts:.*/hosts: files myhostname/' /etc/nsswitch.conf && \
-    printf '[global]\nno-index = true\nno-cache-dir = true\ndisable-pip-version-check = true\n' \
-        >/etc/pip.conf && \
+    printf '%s\n' '[global]' 'no-cache-dir = true' 'disable-pip-version-check = true' \
+        'no-input = true' 'progress-bar = off' 'retries = 2' >/etc/pip.conf && \
     echo 'PATH=/opt/paddock/venv/bin:/home/user/.local/bin:$PATH' >/etc/profile.d/paddock.sh && \
     find / -xdev -type f -perm /6000 -exec chmod a-s {} +
 ENV PATH=/opt/paddock/venv/bin:/home/user/.local/bin:/usr/local/bin:/usr/bin:/bin \

@@ -1,10 +1,12 @@
-"""What this program tells and asks the guest, over descriptor 3: one JSON object to a packet."""
+"""What this program tells and asks the guest, over descriptor 3: one JSON value to a line."""
 
 import errno
 import json
 import os
+from typing import Any
 
 DESCRIPTOR = 3
+WORKSPACE_IS_ON_DISK = "PADDOCK_DISK_LIMIT" in os.environ
 
 # As the guest's own file requests have them.
 CODES = {
@@ -15,6 +17,7 @@ CODES = {
     errno.EPERM: "forbidden",
     errno.EROFS: "forbidden",
     errno.ENOSPC: "too_large",
+    errno.EFBIG: "too_large",
     errno.EAGAIN: "limit_reached",
     errno.EMFILE: "limit_reached",
     errno.ENOMEM: "limit_reached",
@@ -44,27 +47,34 @@ def quoted(name: str) -> str:
     return f'"{text}"' if len(os.fsencode(name)) <= 400 else f'"{text}..."'
 
 
-def _send(message: dict[str, str]) -> None:
+def _send(message: dict[str, Any]) -> None:
     try:
-        os.write(DESCRIPTOR, json.dumps(message).encode())
+        with open(DESCRIPTOR, "wb", closefd=False) as control:
+            control.write(json.dumps(message).encode() + b"\n")
     except ConnectionError:
         raise Cancelled from None
 
 
-def memory_room() -> int:
-    """How many more bytes of files fit in the sandbox's memory. Raises Cancelled."""
-    _send({"kind": "room"})
+def ask(kind: str, **fields: object) -> Any:
+    """Raises Cancelled."""
+    _send({"kind": kind, **fields})
     try:
-        answer = os.read(DESCRIPTOR, 32)
+        with open(DESCRIPTOR, "rb", closefd=False) as control:
+            answer = control.readline()
     except ConnectionError:
         answer = b""
-    if not answer:
+    if not answer.endswith(b"\n"):
         raise Cancelled
-    return int(answer)
+    return json.loads(answer)
 
 
-def report_done() -> None:
-    _send({"kind": "done"})
+def room_for_files() -> int:
+    """How many more bytes of files fit in the sandbox. Raises Cancelled."""
+    return int(ask("room"))
+
+
+def report_done(reply: dict[str, Any] | None = None) -> None:
+    _send({"kind": "done", "reply": reply})
 
 
 def report_refusal(refusal: Refusal) -> None:

@@ -1,9 +1,12 @@
-"""Writes a folder to standard output as a tar. After a failure, the tar has no end mark."""
+"""Writes a tar or a ZIP to standard output. After a failure, the archive has no end mark."""
 
 import functools
 import os
+import shutil
 import stat
 import tarfile
+import time
+import zipfile
 from collections.abc import Callable
 
 from .guest import Refusal, quoted
@@ -11,6 +14,7 @@ from .mounts import mount_points
 
 UPLOAD_PREFIX = ".paddock-upload-"  # an upload in progress; see the guest's paths.h
 CHUNK = 64 << 10
+ZIP_TIMES = 315619200, 4354732800  # a ZIP holds only dates from 1980 to 2107
 
 
 def pack(folder: str) -> None:
@@ -23,13 +27,37 @@ def pack(folder: str) -> None:
         _walk(folder, functools.partial(_add, archive))
 
 
-def _walk(folder: str, visit: Callable[[str, str], bool]) -> None:
-    """`visit` gets each path and its name in the tar, and says whether it is a folder."""
-    mounts = mount_points()
-    waiting = [""]
+def pack_zip(paths: list[str]) -> None:
+    """Files and folders, each named from the deepest folder that holds them all."""
+    chosen = sorted({os.path.normpath(path) for path in paths})
+    base = os.path.commonpath([os.path.dirname(path) for path in chosen])
+    tops = {
+        os.path.relpath(path, base): os.path.realpath(path)
+        for path in chosen
+        if not any(path.startswith(other + "/") for other in chosen)
+    }
+    for name, path in tops.items():
+        if not os.path.exists(path):
+            raise Refusal("not_found", f"cannot read {quoted(path)}: there is no such file")
+        _walk(path, _check, name)
+    with open(1, "wb") as output:
+        archive = zipfile.ZipFile(output, "w")
+        try:
+            for name, path in tops.items():
+                _walk(path, functools.partial(_add_to_zip, archive), name)
+        except BaseException:
+            archive.fp = None  # or it would write its end mark when it is collected
+            raise
+        archive.close()
+
+
+def _walk(top: str, visit: Callable[[str, str], bool], top_name: str = "") -> None:
+    """`visit` gets each path and its name in the archive, and says whether it is a folder. It gets
+    `top` itself only if that has a name."""
+    mounts = mount_points() - {top}
+    waiting = [(top, top_name)]
     while waiting:
-        name = waiting.pop()
-        path = os.path.join(folder, name)
+        path, name = waiting.pop()
         try:
             if name and (path in mounts or not visit(path, name)):
                 continue
@@ -39,7 +67,9 @@ def _walk(folder: str, visit: Callable[[str, str], bool]) -> None:
         except OSError as error:
             raise _refusal(error, path) from None
         waiting += [
-            os.path.join(name, each) for each in inside if not each.startswith(UPLOAD_PREFIX)
+            (os.path.join(path, each), os.path.join(name, each))
+            for each in inside
+            if not each.startswith(UPLOAD_PREFIX)
         ]
 
 
@@ -68,6 +98,25 @@ def _add(archive: tarfile.TarFile, path: str, name: str) -> bool:
     else:
         archive.addfile(member)
     return member.isdir()
+
+
+def _add_to_zip(archive: zipfile.ZipFile, path: str, name: str) -> bool:
+    """As `_add`."""
+    status = os.lstat(path)
+    is_folder = stat.S_ISDIR(status.st_mode)
+    member = zipfile.ZipInfo(
+        os.fsencode(name).decode(errors="backslashreplace") + "/" * is_folder,
+        time.localtime(min(max(status.st_mtime, ZIP_TIMES[0]), ZIP_TIMES[1]))[:6],
+    )
+    member.external_attr = status.st_mode << 16
+    if stat.S_ISREG(status.st_mode):
+        member.compress_type = zipfile.ZIP_DEFLATED
+        member.file_size = status.st_size  # which decides on ZIP64
+        with open(_open(path), "rb") as contents, archive.open(member, "w") as entry:
+            shutil.copyfileobj(contents, entry, CHUNK)
+    elif is_folder or stat.S_ISLNK(status.st_mode):
+        archive.writestr(member, b"" if is_folder else os.fsencode(os.readlink(path)))
+    return is_folder
 
 
 def _refusal(error: OSError, path: str) -> Refusal:

@@ -13,7 +13,7 @@ from .guest import Refusal, quoted
 from .mounts import mount_points
 
 MIB = 1 << 20
-MEMORY_CHECK_INTERVAL = 4 * MIB
+ROOM_CHECK_INTERVAL = 4 * MIB
 ENTRY_COST = 4096  # about what an entry takes besides its contents
 LATEST_TIME = 2**32 - 1
 
@@ -27,7 +27,7 @@ def unpack(folder: str, stage: str) -> None:
             for member in iter(archive.next, None):
                 staging.add(archive, member)
         moves = list(_moves(stage, anchor))
-        guest.memory_room()  # a cancel ends the input too, and only the guest knows which it was
+        guest.room_for_files()  # a cancel ends the input too, and only the guest knows which it was
         for source, target in moves:
             _move(source, target)
     except OSError as error:
@@ -75,7 +75,7 @@ class Staging:
         except OSError as error:
             if error.errno is None:
                 raise  # gzip's, about the input
-            if error.errno == errno.ENOSPC:
+            if error.errno in (errno.ENOSPC, errno.EFBIG):
                 raise self._no_space(member) from None
             raise Refusal.of(error, "unpack", member.name) from None
         except ValueError:
@@ -136,7 +136,9 @@ class Staging:
 
     def _spend(self, member: tarfile.TarInfo, size: int) -> None:
         if size > self._allowance:
-            self._allowance = min(guest.memory_room(), MEMORY_CHECK_INTERVAL)
+            self._allowance = min(guest.room_for_files(), ROOM_CHECK_INTERVAL)
+        if size > self._allowance and guest.WORKSPACE_IS_ON_DISK:
+            raise self._no_space(member)
         if size > self._allowance:
             why = (
                 "does not fit: files count as memory, and too little of that is free; delete "
@@ -148,7 +150,10 @@ class Staging:
     def _no_space(self, member: tarfile.TarInfo) -> Refusal:
         disk = os.statvfs(self._root)
         holds = f"{disk.f_blocks * disk.f_frsize / MIB:.0f} MiB"
-        if disk.f_files and not disk.f_ffree:
+        if guest.WORKSPACE_IS_ON_DISK:
+            limit = int(os.environ["PADDOCK_DISK_LIMIT"])
+            holds = f"{limit / MIB:.0f} MiB while the host's disk has room"
+        elif disk.f_files and not disk.f_ffree:
             holds = f"{disk.f_files} files and folders"
         why = (
             f"does not fit: the workspace holds {holds}, and keeps the files that an archive "

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from paddock_kernel.python import reseed
+from paddock_kernel.randomness import reseed
 
 from . import SnapshotError
 

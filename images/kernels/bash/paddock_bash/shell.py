@@ -96,6 +96,9 @@ class Bash:
     def dropped_results(self) -> bool:
         return False
 
+    def helper_peak_kb(self) -> int:
+        return 0
+
     def idle(self) -> None:
         pass
 

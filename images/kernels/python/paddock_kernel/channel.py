@@ -7,7 +7,11 @@ import fcntl
 import json
 import math
 import os
+import select
 import struct
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum
 from typing import Any
 
@@ -22,6 +26,10 @@ class Kind(bytes, Enum):
     RESULT = b"D"
     ACKNOWLEDGED = b"A"
     FINISHED = b"F"
+    SAVE = b"V"
+    LOAD = b"L"
+    KEEP_STANDBY = b"K"
+    STANDBY = b"B"
 
 
 def set_aside(descriptor: int) -> int:
@@ -61,6 +69,7 @@ class Channel:
     def __init__(self) -> None:
         self.descriptor = set_aside(GUEST_DESCRIPTOR)
         self.forked = False
+        self._sharer: int | None = None  # the thread whose fork is to keep it
         os.close(GUEST_DESCRIPTOR)
         os.set_blocking(self.descriptor, True)
         os.register_at_fork(after_in_child=self._leave_to_parent)
@@ -74,10 +83,30 @@ class Channel:
             os._exit(1)
 
     def receive(self, expected: Kind) -> Any:
-        kind, length = HEADER.unpack(self._read(HEADER.size))
-        if kind != expected.value:
+        kind, body = self.receive_any()
+        if kind != expected:
             os._exit(1)
-        return json.loads(self._read(length)) if length else None
+        return body
+
+    def receive_any(self) -> tuple[bytes, Any]:
+        kind, length = HEADER.unpack(self._read(HEADER.size))
+        return kind, json.loads(self._read(length)) if length else None
+
+    def has_message(self) -> bool:
+        return bool(select.select([self.descriptor], [], [], 0)[0])
+
+    def discard_unread(self) -> None:
+        while self.has_message():
+            if not os.read(self.descriptor, 1 << 16):
+                os._exit(0)
+
+    @contextmanager
+    def kept_in_forks(self) -> Iterator[None]:
+        self._sharer = threading.get_ident()
+        try:
+            yield
+        finally:
+            self._sharer = None
 
     def _read(self, length: int) -> bytearray:
         data = bytearray()
@@ -88,6 +117,6 @@ class Channel:
         return data
 
     def _leave_to_parent(self) -> None:
-        if not self.forked:
+        if not self.forked and self._sharer != threading.get_ident():
             self.forked = True
             os.close(self.descriptor)

@@ -1,10 +1,13 @@
 """Lets a cell use asyncio and multiprocessing in a script's way or in a notebook's."""
 
 import functools
+import gc
 import os
 import pickle
+import sys
 import threading
 from collections.abc import Coroutine
+from queue import SimpleQueue
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 _loop: "AbstractEventLoop | None" = None
+_abandoned: list[object] = []  # their finalizers would complain
 
 
 def install() -> None:
@@ -55,6 +59,47 @@ def run_tasks_until_readable(descriptor: int) -> None:
         pass  # a task's own exit() is not the kernel's
     finally:
         _loop.remove_reader(descriptor)
+
+
+def has_background_work() -> bool:
+    """Whether a thread or the event loop could change variables between cells."""
+    return _loop_has_work(_loop) or not all(map(_is_idle, threading.enumerate()))
+
+
+def _loop_has_work(loop: Any) -> bool:
+    """A timer or a server needs no task."""
+    if loop is None or loop.is_closed():
+        return False
+    return (
+        bool(sys.modules["asyncio"].all_tasks(loop))
+        or not all(timer.cancelled() for timer in getattr(loop, "_scheduled", ()))
+        or (hasattr(loop, "_selector") and len(loop._selector.get_map()) > 1)  # one is its own
+    )
+
+
+def _is_idle(thread: threading.Thread) -> bool:
+    if thread is threading.current_thread() or type(thread).__module__ == "tqdm._monitor":
+        return True
+    frame = sys._current_frames().get(thread.ident or 0)
+    pools = sys.modules.get("concurrent.futures.thread")
+    if not (frame and pools and frame.f_code is pools._worker.__code__):
+        return frame is None
+    return "work_item" not in frame.f_locals and bool(frame.f_locals["work_queue"].empty())
+
+
+def forget_work() -> None:
+    """In a fork, whose event loop and pools of workers could only hang."""
+    global _loop
+    _abandoned.append(_loop)
+    _loop = None
+    if loky := sys.modules.get("joblib.externals.loky.reusable_executor"):
+        _abandoned.append(loky._executor)
+        vars(loky)["_executor"] = None
+    if pools := sys.modules.get("concurrent.futures.thread"):
+        for pool in gc.get_objects():
+            if issubclass(type(pool), pools.ThreadPoolExecutor):  # so that it starts new threads
+                idle = threading.Semaphore(0)
+                vars(pool).update(_threads=set(), _idle_semaphore=idle, _work_queue=SimpleQueue())
 
 
 def _adjust_asyncio(asyncio: Any) -> None:

@@ -10,6 +10,12 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+_session: dict[str, str] = {}
+_given: dict[str, str] = {}  # what os.environ would hold if the code had changed nothing
+
+Change = tuple[str | None, str | None]
+"""The session's value for a name, and the one that the code put in its place."""
+
 
 def update(variables: Mapping[str, str | None]) -> None:
     """None removes a variable."""
@@ -40,3 +46,30 @@ def overlaid(variables: Mapping[str, str]) -> Iterator[None]:
     update(variables)
     yield
     update(before)
+
+
+def begin() -> None:
+    _given.update(os.environ)
+
+
+def follow_session(variables: dict[str, str]) -> None:
+    """Applies only what the session changed, so that a cell's own changes last."""
+    global _session
+    if variables != _session:
+        news = dict(variables.items() - _session.items())
+        gone = _session.keys() - variables.keys()
+        update(news | dict.fromkeys(gone))
+        _given.update(news)
+        for name in gone:
+            _given.pop(name, None)
+        _session = variables
+
+
+def changes() -> dict[str, Change]:
+    names = {name for name, _ in _given.items() ^ dict(os.environ).items()}
+    return {name: (_session.get(name), os.environ.get(name)) for name in sorted(names)}
+
+
+def restore_changes(saved: dict[str, Change]) -> None:
+    """A new value of the session's wins, as it would have in the old kernel."""
+    update({name: own for name, (given, own) in saved.items() if _session.get(name) == given})

@@ -1,6 +1,5 @@
 """Turns an exception into an error that shows only the user's code and says what to do next."""
 
-import contextlib
 import errno
 import os
 import re
@@ -8,27 +7,27 @@ import shutil
 import socket
 import traceback
 from collections.abc import Iterator
-from pathlib import Path
 
 from paddock_site import packages
 
-from . import limits, replacements
-from .cell import CellError
-
-# In characters. Even if JSON needs six bytes for each, an error fits the guest's 96 KiB.
-MAX_NAME, MAX_VALUE, MAX_TRACEBACK = 200, 4000, 11_000
+from . import limits, network, replacements
+from .cell import CellError, cell_error
 
 LIBRARY_FOLDERS = ("/opt/paddock/", "/usr/lib/", "/home/user/.local/")
-COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-NO_NETWORK = "The sandbox has no network. Upload the data as a file instead."
-OWN_LOCALHOST = (
-    "In the sandbox, localhost is the sandbox's own, not your machine, and nothing there listens "
-    "on that port. Start the server in the sandbox, or upload the data as a file."
-)
+NO_ROUTE = re.compile("translate host name|failed to resolve host|Network is unreachable")
 MISSING_EXTENSION = re.compile(r'Failed to download extension "(\w+)"')
+DUCKDB_MEMORY = (
+    "To give DuckDB less to hold, filter first, use approx_count_distinct and approx_quantile, or "
+    "run the query on one part at a time (WHERE hash(key) % 8 = 0, then 1, and so on)."
+)
 EXTENSION_STAND_INS = {
     "sqlite_scanner": "df = pd.read_sql('SELECT * FROM name', sqlite3.connect(path))",
     "excel": "df = pd.read_excel(path)",
+}
+REMOTE_STAND_INS = {
+    "httpfs": "df = pd.read_csv(url) or pd.read_parquet(url)",
+    "postgres_scanner": "df = pd.read_sql(query, 'postgresql://USER:PASSWORD@HOST:PORT/NAME')",
+    "mysql_scanner": "df = pd.read_sql(query, 'mysql://USER:PASSWORD@HOST:PORT/NAME')",
 }
 
 
@@ -53,12 +52,7 @@ def describe(error: BaseException) -> CellError:
         stop = "" if value.endswith("?") else "."
         value = f"{value.rstrip('.')}{stop} {advice}" if value else advice
         text += f"\n{advice}"
-    return {
-        "kind": kind,
-        "name": type(error).__name__[:MAX_NAME],
-        "value": _shorten(COLOUR.sub("", value), MAX_VALUE),
-        "traceback": _shorten(COLOUR.sub("", text), MAX_TRACEBACK),
-    }
+    return cell_error(kind, type(error).__name__, value, text)
 
 
 def format_traceback(error: BaseException) -> str:
@@ -82,13 +76,6 @@ def _keep_user_frames(report: traceback.TracebackException) -> None:
         report.__suppress_context__ = True
 
 
-def _shorten(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    half = limit // 2 - 30
-    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
-
-
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
     for _ in range(8):
         if error is None:
@@ -102,19 +89,21 @@ def _advice(error: BaseException) -> str | None:
     if isinstance(error, ModuleNotFoundError) and "." not in (error.name or "."):
         return packages.advice()
     if isinstance(error, MemoryError):
-        limit = _cgroup_limit("memory.max", "memory/memory.limit_in_bytes")
+        limit = limits.memory()
         return f"The sandbox's memory limit is {limit >> 20} MiB." if limit else None
     number = error.errno if isinstance(error, OSError) else None
     if isinstance(error, socket.gaierror) or number == errno.ENETUNREACH:
-        return NO_NETWORK
+        return network.no_route()
     if number == errno.ECONNREFUSED:
-        return OWN_LOCALHOST
+        return network.own_localhost()
     if number == errno.EROFS:
-        return "Only /home/user and /tmp can be written, and datasets are read-only."
+        return limits.READ_ONLY
     if number == errno.ENOSPC:
         return _space_advice()
+    if error.args == ("Cannot call rmtree on a symbolic link",):  # which its text leaves out
+        return "That folder is a link, which rmtree refuses. Remove what is in it instead."
     if number == errno.EAGAIN or error.args == ("can't start new thread",):
-        limit = _cgroup_limit("pids.max", "pids/pids.max")
+        limit = limits.processes()
         return f"The sandbox allows {limit} processes and threads in all." if limit else None
     return None
 
@@ -122,8 +111,15 @@ def _advice(error: BaseException) -> str | None:
 def _for_library(error: BaseException, message: str) -> str | None:
     if missing := MISSING_EXTENSION.search(message):
         return _extension_advice(missing[1])
+    if type(error).__name__ == "OutOfMemoryException":
+        return DUCKDB_MEMORY
     if isinstance(error, OSError) and f"[Errno {errno.ECONNREFUSED}]" in message:
-        return OWN_LOCALHOST  # asyncio joins the errors of several addresses in one text
+        return network.own_localhost()  # asyncio joins the errors of several addresses in one text
+    if type(error).__module__.startswith(("psycopg", "sqlalchemy")):  # libpq gives only text
+        if NO_ROUTE.search(message):
+            return network.no_route()
+        if "failed: Connection refused" in message:
+            return network.own_localhost()
     if type(error).__module__ == "locale" and "unsupported locale" in message:
         return "`locale -a` lists the sandbox's locales. All are UTF-8."
     try:
@@ -133,8 +129,10 @@ def _for_library(error: BaseException, message: str) -> str | None:
 
 
 def _extension_advice(name: str) -> str:
-    text = "The sandbox has no network, so DuckDB has only its built-in extensions. "
-    if stand_in := EXTENSION_STAND_INS.get(name):
+    cause = "cannot download from DuckDB's site" if network.summary() else "has no network"
+    text = f"The sandbox {cause}, so DuckDB has only its built-in extensions. "
+    stand_ins = EXTENSION_STAND_INS | (REMOTE_STAND_INS if network.summary() else {})
+    if stand_in := stand_ins.get(name):
         return f"{text}Use pandas, {stand_in}, and then duckdb.sql('SELECT * FROM df')."
     return f"{text}It reads local CSV, JSON and Parquet files, and any DataFrame by its name."
 
@@ -146,10 +144,3 @@ def _space_advice() -> str:
         if os.path.isdir(folder)
     )
     return f"The workspace is limited: {sizes}. Delete files, or use a larger policy."
-
-
-def _cgroup_limit(*names: str) -> int | None:
-    for name in names:
-        with contextlib.suppress(OSError, ValueError):
-            return int(Path("/sys/fs/cgroup", name).read_text())
-    return None

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from paddock_site import after_import
 
-from . import chart_data, font_memory
+from . import chart_data, figure_facts, font_memory
 from .results import Bundle, Results
 
 PLOTLY = "application/vnd.plotly.v1+json"
@@ -45,8 +45,10 @@ class Figures:
             return {}
         self._shown_plotly.add(hash(text))
         spec = json.loads(text)
-        traces = ", ".join(sorted({trace.get("type", "scatter") for trace in spec["data"]}))
-        return {"text/plain": f"<Plotly figure: {traces or 'empty'}>", PLOTLY: spec}
+        bundle: Bundle = {"text/plain": figure_facts.plotly_summary(spec), PLOTLY: spec}
+        if not self._results.for_e2b:
+            bundle[figure_facts.MIME] = figure_facts.plotly_identity(spec)
+        return bundle
 
     def _adjust_pyplot(self, pyplot: Any) -> None:
         from matplotlib.backends import BackendFilter, backend_registry
@@ -80,7 +82,9 @@ class Figures:
             return {}
         self._shown[figure] = hash(picture)
         bundle: Bundle = {"text/plain": repr(figure), "image/png": picture}
-        if self._results.for_e2b and (chart := chart_data.of_figure(figure)):
+        if not self._results.for_e2b:
+            bundle[figure_facts.MIME] = figure_facts.matplotlib_identity(figure)
+        elif chart := chart_data.of_figure(figure):
             bundle[E2B_CHART] = chart
         return bundle
 

@@ -7,18 +7,20 @@ that a library makes.
 import builtins
 import importlib
 import os
-import site
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import FrameType, ModuleType
 from typing import Any
 
+from . import installed
 from .errors import is_user_file
 
 _import = builtins.__import__
 _import_module = importlib.import_module
 _allowed: list[str] | None = None
+own_path: list[str] = []
+"""sys.path, before any cell changed it."""
 
 
 def restrict(allowed: list[str] | None) -> None:
@@ -73,14 +75,15 @@ class _LastLook:
             return None
         here = os.getcwd() if os.path.exists(".") else ""
         given = [os.path.normpath(entry) for entry in os.getenv("PYTHONPATH", "").split(":")]
-        for entry in (here, site.getusersitepackages(), *given):
+        for entry in (here, *given):
             sys.path_importer_cache.pop(entry, None)
+        installed.refresh()
         return PathFinder.find_spec(name)
 
 
 def search_workspace() -> None:
     """Adds the working folder, and the place where `pip install` writes."""
     sys.path.insert(0, "")
-    if site.getusersitepackages() not in sys.path:
-        sys.path.append(site.getusersitepackages())
+    installed.begin()
     sys.meta_path.append(_LastLook)
+    own_path[:] = sys.path

@@ -1,9 +1,14 @@
 """Which of the sandbox's limits an exception stands for. The daemon adds the policy's figure."""
 
+import contextlib
 import errno
 import os
 
 from .cell import ErrorKind
+
+READ_ONLY = (
+    "Only /home/user, /workspace, /mnt/data and /tmp can be written, and datasets are read-only."
+)
 
 
 def kind_of(error: BaseException, message: str) -> ErrorKind:
@@ -22,3 +27,18 @@ def kind_of(error: BaseException, message: str) -> ErrorKind:
     ):
         return "too_many_processes"
     return "other"
+
+
+def memory() -> int | None:
+    return _cgroup_limit("memory.max", "memory/memory.limit_in_bytes")
+
+
+def processes() -> int | None:
+    return _cgroup_limit("pids.max", "pids/pids.max")
+
+
+def _cgroup_limit(*names: str) -> int | None:
+    for name in names:
+        with contextlib.suppress(OSError, ValueError), open(f"/sys/fs/cgroup/{name}") as file:
+            return int(file.read())
+    return None

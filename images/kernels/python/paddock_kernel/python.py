@@ -5,27 +5,37 @@ import builtins
 import gc
 import importlib
 import os
-import random
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-from . import concurrency, errors, figures, imports, interrupts, open_files, origins, streams
+from . import (
+    concurrency,
+    errors,
+    figures,
+    forks,
+    imports,
+    installed,
+    interrupts,
+    loading,
+    open_files,
+    origins,
+    randomness,
+    saving,
+    streams,
+)
 from .cell import Cell, CellError
 from .channel import Channel
 from .results import Results
 from .shell import Shell
 
 WARM_UP = "import io\nprint([1.5, {'a': 1}], file=io.StringIO())"
+SMALL_CELL = "import io\nx = [1, 2.5]\nx += [len(x)]\nprint(x, 'a', file=io.StringIO())\nx[0] + 1"
 WARM_UP_PANDAS = (
     "import pandas\n"
     "table = pandas.read_csv(io.StringIO('a,b\\nx,1.5\\ny,2'))\n"
     "print(table['b'].mean(), pandas.DataFrame({'c': [1, 2]})['c'].sum(), file=io.StringIO())"
 )
-
-
-def reseed() -> None:
-    random.seed()
-    if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed()
 
 
 class Python:
@@ -45,6 +55,7 @@ class Python:
         streams.install()
         concurrency.install()
         origins.install()
+        randomness.install()
         vars(builtins).update(exit=sys.exit, quit=sys.exit)  # site's would close stdin
         try:
             for name in preload:
@@ -74,7 +85,7 @@ class Python:
         self._channel = self._results.channel = channel
         streams.attach()
         imports.search_workspace()
-        reseed()
+        randomness.reseed()
         # As in a script.
         sys.argv = ["cell.py"]
         names = {"__file__": os.path.abspath("cell.py"), "exit": sys.exit, "quit": sys.exit}
@@ -83,9 +94,50 @@ class Python:
     def dropped_results(self) -> bool:
         return self._results.dropped_any
 
+    def helper_peak_kb(self) -> int:
+        return 0
+
     def idle(self) -> None:
         if self._channel:
             concurrency.run_tasks_until_readable(self._channel.descriptor)
+
+    def has_background_work(self) -> bool:
+        return concurrency.has_background_work()
+
+    @contextmanager
+    def kept_in_forks(self) -> Iterator[None]:
+        if self.has_background_work():
+            open_files.flush()  # or both processes would
+        with randomness.kept_in_forks():
+            yield
+
+    def touch_pages(self) -> None:
+        with suppress(Exception):  # a cell can have changed anything
+            streams.repair()
+            origins.earlier_cell()
+            self._shell.rehearse(SMALL_CELL)
+            figures.is_by_product(1, None)
+            self._figures.end_cell()
+            self._results.end()
+            streams.flush()
+            open_files.flush()
+
+    def take_over(self) -> None:
+        concurrency.forget_work()
+
+    def save(self, address: str) -> None:
+        has_background_work = concurrency.has_background_work()
+        try:
+            with randomness.kept_in_forks():
+                pid = forks.detach("paddock-pickler", shared=set())
+        except OSError as error:
+            saving.refuse(address, f"the kernel could not fork ({error.strerror or error})")
+            return
+        if not pid:
+            saving.save_and_exit(address, self._shell, has_background_work)
+
+    def load(self, address: str) -> None:
+        loading.load(address, self._shell)
 
     def run(self, cell: Cell, number: int) -> CellError | None:
         streams.repair()
@@ -100,6 +152,7 @@ class Python:
         self._figures.end_cell()
         self._results.end()
         streams.flush()
+        installed.end_cell()
         open_files.flush()
         origins.end_cell()
         return error
@@ -141,4 +194,6 @@ def prepare() -> Python:
     """Imports and warms up. It leaves no thread, no open file and nothing of one sandbox, so that a
     snapshot can be taken before the server starts."""
     interrupts.reset()
+    if installed.replace_the_images():
+        return Python([])  # a preload may now fail, and that is for a cell to see
     return Python([name for name in os.environ.get("PADDOCK_PRELOAD", "").split(",") if name])

@@ -22,8 +22,10 @@ from . import concurrency, figures
 from .formats import Formatter
 from .results import Results
 
+BYTE_ORDER_MARK = "\ufeff"  # Python allows one at the start of a file, but not of a string
 KEPT_OUTPUTS = 10
 FUTURE_ANNOTATIONS = __future__.annotations.compiler_flag
+PYTHONS_OWN = {"__builtins__", "__warningregistry__", "__doc__"}
 FIRST_WORD = re.compile(r"\s*(\w+)")
 
 
@@ -46,6 +48,7 @@ class LastValueHook(DisplayHook):
 
 
 class Shell(InteractiveShell):
+    execution_count: int
     results: Results
     display_formatter: Formatter
     survived_error: BaseException | None = None
@@ -108,6 +111,17 @@ class Shell(InteractiveShell):
             raise error
         self.survived_error = self.survived_error or error
 
+    def variables(self) -> dict[str, object]:
+        """Those that the code made, without IPython's own."""
+        hidden = self.user_ns_hidden
+        return {
+            name: value
+            for name, value in self.user_ns.items()
+            if isinstance(name, str)
+            and name not in PYTHONS_OWN
+            and not (name in hidden and hidden[name] is value)
+        }
+
     def remember(self, value: object) -> None:
         """Sets `_` and `Out`. Only a few values are kept, since each may be a large table."""
         names, outputs, number = self.user_ns, self.user_ns.get("Out"), self.execution_count
@@ -143,9 +157,23 @@ class Shell(InteractiveShell):
             self.survived_error = None
         return result
 
+    def rehearse(self, code: str) -> None:
+        """Takes the steps of a cell that ends in a value, apart from the variables and unseen."""
+        names: dict[str, object] = {}
+        ExecutionResult(ExecutionInfo(code, False, False, True, None))
+        self.execution_count = self.execution_count  # a trait, whose setter is long
+        for event in ("pre_execute", "post_execute"):
+            for callback in self.events.callbacks[event]:
+                if callback.__module__.startswith("IPython."):  # the code's own would notice
+                    callback()
+        *statements, last = self._parse(code, "<rehearsal>")[1].body
+        assert isinstance(last, ast.Expr)
+        parts = [self._compile(part, "<rehearsal>") for part in (statements, last.value)]
+        self.display_formatter.format([eval(part, names) for part in parts][-1])
+
     def _execute(self, code: str) -> None:
         name = f"<cell {self.execution_count}>"
-        source, tree = self._parse(code, name)
+        source, tree = self._parse(code.removeprefix(BYTE_ORDER_MARK), name)
         if self.ast_transformers:
             tree = self.transform_ast(tree)
         last = tree.body[-1] if tree.body else None

@@ -61,6 +61,16 @@ def attach() -> None:
         _open(descriptor, name)
 
 
+def own_descriptors() -> set[int]:
+    """Those that lead to the guest. A cell may have put something else at 1 or 2."""
+    own = set(_originals.values())
+    for descriptor, original in _originals.items():
+        with contextlib.suppress(OSError):
+            if os.path.sameopenfile(descriptor, original):
+                own.add(descriptor)
+    return own
+
+
 def open_input() -> None:
     """Makes descriptor 0 a pipe, which the guest opens through /proc."""
     reading, writing = os.pipe()

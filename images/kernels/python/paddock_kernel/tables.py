@@ -1,5 +1,6 @@
 """A DataFrame's data, for clients that draw their own tables."""
 
+import math
 from typing import Any
 
 MIME = "application/vnd.paddock.table+json"
@@ -29,13 +30,18 @@ def table(frame: Any) -> dict[str, Any]:
     data: dict[str, list[Any]] = {}
     for label, values in columns:
         pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
-        data[_unused_name(label, data)] = [None if missing else value for value, missing in pairs]
+        data[_unused_name(label, data)] = [None if gap else _told(value) for value, gap in pairs]
     return {
         "columns": list(data),
         "data": data,
         "rows": len(frame),
         "truncated": part.shape != frame.shape,
     }
+
+
+def _told(value: object) -> object:
+    """JSON has no infinity, and null would say that the value is missing."""
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
 
 
 def _unused_name(label: object, used: dict[str, Any]) -> str:

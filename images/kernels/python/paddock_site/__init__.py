@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
+IMAGE_SITE = os.path.dirname(os.path.dirname(__file__))
+
 _waiting: "dict[str, list[Callable[[Any], None]]]" = {}
 
 
@@ -60,9 +62,51 @@ def _adjust_fonts(text: "Any") -> None:
 
 
 def _adjust_pip(install: "Any") -> None:
-    from . import packages
+    from . import installer
 
-    packages.explain_pip_failures(install)
+    installer.explain_failures(install)
+
+
+def _adjust_pip_options(base_command: "Any") -> None:
+    from . import installer
+
+    installer.skip_unreachable_index(base_command)
+
+
+def _adjust_pip_removals(uninstall: "Any") -> None:
+    from . import installer
+
+    installer.allow_removals(uninstall)
+
+
+def _adjust_pip_precedence(module: "Any") -> None:
+    # pip will not replace a venv's package from the user's site, which usually comes after it.
+    module.running_under_virtualenv = lambda: False
+
+
+def put_user_site_first() -> str:
+    """What a cell's pip installs must win over the image's own version."""
+    import site
+
+    folder = site.getusersitepackages()
+    sys.path[:] = [entry for entry in sys.path if entry != folder]
+    sys.path.insert(sys.path.index(IMAGE_SITE), folder)
+    return folder
+
+
+def _adjust_path(sitecustomize: object) -> None:
+    import site
+
+    if site.USER_SITE in sys.path:
+        put_user_site_first()
+
+
+def _adjust_mysql(mysql: "Any") -> None:
+    from importlib.util import find_spec
+
+    # The driver that mysql:// means to SQLAlchemy, mysqlclient, has no wheel.
+    if not find_spec("MySQLdb"):
+        mysql.dialect = mysql.base.dialect = mysql.pymysql.dialect
 
 
 def _adjust_arrow(pyarrow: "Any") -> None:
@@ -78,6 +122,12 @@ def _adjust_psutil(psutil: "Any") -> None:
 sys.meta_path.insert(0, _ImportWatcher)
 after_import("matplotlib", _adjust_matplotlib)
 after_import("matplotlib.text", _adjust_fonts)
+after_import("pip._internal.cli.base_command", _adjust_pip_options)
 after_import("pip._internal.commands.install", _adjust_pip)
+after_import("pip._internal.req.req_install", _adjust_pip_precedence)
+after_import("pip._internal.req.req_uninstall", _adjust_pip_removals)
+after_import("pip._internal.resolution.resolvelib.factory", _adjust_pip_precedence)
 after_import("psutil", _adjust_psutil)
 after_import("pyarrow", _adjust_arrow)
+after_import("sitecustomize", _adjust_path)  # Debian's; by then sys.path is complete
+after_import("sqlalchemy.dialects.mysql", _adjust_mysql)

@@ -1,23 +1,36 @@
 """What to tell someone who asks for a package that is not here."""
 
 import os
-import sys
-from typing import Any
 
 MAX_LISTED = 60
+PYPI = "https://pypi.org/simple"
+
+
+def index() -> str | None:
+    return os.getenv("PIP_INDEX_URL")
 
 
 def advice() -> str:
-    text = "The sandbox has no network, so packages cannot be downloaded. "
-    if offered := _wheelhouse_packages():
-        listed = ", ".join(offered[:MAX_LISTED])
-        if len(offered) > MAX_LISTED:
-            listed += f" and {len(offered) - MAX_LISTED} more in $PADDOCK_WHEELHOUSE"
-        text += f"`pip install` can offer only: {listed}. "
+    offered = _wheelhouse_listing()
+    if index():
+        also = f" The wheelhouse also has: {offered}." if offered else ""
+        return f"`%pip install NAME` adds a package from the index, to import at once.{also}"
+    lacking = "package index" if os.getenv("PADDOCK_NETWORK") else "network"
+    text = f"The sandbox has no {lacking}, so packages cannot be downloaded. "
+    if offered:
+        text += f"`pip install` can offer only: {offered}. "
     return text + (
-        "`pip list` shows what is installed. An operator adds a package with "
-        "`agentctl image build --requirements FILE`, or in the policy's `python.wheelhouse`."
+        "`pip list` shows what is installed. An operator adds a package with `agentctl image "
+        "build --requirements FILE`, or in the policy's `python.index` or `python.wheelhouse`."
     )
+
+
+def _wheelhouse_listing() -> str:
+    offered = _wheelhouse_packages()
+    listed = ", ".join(offered[:MAX_LISTED])
+    if len(offered) > MAX_LISTED:
+        listed += f" and {len(offered) - MAX_LISTED} more in $PADDOCK_WHEELHOUSE"
+    return listed
 
 
 def _wheelhouse_packages() -> list[str]:
@@ -26,18 +39,3 @@ def _wheelhouse_packages() -> list[str]:
     except (KeyError, OSError):
         return []
     return sorted({" ".join(name.split("-")[:2]) for name in names if name.endswith(".whl")})
-
-
-def explain_pip_failures(install: Any) -> None:
-    """Adds the advice to pip's own "No matching distribution"."""
-    run = install.InstallCommand.run
-
-    def run_and_explain(*arguments: Any) -> Any:
-        try:
-            return run(*arguments)
-        except Exception as error:
-            if type(error).__name__ == "DistributionNotFound":
-                print(advice(), file=sys.stderr)
-            raise
-
-    install.InstallCommand.run = run_and_explain

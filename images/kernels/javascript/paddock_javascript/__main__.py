@@ -1,0 +1,7 @@
+"""python -P -m paddock_javascript"""
+
+from paddock_kernel.server import serve
+
+from .javascript import JavaScript
+
+serve(JavaScript(), start="import")
