@@ -15,17 +15,22 @@ services:
     environment:
       - PADDOCKD_OPTIONS
       - PADDOCK_PUBLISH=${PADDOCK_PUBLISH:-127.0.0.1:7410}
+      - https_proxy
+      - http_proxy
+      - no_proxy
+      - SSL_CERT_FILE=${PADDOCK_SERVICES_CA_FILE:-/etc/ssl/certs/ca-certificates.crt}
     ports:
       - ${PADDOCK_PUBLISH:-127.0.0.1:7410}:7410
     volumes:
       - *docker-socket
       - state:/var/lib/paddock
       - ${PADDOCK_POLICIES:-./policies}:/etc/paddock/policies:ro
+      - ${PADDOCK_SECRETS:-secrets}:/etc/paddock/secrets:ro # a folder, for services' headers_file
     depends_on:
       image:
         condition: service_completed_successfully
     healthcheck:
-      test: curl -fsS http://127.0.0.1:7410/readyz || curl -fsSk https://127.0.0.1:7410/readyz
+      test: curl -fsS --noproxy '*' http://127.0.0.1:7410/readyz || curl -fsSk --noproxy '*' https://127.0.0.1:7410/readyz
       interval: 5s
       start_period: 1m
     restart: unless-stopped
@@ -77,5 +82,6 @@ services:
 
 volumes:
   state:
+  secrets:
   downloads:
   conversations:

@@ -25,7 +25,7 @@ install(TARGETS paddockd DESTINATION bin)
 install(TARGETS paddock-guest DESTINATION libexec)
 install(PROGRAMS images/build-image DESTINATION share/paddock/images)
 install(DIRECTORY images/archive images/describe images/kernels images/python images/snapshot
-        DESTINATION share/paddock/images PATTERN __pycache__ EXCLUDE PATTERN restore.[ch] EXCLUDE)
+        images/state DESTINATION share/paddock/images PATTERN __pycache__ EXCLUDE PATTERN restore.[ch] EXCLUDE)
 install(DIRECTORY policies DESTINATION share/paddock)
 install(DIRECTORY docs examples DESTINATION share/doc/paddock PATTERN __pycache__ EXCLUDE)
 install(FILES packaging/paddockd.8 DESTINATION share/man/man8)
@@ -53,7 +53,8 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 agentctl is a data-analysis agent that uses it, and the operator's tool.")
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "ripgrep, systemd-standalone-sysusers | systemd | systemd-sysusers")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+    "ca-certificates, ripgrep, systemd-standalone-sysusers | systemd | systemd-sysusers")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "docker.io | docker-ce, mmdebstrap, python3-pip")
 file(GLOB maintainer_scripts CONFIGURE_DEPENDS packaging/debian/*)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${generated}/conffiles ${maintainer_scripts})

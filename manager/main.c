@@ -8,12 +8,18 @@
 #include "common/paths.h"
 #include "manager/api/api.h"
 #include "manager/api/console/console.h"
+#include "manager/checkpoint/checkpoint.h"
 #include "manager/crash.h"
+#include "manager/network/upstream.h"
 #include "manager/options.h"
+#include "manager/preview_listener.h"
+#include "manager/session/connections.h"
+#include "manager/session/previews.h"
 #include "manager/tenant/ledger.h"
 
 static const struct http_door *const doors[] = {
-    &native_door, &e2b_api_door, &e2b_sandbox_door, &e2b_rpc_door, &mcp_door, &console_door, NULL};
+    &native_door, &e2b_api_door,        &e2b_sandbox_door, &e2b_rpc_door, &mcp_door,
+    &dify_door,   &sandbox_fusion_door, &open_webui_door,  &console_door, NULL};
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 struct daemon {
@@ -21,8 +27,10 @@ struct daemon {
     struct event_base *base;
     struct event *signals[COUNT_OF(handled_signals)];
     int listener;
+    struct preview_options previews; /* until they are served */
     char *address, *certificate, *private_key;
     struct store *store;
+    struct vault *vault;
     struct engine *engine; /* the pool's, once there is one */
     bool engine_answers;
     struct pool *pool;
@@ -42,11 +50,34 @@ static int pools_drain(void *arg, const char *policy)
     return pool_drain(((struct daemon *)arg)->pool, policy);
 }
 
+static bool secrets_check(const struct policy *policy, struct error *err)
+{
+    for (size_t i = 0; policy->network && i < policy->network->service_count; i++) {
+        if (!service_check_headers(&policy->network->services[i], err))
+            return error_prefix(err, "policy %s", policy->name);
+    }
+    return true;
+}
+
+/* Others may read the policies, but only we must be able to read their secrets. */
+static struct config *daemon_read_config(const struct daemon *daemon, struct error *err)
+{
+    struct config *config = config_load(daemon->options.policies_folder, err);
+
+    for (size_t i = 0; config && i < config->policy_count; i++) {
+        if (!secrets_check(config->policies[i], err)) {
+            config_free(config);
+            return NULL;
+        }
+    }
+    return config;
+}
+
 /* `by` is NULL for a signal. */
 static bool daemon_reload(void *arg, const struct caller *by, struct error *err)
 {
     struct daemon *daemon = arg;
-    struct config *config = config_load(daemon->options.policies_folder, err);
+    struct config *config = daemon_read_config(daemon, err);
 
     audit_record(daemon->api.tenants,
                  &(struct audit_event){.tenant = by ? by->tenant : NULL,
@@ -94,7 +125,8 @@ static bool daemon_listen(struct daemon *daemon, struct error *err)
 
     if (options->tls_certificate && !daemon_read_tls(daemon, err))
         return false;
-    daemon->listener = http_listen(options->listen, &daemon->address, &is_loopback, err);
+    daemon->listener =
+        http_listen(options->listen, "--listen", &daemon->address, &is_loopback, err);
     if (daemon->listener < 0)
         return false;
     return is_loopback || options->tls_certificate || options->allow_plain_http ||
@@ -110,7 +142,7 @@ static bool daemon_open_state(struct daemon *daemon, struct error *err)
     const struct options *options = &daemon->options;
     struct tenants_options tenancy = {.state_folder = options->state_folder,
                                       .audit_retention_ms = options->audit_retention_ms};
-    struct config *config = config_load(options->policies_folder, err);
+    struct config *config = daemon_read_config(daemon, err);
 
     if (config && path_make_folders(options->state_folder, 0700, err))
         daemon->store = store_open(daemon->base, options->state_folder, err);
@@ -157,6 +189,9 @@ static void daemon_serve(void *arg)
         loop_leave(daemon);
         return;
     }
+    if (daemon->previews.listener >= 0)
+        sessions_serve_previews(daemon->api.sessions, &daemon->previews);
+    daemon->previews = (struct preview_options){.listener = -1};
     scoped_free char *url =
         xasprintf("http%s://%s", daemon->certificate ? "s" : "", daemon->address);
     log_info("daemon.listening", "url", url, "version", PADDOCK_VERSION, "state",
@@ -164,23 +199,49 @@ static void daemon_serve(void *arg)
              engine_chosen()->id, daemon->engine->facts.version);
 }
 
+static bool daemon_open_vault(struct daemon *daemon, const char *instance, struct error *err)
+{
+    struct vault_options options = {.state_folder = daemon->options.state_folder,
+                                    .instance = instance,
+                                    .key_file = daemon->options.storage_key_file,
+                                    .disk_floor = daemon->options.pool.disk_floor};
+
+    daemon->vault = vault_open(daemon->base, &options, err);
+    return daemon->vault != NULL;
+}
+
+static void daemon_prepare_dialling(struct daemon *daemon)
+{
+    struct dialler *dialler = sessions_dialler(daemon->api.sessions);
+
+    dialler->proxy_resolves = daemon->options.proxy_resolves;
+    upstream_warn_if_unusable();
+    dialler_shield(dialler, daemon->listener);
+    if (daemon->previews.listener >= 0)
+        dialler_shield(dialler, daemon->previews.listener);
+}
+
 static bool daemon_start_sessions(struct daemon *daemon, struct error *err)
 {
     struct pool_options options = daemon->options.pool;
     struct token instance;
 
-    if (!store_identity(daemon->store, "instance", 16, &instance, err))
+    if (!store_identity(daemon->store, "instance", 16, &instance, err) ||
+        !daemon_open_vault(daemon, instance.text, err))
         return false;
     options.instance = instance.text;
     options.has_run_before = !store_is_new(daemon->store);
     if (options.memory_floor < 0)
         options.memory_floor = daemon->engine->ops->capacity(daemon->engine).memory / 10;
     daemon->pool = pool_new(daemon->base, daemon->engine, &options);
-    daemon->api.sessions = sessions_open(daemon->base, daemon->pool, daemon->store,
-                                         daemon->api.tenants, daemon_serve, daemon, err);
-    if (daemon->api.sessions)
-        pool_configure(daemon->pool, tenants_config(daemon->api.tenants));
-    return daemon->api.sessions != NULL;
+    daemon->api.sessions =
+        sessions_open(daemon->base, daemon->pool, daemon->store, daemon->api.tenants, daemon->vault,
+                      daemon_serve, daemon, err);
+    if (!daemon->api.sessions)
+        return false;
+    daemon_prepare_dialling(daemon);
+    pool_configure(daemon->pool, tenants_config(daemon->api.tenants));
+    return true;
 }
 
 static void daemon_run(struct daemon *daemon)
@@ -195,6 +256,8 @@ static void daemon_run(struct daemon *daemon)
         event_free(daemon->signals[i]); /* so a second Ctrl-C ends us at once */
 
     log_info("daemon.stopping");
+    sessions_save_changes(daemon->api.sessions, loop_leave, daemon);
+    event_base_dispatch(daemon->base);
     store_flush(daemon->store); /* what is stored gets its reply */
     sessions_stop(daemon->api.sessions);
     store_flush(daemon->store);
@@ -207,6 +270,8 @@ static void daemon_run(struct daemon *daemon)
 
 static void daemon_free(struct daemon *daemon)
 {
+    if (daemon->vault)
+        vault_close(daemon->vault);
     if (daemon->pool)
         pool_free(daemon->pool);
     else if (daemon->engine)
@@ -218,6 +283,7 @@ static void daemon_free(struct daemon *daemon)
     if (daemon->store)
         store_close(daemon->store);
     fd_release(&daemon->listener);
+    preview_listener_clear(&daemon->previews);
     free(daemon->address);
     free(daemon->certificate);
     free(daemon->private_key);
@@ -244,6 +310,7 @@ static void process_prepare(void)
 int main(int argc, char **argv)
 {
     struct daemon daemon = {.listener = -1,
+                            .previews.listener = -1,
                             .api = {.report_pools = pools_report,
                                     .drain_pool = pools_drain,
                                     .reload = daemon_reload,
@@ -254,6 +321,7 @@ int main(int argc, char **argv)
     process_prepare();
     daemon.base = event_base_new();
     bool started = daemon_open_state(&daemon, err) && daemon_listen(&daemon, err) &&
+                   preview_listener_open(&daemon.options, &daemon.previews, err) &&
                    daemon_reach_engine(&daemon, err) && daemon_start_sessions(&daemon, err);
     if (started) {
         err->kind = 0;

@@ -15,9 +15,16 @@ enum flag {
     TLS_CERT,
     TLS_KEY,
     ALLOW_PLAIN_HTTP,
+    PREVIEW_LISTEN,
+    PREVIEW_URL,
+    PREVIEW_TLS_CERT,
+    PREVIEW_TLS_KEY,
+    PROXY_RESOLVES,
     OVERCOMMIT,
     HOST_MEMORY,
     MEMORY_FLOOR,
+    DISK_FLOOR,
+    STORAGE_KEY_FILE,
     NO_SNAPSHOTS,
     AUDIT_RETENTION,
     LOG_LEVEL,
@@ -29,7 +36,7 @@ enum flag {
 static const struct {
     const char *name, *value, *help;
 } flags[FLAG_COUNT] = {
-    [STATE] = {"state", "DIR", "the database and admin.key (~/.local/state/paddock)"},
+    [STATE] = {"state", "DIR", "the database, keys and saves (~/.local/state/paddock)"},
     [POLICIES] = {"policies", "DIR",
                   "policy files and tenants.yaml (~/.config/paddock/policies, else\n"
                   "                              /etc/paddock/policies, else the shipped ones)"},
@@ -37,11 +44,22 @@ static const struct {
     [TLS_CERT] = {"tls-cert", "FILE", "serve HTTPS with this PEM certificate chain"},
     [TLS_KEY] = {"tls-key", "FILE", "and this PEM private key"},
     [ALLOW_PLAIN_HTTP] = {"allow-plain-http", NULL, "listen beyond loopback without TLS"},
+    [PREVIEW_LISTEN] = {"preview-listen", "HOST:PORT", "where to serve previews (nowhere)"},
+    [PREVIEW_URL] = {"preview-url", "URL",
+                     "previews are at names below this (http://localhost:PORT)"},
+    [PREVIEW_TLS_CERT] = {"preview-tls-cert", "FILE",
+                          "serve them with this wildcard PEM certificate chain"},
+    [PREVIEW_TLS_KEY] = {"preview-tls-key", "FILE", "and this PEM private key"},
+    [PROXY_RESOLVES] = {"proxy-resolves", NULL,
+                        "leave names, and judging their addresses, to https_proxy"},
     [OVERCOMMIT] = {"overcommit", "FACTOR",
                     "memory limits may total this many times the host's (8)"},
     [HOST_MEMORY] = {"host-memory", "SIZE", "count the host as having this much (all of it)"},
     [MEMORY_FLOOR] = {"memory-floor", "SIZE",
                       "admit nothing while less is available (a tenth of it)"},
+    [DISK_FLOOR] = {"disk-floor", "SIZE", "saves and disk workspaces leave this much free (1GiB)"},
+    [STORAGE_KEY_FILE] = {"storage-key-file", "FILE",
+                          "encrypt saves with this key (storage.key, made in --state)"},
     [NO_SNAPSHOTS] = {"no-snapshots", NULL,
                       "start every kernel by importing, whatever the policies say"},
     [AUDIT_RETENTION] = {"audit-retention", "TIME", "how long audit events are kept (90d)"},
@@ -64,6 +82,15 @@ static void help_print(void)
     printf("\n%s\n", engine_chosen()->help);
     puts("SIGHUP reloads policies and tenants.\n"
          "SIGTERM stops the daemon; sessions run on, and the next start takes them over.");
+}
+
+static bool preview_url_parse(const char *text, struct url *url)
+{
+    struct address address;
+    struct error ignored;
+
+    return url_parse(text, url, &ignored) && (!*url->rest || equal(url->rest, "/")) &&
+           !address_parse(url->endpoint.host, &address);
 }
 
 /* Returns what the value should have been, or NULL if it is good. */
@@ -91,6 +118,22 @@ static const char *flag_apply(enum flag flag, const char *value, struct options 
     case ALLOW_PLAIN_HTTP:
         options->allow_plain_http = true;
         return NULL;
+    case PREVIEW_LISTEN:
+        options->previews.listen = value;
+        return NULL;
+    case PREVIEW_URL:
+        return preview_url_parse(value, &options->previews.url)
+                   ? NULL
+                   : "a URL with a domain and no path, such as https://preview.example.com";
+    case PREVIEW_TLS_CERT:
+        options->previews.tls_certificate = value;
+        return NULL;
+    case PREVIEW_TLS_KEY:
+        options->previews.tls_key = value;
+        return NULL;
+    case PROXY_RESOLVES:
+        options->proxy_resolves = true;
+        return NULL;
     case NO_SNAPSHOTS:
         options->pool.no_snapshots = true;
         return NULL;
@@ -105,6 +148,11 @@ static const char *flag_apply(enum flag flag, const char *value, struct options 
                                                      : &options->pool.memory_floor)
                    ? NULL
                    : "a size such as 16GiB";
+    case DISK_FLOOR:
+        return size_parse(value, &options->pool.disk_floor) ? NULL : "a size such as 1GiB";
+    case STORAGE_KEY_FILE:
+        options->storage_key_file = value;
+        return *value ? NULL : "a file";
     case AUDIT_RETENTION:
         return duration_parse(value, &options->audit_retention_ms) &&
                        options->audit_retention_ms > 0
@@ -135,7 +183,7 @@ void options_parse(int argc, char **argv, struct options *options)
 
     *options = (struct options){.listen = "127.0.0.1:7410",
                                 .audit_retention_ms = INT64_C(90) * 24 * 3600 * 1000,
-                                .pool = {.overcommit = 8, .memory_floor = -1}};
+                                .pool = {.overcommit = 8, .memory_floor = -1, .disk_floor = GIB}};
     for (int i = 0; i < FLAG_COUNT; i++) {
         names[i] = flags[i].name;
         known[i] = (struct option){flags[i].name, flags[i].value != NULL, NULL, i};
@@ -159,6 +207,11 @@ void options_parse(int argc, char **argv, struct options *options)
         usage_fail(xasprintf("unexpected argument \"%s\"; see paddockd --help", argv[optind]));
     if (!options->tls_certificate != !options->tls_key)
         usage_fail(xstrdup("--tls-cert and --tls-key go together; give both"));
+    if (!options->previews.tls_certificate != !options->previews.tls_key)
+        usage_fail(xstrdup("--preview-tls-cert and --preview-tls-key go together; give both"));
+    if (!options->previews.listen &&
+        (options->previews.tls_key || *options->previews.url.endpoint.host))
+        usage_fail(xstrdup("previews need a listener of their own; add --preview-listen"));
     if (!options->state_folder)
         options->state_folder = path_state_folder();
     if (!options->policies_folder)

@@ -14,3 +14,6 @@ limits:
   lifetime: 24h
 python:
   preload: [numpy, pandas, matplotlib.pyplot]
+  standby: true
+storage:
+  keep: 30d

@@ -1,7 +1,7 @@
-# One-shot runs. The workspace is small enough that a warm container can be cut to 128 MiB.
+# One-shot runs and programs. The workspace is small enough to cut a warm container to 128 MiB.
 version: 1
 image: paddock/python:3.13
-pool: {warm: 2, max: 64}
+pool: {warm: 2, max: 64, max_wait: 5m}
 limits:
   memory: 512MiB
   cpus: 1

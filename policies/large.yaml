@@ -9,3 +9,6 @@ limits:
   execution: 20m
 python:
   preload: [numpy, pandas, matplotlib.pyplot]
+  standby: true
+storage:
+  keep: 30d

@@ -3,8 +3,11 @@
 
 #include "manager/http/http.h"
 #include "manager/pool/report.h"
+#include "manager/session/fork.h"
 #include "manager/session/operation.h"
 #include "manager/session/tokens.h"
+
+enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 1000 }; /* of a listing */
 
 /* Every request's http_context(). main.c supplies the functions, so no door needs the pool. */
 struct api {
@@ -17,6 +20,7 @@ struct api {
 };
 
 extern const struct http_door native_door, e2b_api_door, e2b_sandbox_door, e2b_rpc_door, mcp_door;
+extern const struct http_door dify_door, sandbox_fusion_door, open_webui_door;
 
 static inline struct api *api_of(const struct http_request *request)
 {
@@ -30,6 +34,10 @@ const char *api_bearer_key(const struct http_request *request);
 bool api_admit_bearer(struct http_request *request, const struct http_route *route,
                       struct error *err);
 
+/* The same for a key that came in another way, or is NULL. */
+bool api_admit_key(struct http_request *request, const struct http_route *route, const char *key,
+                   struct error *err);
+
 /* For a door that has found its caller in another way: checks the route's access and the tenant's
  * rate, and makes the grant the request's state. Its session id is empty for a key. */
 bool api_admit_grant(struct http_request *request, const struct http_route *route,
@@ -38,6 +46,10 @@ bool api_admit_grant(struct http_request *request, const struct http_route *rout
 /* Both last as long as the request. */
 const struct caller *api_caller(const struct http_request *request);
 const char *api_granted_session_id(const struct http_request *request);
+
+/* Narrows the request's caller to the user that it asserts, who may be NULL. A key's own user
+ * overrides that, and the reply's Paddock-Ignored says so. */
+bool api_act_for(struct http_request *request, const char *user, struct error *err);
 
 /* The Idempotency-Key header, or NULL. */
 bool api_idempotency_key(const struct http_request *request, const char **key, struct error *err);
@@ -49,9 +61,10 @@ struct session *api_session(struct http_request *request, const char *id);
  * cancels it. For NULL, it refuses the request with `err`. */
 void api_await(struct http_request *request, struct operation *operation, const struct error *err);
 
-/* The same for a session that is being opened. */
+/* The same for a session that is being opened, and for a fork. */
 void api_await_opening(struct http_request *request, struct session_opening *opening,
                        const struct error *err);
+void api_await_fork(struct http_request *request, struct fork *fork, const struct error *err);
 
 /* The first line of a callback: if `err` is set, refuses the request with it and returns true. */
 bool api_refused(struct http_request *request, const struct error *err);

@@ -6,7 +6,9 @@ struct download {
     struct http_request *request;
     struct operation *operation;
     void (*on_no_contents)(struct http_request *request);
-    int64_t left; /* of what was promised */
+    const char *content_type;
+    bool is_shown; /* by a browser, and not saved */
+    int64_t left;  /* of what was promised */
 };
 
 static void download_sent(size_t size, void *arg)
@@ -22,7 +24,7 @@ static void download_abandoned(void *arg)
 }
 
 /* `length` is -1 if it is unknown. False if the download is gone. */
-static bool download_begin(struct download *download, const char *content_type, int64_t length)
+static bool download_begin(struct download *download, int64_t length)
 {
     download->left = length < 0 ? INT64_MAX : length;
     /* The guest sends a window's worth unasked, so to wait for room is to start again. */
@@ -30,9 +32,10 @@ static bool download_begin(struct download *download, const char *content_type, 
         download_abandoned(download);
         return false;
     }
-    http_set_header(download->request, "Content-Disposition", "attachment");
+    if (!download->is_shown)
+        http_set_header(download->request, "Content-Disposition", "attachment");
     http_stream_begin(download->request, 200,
-                      &(struct http_stream){.content_type = content_type,
+                      &(struct http_stream){.content_type = download->content_type,
                                             .length = length,
                                             .sent = download_sent,
                                             .arg = download});
@@ -44,7 +47,7 @@ static void file_described(const struct file_entry *entry, void *arg)
     struct download *download = arg;
 
     if (!http_stream_has_begun(download->request) && entry->type != FILE_FOLDER)
-        download_begin(download, "application/octet-stream", entry->size);
+        download_begin(download, entry->size);
 }
 
 static void download_data(bool is_stderr, const char *bytes, size_t size, void *arg)
@@ -62,8 +65,7 @@ static void archive_data(bool is_stderr, const char *bytes, size_t size, void *a
 {
     struct download *download = arg;
 
-    if (http_stream_has_begun(download->request) ||
-        download_begin(download, "application/x-tar", -1))
+    if (http_stream_has_begun(download->request) || download_begin(download, -1))
         download_data(is_stderr, bytes, size, download);
 }
 
@@ -79,15 +81,6 @@ static void download_done(const struct error *err, void *arg)
         download->on_no_contents(download->request);
 }
 
-static struct download *download_new(struct http_request *request,
-                                     void (*on_no_contents)(struct http_request *request))
-{
-    struct download *download = xcalloc(1, sizeof *download);
-
-    *download = (struct download){.request = request, .on_no_contents = on_no_contents};
-    return download;
-}
-
 static void download_await(struct download *download, const struct error *err)
 {
     if (download->operation)
@@ -97,12 +90,16 @@ static void download_await(struct download *download, const struct error *err)
 }
 
 void api_download(struct http_request *request, const struct file_request *file,
-                  void (*on_folder)(struct http_request *request))
+                  const char *shown_as, void (*on_folder)(struct http_request *request))
 {
     static const struct download_handler handler = {file_described, download_data, download_done};
-    struct download *download = download_new(request, on_folder);
+    struct download *download = xcalloc(1, sizeof *download);
     struct error err;
 
+    *download = (struct download){.request = request,
+                                  .on_no_contents = on_folder,
+                                  .content_type = shown_as ? shown_as : "application/octet-stream",
+                                  .is_shown = shown_as != NULL};
     download->operation = file_read(file, &handler, download, &err);
     download_await(download, &err);
 }
@@ -115,12 +112,33 @@ static void archive_missing(struct http_request *request)
     http_reply_error(request, &err);
 }
 
+static const struct download_handler archive_handler = {.output = archive_data,
+                                                        .done = download_done};
+
+static struct download *archive_download_new(struct http_request *request, const char *content_type)
+{
+    struct download *download = xcalloc(1, sizeof *download);
+
+    *download = (struct download){
+        .request = request, .on_no_contents = archive_missing, .content_type = content_type};
+    return download;
+}
+
 void api_download_archive(struct http_request *request, const struct file_request *folder)
 {
-    static const struct download_handler handler = {.output = archive_data, .done = download_done};
-    struct download *download = download_new(request, archive_missing);
+    struct download *download = archive_download_new(request, "application/x-tar");
     struct error err;
 
-    download->operation = archive_read(folder, &handler, download, &err);
+    download->operation = archive_read(folder, &archive_handler, download, &err);
+    download_await(download, &err);
+}
+
+void api_download_zip(struct http_request *request, struct session *session, struct strings paths)
+{
+    struct download *download = archive_download_new(request, "application/zip");
+    struct error err;
+
+    download->operation =
+        archive_zip(session, api_caller(request), paths, &archive_handler, download, &err);
     download_await(download, &err);
 }

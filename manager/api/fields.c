@@ -4,6 +4,7 @@
 
 #include "common/spelling.h"
 #include "common/units.h"
+#include "common/values.h"
 
 static json_t *field_present(const json_t *body, const char *name)
 {
@@ -26,6 +27,17 @@ bool fields_known(json_t *body, const char *const *names, struct error *err)
                              spelling_advice(name, names).text);
     }
     return true;
+}
+
+void fields_note_ignored(struct http_request *request, const char *const *used, size_t count)
+{
+    const char *name;
+    const json_t *value;
+
+    json_object_foreach(http_json(request), name, value) {
+        if (name_index(used, count, name, -1) < 0 && value_asks_for_something(value))
+            http_note_ignored(request, name);
+    }
 }
 
 bool field_required(const json_t *body, const char *name, struct error *err)
@@ -101,4 +113,10 @@ bool query_number(const struct http_request *request, const char *name, int64_t 
     const char *text = http_query(request, name);
 
     return !text || integer_parse(text, least, most, value) || range_fail(name, least, most, err);
+}
+
+bool value_asks_for_something(const json_t *value)
+{
+    return json_is_true(value) || json_is_number(value) || json_string_length(value) > 0 ||
+           json_array_size(value) > 0 || json_object_size(value) > 0;
 }

@@ -8,6 +8,10 @@
  * loosen it. */
 bool fields_known(json_t *body, const char *const *names, struct error *err);
 
+/* For another product's client, which may send more than we use: names the body's other fields in
+ * the reply, if they ask for something. */
+void fields_note_ignored(struct http_request *request, const char *const *used, size_t count);
+
 bool field_required(const json_t *body, const char *name, struct error *err);
 
 bool field_string(const json_t *body, const char *name, const char **value, struct error *err);
@@ -21,3 +25,6 @@ bool field_json(const json_t *body, const char *name, json_type type, json_t **v
 
 bool query_number(const struct http_request *request, const char *name, int64_t least, int64_t most,
                   int64_t *value, struct error *err);
+
+/* False for what a client sends when it means nothing: null, false, or something empty. */
+bool value_asks_for_something(const json_t *value);

@@ -76,3 +76,12 @@ bool claim_is_overdrawn(const struct claim *claim, int64_t bytes)
 {
     return !room_make(claim, bytes, OVERDRAFT_FACTOR);
 }
+
+bool claim_fits(const struct claim *claim, int64_t bytes, int parts)
+{
+    const struct share *share = claim->share;
+    int64_t more = bytes - claim->bytes;
+
+    return !share || (share->held[claim->stage] + more <= TENANT_STAGE_LIMIT / parts &&
+                      share->budget->held[claim->stage] + more <= TOTAL_STAGE_LIMIT / parts);
+}

@@ -5,7 +5,7 @@
  * Whoever holds such bytes keeps a claim up to date, and asks for room before it takes more. If
  * there is none, it asks again after ROOM_POLL_MS. Each stage has its own part of the budget, so
  * none waits for an earlier one, and within a part a tenant's largest claim always has room, so
- * claims that are each half done cannot wait for one another. */
+ * claims that are each half done cannot wait for one another. Tunnels have a part too. */
 #pragma once
 
 #include <sys/queue.h>
@@ -18,7 +18,7 @@
 
 enum { ROOM_POLL_MS = 10, STALL_GRACE_MS = 5000 };
 
-enum stage { STAGE_REQUEST, STAGE_RESULT, STAGE_REPLY, STAGE_COUNT };
+enum stage { STAGE_REQUEST, STAGE_RESULT, STAGE_REPLY, STAGE_TUNNEL, STAGE_COUNT };
 
 /* All zero is an empty one. */
 struct budget {
@@ -56,3 +56,7 @@ bool claim_has_room(const struct claim *claim, int64_t bytes);
 
 /* For a holder that cannot wait: true at twice the limits, where it must give up instead. */
 bool claim_is_overdrawn(const struct claim *claim, int64_t bytes);
+
+/* For a holder that takes its room beforehand, and is refused if there is none: whether at `bytes`
+ * it would leave the tenant and the daemon within 1/`parts` of their limits. */
+bool claim_fits(const struct claim *claim, int64_t bytes, int parts);

@@ -51,7 +51,8 @@ struct container_fate {
 
 struct engine_volume {
     const char *name;
-    const char *purpose; /* its PURPOSE_LABEL; or NULL */
+    const char *purpose;   /* its PURPOSE_LABEL; or NULL */
+    const char *container; /* its CONTAINER_LABEL; or NULL */
 };
 
 typedef void engine_done_fn(const struct error *err, void *arg);

@@ -3,7 +3,7 @@
  *
  * What is the same for every plan has no field, so that nothing can switch it off. A container has:
  * - no network but its own loopback, and its own IPC namespace;
- * - a read-only root, and nothing writable but `memory_mounts` and a writable `volume`;
+ * - a read-only root, and nothing writable but `memory_mounts`, `disk` and a writable `volume`;
  * - no capabilities, no way to gain privileges, and a seccomp profile;
  * - no swap and no core dumps;
  * - `program` as PID 1, with no arguments, and its output in no log. */
@@ -15,8 +15,9 @@
 
 #define GUEST_PROGRAM "/opt/paddock/bin/guest"
 
-#define INSTANCE_LABEL "paddock.instance" /* which daemon owns a container or a volume */
-#define PURPOSE_LABEL "paddock.purpose"   /* what a volume is for */
+#define INSTANCE_LABEL "paddock.instance"   /* which daemon owns a container or a volume */
+#define PURPOSE_LABEL "paddock.purpose"     /* what a volume is for */
+#define CONTAINER_LABEL "paddock.container" /* the one container that a volume serves */
 
 struct plan_pair {
     const char *name;
@@ -33,12 +34,18 @@ struct memory_mount {
     const char *at;
     int64_t size, inodes;
     bool allows_exec;
-    bool is_home; /* the user's own, with mode 0755; the others have 1777 */
+    enum {
+        MOUNT_SHARED, /* mode 1777 */
+        MOUNT_HOME,   /* the user's own, with mode 0755 */
+        MOUNT_COVER,  /* root's, with mode 0755: it only hides what the image has there */
+    } access;
 };
 
-/* Read-only, and without any mount below `host`. */
+/* Read-only, and without any mount below `host`. It comes after the mounts that have shorter paths,
+ * and a link on the way to `at` is followed inside the container. */
 struct host_mount {
-    const char *host, *at;
+    const char *host;
+    char *at;
 };
 
 /* If it is missing it is made, with `labels`. A new writable one belongs to the user. */
@@ -46,6 +53,13 @@ struct volume_mount {
     const char *name; /* NULL for none */
     const char *at;
     bool is_writable;
+    struct plan_pairs labels;
+};
+
+/* A new, empty folder of the user's own, which goes with its container. One that is left behind
+ * is listed as a volume, with `labels`. The guest limits its size. */
+struct disk_mount {
+    const char *at; /* NULL for none */
     struct plan_pairs labels;
 };
 
@@ -57,9 +71,10 @@ struct sandbox_plan {
     int uid; /* and its gid */
     struct plan_pairs environment, labels;
     int64_t memory, millicpus, processes, open_files;
-    struct memory_mount memory_mounts[3];
+    struct memory_mount memory_mounts[4];
     size_t memory_mount_count;
     struct host_mount *host_mounts;
     size_t host_mount_count;
     struct volume_mount volume;
+    struct disk_mount disk;
 };

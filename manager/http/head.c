@@ -16,16 +16,31 @@ static void lower_case(char *text)
         *text = (char)tolower((unsigned char)*text);
 }
 
-/* A repeated name reads as a comma-separated list, so that no value hides another. */
-static void header_add(json_t *headers, const char *name, const char *value)
+/* What is not UTF-8 is Latin-1, as Python's and JavaScript's clients send it. To repair it instead
+ * would give two users' names, or two idempotency keys, one spelling. The caller frees it. */
+static char *header_decode(const char *value)
 {
-    scoped_free char *key = xstrdup(name);
+    if (utf8_is_valid(value, strlen(value)))
+        return xstrdup(value);
+    char *text = xcalloc(strlen(value) + 1, 2), *end = text;
+    for (const unsigned char *c = (const unsigned char *)value; *c; c++) {
+        if (*c >= 0x80)
+            *end++ = (char)(0xC0 | *c >> 6);
+        *end++ = (char)(*c >= 0x80 ? 0x80 | (*c & 0x3F) : *c);
+    }
+    return text;
+}
+
+/* A repeated name reads as a comma-separated list, so that no value hides another. */
+static void header_add(json_t *headers, const char *name, const char *sent)
+{
+    scoped_free char *key = xstrdup(name), *value = header_decode(sent);
 
     lower_case(key);
     const char *earlier = json_get_text(headers, key, NULL);
     scoped_free char *list =
         earlier && !equal(earlier, value) ? xasprintf("%s, %s", earlier, value) : xstrdup(value);
-    json_object_set_new(headers, key, json_text(list, strlen(list)));
+    json_object_set_new(headers, key, json_string(list));
 }
 
 static bool parameter_add(struct http_request *request, const char *name, const char *value)

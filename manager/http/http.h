@@ -18,7 +18,16 @@ struct http_server;
 struct http_request;
 
 /* A row that leaves a field out gets the strictest value. */
-enum http_access { ACCESS_ADMIN, ACCESS_TENANT, ACCESS_TOKEN, ACCESS_PUBLIC };
+enum http_access {
+    ACCESS_ADMIN,
+    ACCESS_ADMIN_VIEW, /* an operator's read-only key too */
+    ACCESS_TENANT,     /* any key that may write */
+    ACCESS_VIEW,       /* any key: the route shows nothing from inside a sandbox, and wakes none */
+    ACCESS_SESSION,    /* as ACCESS_TENANT, or a token for the session */
+    ACCESS_ANY_KEY,    /* any key or session token */
+    ACCESS_TOKEN,      /* the E2B door's access token */
+    ACCESS_PUBLIC,
+};
 
 enum http_body {
     BODY_NONE,   /* a small one is ignored */
@@ -66,8 +75,10 @@ struct http_options {
 };
 
 /* Binds "HOST:PORT" now, so that clients wait in the backlog until the server starts. Returns the
- * socket, or -1. `bound` gets the address with its real port; the caller frees it. */
-int http_listen(const char *address, char **bound, bool *is_loopback, struct error *err);
+ * socket, or -1. `bound` gets the address with its real port; the caller frees it. `flag` is where
+ * errors say that the address is set. */
+int http_listen(const char *address, const char *flag, char **bound, bool *is_loopback,
+                struct error *err);
 
 /* Takes the socket. The options must outlive the server. */
 struct http_server *http_start(struct event_base *base, int listener,
@@ -142,8 +153,9 @@ void http_body_resume(struct http_request *request);
  * false, so must `data`; the body resumes by itself when there is room. */
 bool http_body_reserve(struct http_request *request, int64_t size);
 
-/* For a GET's handler, before a stream that will queue up to `size` bytes. If this returns false,
- * let go of the request without finishing it: the handler runs again when there is room. */
+/* For a handler that changes nothing, before a stream that will queue up to `size` bytes. If this
+ * returns false, let go of the request without finishing it: the handler runs again when there is
+ * room. */
 bool http_stream_reserve(struct http_request *request, int64_t size);
 
 /* A streamed reply. Writes are queued, so a writer paces itself, by `sent` or by the budget. The

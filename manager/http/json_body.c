@@ -22,8 +22,11 @@ static size_t json_values_count(const char *text, size_t size)
 
 static json_t *body_parse(const char *text, size_t size, bool *is_malformed, struct error *err)
 {
+    size_t mark = utf8_mark_size(text, size); /* which an error could not even show */
     json_error_t problem = {0};
 
+    text += mark;
+    size -= mark;
     if (size > MOST_JSON_VALUES && json_values_count(text, size) > MOST_JSON_VALUES) {
         error_set(err, ERR_TOO_LARGE, "a JSON body may hold at most %d values", MOST_JSON_VALUES);
         return NULL;

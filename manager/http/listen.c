@@ -7,7 +7,7 @@
 #include "common/units.h"
 #include "manager/http/http.h"
 
-static struct addrinfo *address_resolve(const char *address, struct error *err)
+static struct addrinfo *address_resolve(const char *address, const char *flag, struct error *err)
 {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found = NULL;
     const char *colon = strrchr(address, ':');
@@ -22,8 +22,8 @@ static struct addrinfo *address_resolve(const char *address, struct error *err)
             return found;
     }
     error_set(err, ERR_INVALID,
-              "cannot listen on \"%.200s\"; give --listen as HOST:PORT, such as 127.0.0.1:7410",
-              address);
+              "cannot listen on \"%.200s\"; give %s as HOST:PORT, with a host such as 127.0.0.1",
+              address, flag);
     return NULL;
 }
 
@@ -47,9 +47,10 @@ static char *socket_name(int fd)
                                          : xasprintf("%s:%s", host, port);
 }
 
-int http_listen(const char *address, char **bound, bool *is_loopback, struct error *err)
+int http_listen(const char *address, const char *flag, char **bound, bool *is_loopback,
+                struct error *err)
 {
-    struct addrinfo *found = address_resolve(address, err);
+    struct addrinfo *found = address_resolve(address, flag, err);
     /* Left alone, the kernel queues megabytes for each client, and a slow one's progress would not
      * show for minutes. */
     int on = 1, most_unsent = 128 * 1024;
@@ -68,11 +69,11 @@ int http_listen(const char *address, char **bound, bool *is_loopback, struct err
             error_set(
                 err, ERR_CONFLICT,
                 "%s is already in use; stop the program that listens there, or choose another "
-                "port with --listen",
-                address);
+                "port with %s",
+                address, flag);
         else
-            error_set(err, ERR_INVALID, "cannot listen on %s: %s; choose another with --listen",
-                      address, strerror(errno));
+            error_set(err, ERR_INVALID, "cannot listen on %s: %s; choose another with %s", address,
+                      strerror(errno), flag);
         fd_release(&fd);
     }
     freeaddrinfo(found);

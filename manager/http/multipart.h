@@ -12,7 +12,7 @@ struct multipart_handler {
     void (*data)(const char *bytes, size_t size, void *arg);
 };
 
-/* Call it from the route's handler, and feed it only while the request lasts. */
+/* Make it before the body is accepted, and feed it only while the request lasts. */
 struct multipart *multipart_new(struct http_request *request,
                                 const struct multipart_handler *handler, void *arg,
                                 struct error *err);

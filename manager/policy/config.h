@@ -11,7 +11,8 @@
 struct tenant {
     char *name;
     json_t *policies; /* names; the first is the default */
-    int64_t sessions, memory, requests_per_second, cpu_ms_per_day;
+    int64_t sessions, memory, storage, requests_per_second, cpu_ms_per_day;
+    int64_t sessions_per_user, storage_per_user;
 };
 
 struct config {

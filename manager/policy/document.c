@@ -16,6 +16,11 @@ static bool syntax_fail(const struct document *document, const yaml_parser_t *pa
 
     if (parser->error == YAML_READER_ERROR)
         typing_blame_byte(source, text, size, parser->problem_offset, err);
+    else if (equal(parser->context, "while scanning an alias"))
+        error_set(err, ERR_INVALID,
+                  "%s:%zu: YAML gives a leading * a meaning of its own; put that value in quotes, "
+                  "as in \"*.example.com\"",
+                  source, line);
     else if (!typing_blame_tab(source, text, size, line, err) &&
              !typing_blame(source, text, size, err))
         error_set(err, ERR_INVALID,
@@ -305,4 +310,21 @@ bool field_list(struct document *document, const struct field *field, yaml_node_
         json_array_append_new(list, json_string(text));
     }
     return true;
+}
+
+bool field_path(struct document *document, const struct field *field, yaml_node_t *node,
+                void *place)
+{
+    if (!field_text(document, field, node, place))
+        return false;
+    char *path = *(char **)place;
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    scoped_free char *closed = xasprintf("%s/", path);
+    return (path[0] == '/' && !strstr(closed, "/../") && !strstr(closed, "/./") &&
+            !strstr(closed, "//")) ||
+           document_fail(
+               document, node,
+               "%s must be an absolute path below /, with no \".\" or \"..\", not \"%.200s\"",
+               field->key, path);
 }

@@ -56,6 +56,7 @@ bool document_read(struct document *document, yaml_node_t *node, const struct fi
 field_read_fn field_section; /* a nested mapping, into the same struct */
 field_read_fn field_version;
 field_read_fn field_text;                                /* char *, which the struct then owns */
+field_read_fn field_path;                                /* the same, and absolute */
 field_read_fn field_flag;                                /* bool */
 field_read_fn field_integer, field_size, field_duration; /* int64_t, from `least` to `most` */
 field_read_fn field_list;                                /* json_t *, a new array of strings */

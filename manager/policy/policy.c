@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "common/values.h"
+
 struct policy *policy_retain(struct policy *policy)
 {
     policy->references++;
@@ -17,6 +19,8 @@ void policy_release(struct policy *policy)
     free(policy->image);
     free(policy->runtime);
     free(policy->wheelhouse);
+    free(policy->index);
+    network_release(policy->network);
     json_decref(policy->preload);
     json_decref(policy->allowed_imports);
     for (size_t i = 0; i < policy->datasets.count; i++) {
@@ -46,6 +50,8 @@ struct policy *policy_copy(const struct policy *policy)
     copy->image = xstrdup(policy->image);
     copy->runtime = xstrdup_or_null(policy->runtime);
     copy->wheelhouse = xstrdup_or_null(policy->wheelhouse);
+    copy->index = xstrdup_or_null(policy->index);
+    network_retain(policy->network);
     copy->preload = json_copy(policy->preload);
     copy->allowed_imports = json_copy(policy->allowed_imports);
     copy->datasets = datasets_copy(policy->datasets);
@@ -73,6 +79,7 @@ bool policy_same_container(const struct policy *a, const struct policy *b)
     return equal(a->image, b->image) && same_text(a->runtime, b->runtime) &&
            same_text(a->wheelhouse, b->wheelhouse) && a->snapshot == b->snapshot &&
            a->limits.memory == b->limits.memory && a->limits.workspace == b->limits.workspace &&
+           a->limits.workspace_on_disk == b->limits.workspace_on_disk &&
            a->limits.millicpus == b->limits.millicpus && a->limits.pids == b->limits.pids &&
            json_equal(a->preload, b->preload) && same_datasets(a->datasets, b->datasets);
 }
@@ -102,13 +109,15 @@ json_t *limits_describe(const struct limits *limits)
         const int64_t *value = (const void *)((const char *)limits + limit_keys[i].offset);
         json_object_set_new(description, limit_keys[i].key, json_integer(*value));
     }
+    json_object_set_new(description, "workspace_on_disk", json_boolean(limits->workspace_on_disk));
     return description;
 }
 
 struct limits limits_from_description(const json_t *description)
 {
     struct limits limits = {
-        .millicpus = llround(json_number_value(json_object_get(description, "cpus")) * 1000)};
+        .millicpus = llround(json_number_value(json_object_get(description, "cpus")) * 1000),
+        .workspace_on_disk = json_get_flag(description, "workspace_on_disk")};
 
     for (size_t i = 0; i < COUNT_OF(limit_keys); i++) {
         int64_t *value = (void *)((char *)&limits + limit_keys[i].offset);
@@ -124,15 +133,6 @@ json_t *policy_dataset_paths(const struct policy *policy)
     for (size_t i = 0; i < policy->datasets.count; i++)
         json_array_append_new(paths, json_string(policy->datasets.items[i].at));
     return paths;
-}
-
-json_t *policy_describe(const struct policy *policy)
-{
-    return json_pack("{s:s,s:s,s:s?,s:o,s:O,s:O?,s:o,s:b}", "name", policy->name, "image",
-                     policy->image, "runtime", policy->runtime, "limits",
-                     limits_describe(&policy->limits), "preload", policy->preload,
-                     "allowed_imports", policy->allowed_imports, "datasets",
-                     policy_dataset_paths(policy), "wheelhouse", policy->wheelhouse != NULL);
 }
 
 bool name_is_valid(const char *name)

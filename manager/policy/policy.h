@@ -4,14 +4,18 @@
 
 #include "common/error.h"
 #include "common/json.h"
+#include "manager/policy/network.h"
 
 /* The least memory that leaves room for a kernel and some files. */
 #define LEAST_MEMORY (72 * MIB)
+
+#define WHEELHOUSE "/opt/wheelhouse" /* where a sandbox sees it */
 
 struct limits {
     int64_t memory, workspace, output, results; /* bytes */
     int64_t millicpus, pids;
     int64_t execution_ms, idle_ms, lifetime_ms;
+    bool workspace_on_disk; /* where its files do not count as memory */
 };
 
 /* A folder on the engine's host, and where a sandbox sees it, read-only. */
@@ -28,13 +32,18 @@ struct policy {
     int references;
     char *name, *image;
     char *runtime; /* NULL for the engine's default */
-    int64_t warm, max, wait_ms;
+    int64_t warm, max;
+    int64_t wait_ms, max_wait_ms; /* for a place: by default, and if a request asks for longer */
     struct limits limits;
     json_t *preload;         /* module names */
     json_t *allowed_imports; /* module names; NULL allows all */
     char *wheelhouse;        /* a folder on the engine's host; or NULL */
+    char *index;             /* the URL that pip installs from; or NULL */
+    struct network *network; /* or NULL */
     struct datasets datasets;
     bool snapshot;
+    bool standby;    /* a cell that kills its kernel is rolled back */
+    int64_t keep_ms; /* how long a saved session lasts after its last use; 0 allows no saving */
     bool audit_code; /* the audit log gets code in full, not only its hash */
 };
 
@@ -52,7 +61,6 @@ struct policy *policy_copy(const struct policy *policy);
 bool policy_same_container(const struct policy *a, const struct policy *b);
 
 /* New references, in the API's form. */
-json_t *policy_describe(const struct policy *policy);
 json_t *policy_dataset_paths(const struct policy *policy);
 json_t *limits_describe(const struct limits *limits);
 struct limits limits_from_description(const json_t *description);

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "common/units.h"
-#include "manager/policy/document.h"
-#include "manager/policy/policy.h"
+#include "common/wire/folders.h"
+#include "manager/policy/network_file.h"
 
 #define HOUR_MS INT64_C(3600000)
 #define AT(member) offsetof(struct policy, member)
@@ -57,23 +57,6 @@ static bool field_modules(struct document *document, const struct field *field, 
     return true;
 }
 
-static bool field_path(struct document *document, const struct field *field, yaml_node_t *node,
-                       void *place)
-{
-    if (!field_text(document, field, node, place))
-        return false;
-    char *path = *(char **)place;
-    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
-        path[--length] = '\0';
-    scoped_free char *closed = xasprintf("%s/", path);
-    return (path[0] == '/' && !strstr(closed, "/../") && !strstr(closed, "/./") &&
-            !strstr(closed, "//")) ||
-           document_fail(
-               document, node,
-               "%s must be an absolute path below /, with no \".\" or \"..\", not \"%.200s\"",
-               field->key, path);
-}
-
 static bool field_audit_code(struct document *document, const struct field *field,
                              yaml_node_t *node, void *place)
 {
@@ -83,6 +66,19 @@ static bool field_audit_code(struct document *document, const struct field *fiel
     return text &&
            (equal(text, "full") || equal(text, "hash") ||
             document_fail(document, node, "code must be hash or full, not \"%.40s\"", text));
+}
+
+static bool field_workspace(struct document *document, const struct field *field, yaml_node_t *node,
+                            void *place)
+{
+    const char *text = document_text(document, node, field->key);
+    int64_t size;
+
+    *(bool *)place = equal(text, "disk");
+    return text &&
+           (equal(text, "disk") || equal(text, "memory") ||
+            document_fail(document, node, "workspace must be memory or disk, not \"%.40s\"%s", text,
+                          size_parse(text, &size) ? "; its size goes under \"limits\"" : ""));
 }
 
 /* Checks the last of them, by itself and against the others. */
@@ -97,10 +93,10 @@ static bool dataset_check(struct document *document, yaml_node_t *node,
                              "/home/user/datasets/sales}");
     /* Anywhere else, a mount could hide the guest or the interpreter. */
     if (!starts_with(dataset->at, "/home/user/") && !starts_with(dataset->at, "/mnt/") &&
-        !starts_with(dataset->at, "/data/") && !equal(dataset->at, "/data"))
-        return document_fail(document, node,
-                             "at must be under /home/user, /mnt or /data, not \"%.200s\"",
-                             dataset->at);
+        !path_within(dataset->at, "/data") && !conventional_folder_of(dataset->at))
+        return document_fail(
+            document, node,
+            "at must be under /home/user, /workspace, /mnt or /data, not \"%.200s\"", dataset->at);
     for (size_t i = 0; i < datasets->count - 1; i++) {
         if (equal(dataset->at, datasets->items[i].at))
             return document_fail(document, node, "two datasets are at %.200s; move one",
@@ -141,6 +137,7 @@ static const struct field pool_fields[] = {
     {"warm",      field_integer,  AT(warm),                0,            10000,          NULL},
     {"max",       field_integer,  AT(max),                 1,            10000,          NULL},
     {"wait",      field_duration, AT(wait_ms),             0,            HOUR_MS,        NULL},
+    {"max_wait",  field_duration, AT(max_wait_ms),         0,            HOUR_MS,        NULL},
     {0},
 };
 static const struct field limit_fields[] = {
@@ -159,7 +156,14 @@ static const struct field python_fields[] = {
     {.key = "preload",         .read = field_modules,    .offset = AT(preload)},
     {.key = "allowed_imports", .read = field_modules,    .offset = AT(allowed_imports)},
     {.key = "wheelhouse",      .read = field_path,       .offset = AT(wheelhouse)},
+    {.key = "index",           .read = field_url,        .offset = AT(index)},
     {.key = "snapshot",        .read = field_flag,       .offset = AT(snapshot)},
+    {.key = "standby",         .read = field_flag,       .offset = AT(standby)},
+    {0},
+};
+static const struct field storage_fields[] = {
+    {"keep",      field_duration, AT(keep_ms),             1000,         87600 * HOUR_MS, NULL},
+    {.key = "workspace",       .read = field_workspace,  .offset = AT(limits.workspace_on_disk)},
     {0},
 };
 static const struct field audit_fields[] = {
@@ -173,6 +177,9 @@ static const struct field policy_fields[] = {
     {.key = "pool",            .read = field_section,    .fields = pool_fields},
     {.key = "limits",          .read = field_section,    .fields = limit_fields},
     {.key = "python",          .read = field_section,    .fields = python_fields},
+    {.key = "storage",         .read = field_section,    .fields = storage_fields},
+    {.key = "network",         .read = field_network,    .offset = AT(network),
+     .fields = network_fields},
     {.key = "datasets",        .read = field_datasets,   .offset = AT(datasets)},
     {.key = "audit",           .read = field_section,    .fields = audit_fields},
     {0},
@@ -193,8 +200,12 @@ static bool policy_complete(struct policy *policy, struct document *document)
         policy->max = MAX(64, policy->warm);
     if (policy->warm < 0)
         policy->warm = MIN(2, policy->max);
+    if (policy->max_wait_ms < 0)
+        policy->max_wait_ms = MAX(HOUR_MS / 60, policy->wait_ms);
     if (policy->limits.workspace == 0)
-        policy->limits.workspace = MIN(policy->limits.memory / 2, most_workspace);
+        policy->limits.workspace = policy->limits.workspace_on_disk
+                                       ? 10 * GIB
+                                       : MIN(policy->limits.memory / 2, most_workspace);
 
     if (!policy->image)
         return document_fail(document, root,
@@ -203,14 +214,20 @@ static bool policy_complete(struct policy *policy, struct document *document)
         return document_fail(document, document_find(document, pool, "warm", pool),
                              "warm (%lld) is more than max (%lld); lower warm or raise max",
                              (long long)policy->warm, (long long)policy->max);
-    if (policy->limits.workspace > most_workspace)
+    if (policy->wait_ms > policy->max_wait_ms)
+        return document_fail(document, document_find(document, pool, "max_wait", pool),
+                             "max_wait (%s) is less than wait (%s); raise max_wait or lower wait",
+                             duration_text(policy->max_wait_ms).text,
+                             duration_text(policy->wait_ms).text);
+    if (!policy->limits.workspace_on_disk && policy->limits.workspace > most_workspace)
         return document_fail(document, document_find(document, limits, "workspace", limits),
                              "files count as memory, so a workspace of %s does not fit in %s; "
-                             "raise memory, or lower workspace to %lldMiB or less",
+                             "raise memory, lower workspace to %lldMiB or less, or add "
+                             "\"storage: {workspace: disk}\"",
                              size_text(policy->limits.workspace).text,
                              size_text(policy->limits.memory).text,
                              (long long)(most_workspace / MIB));
-    return true;
+    return policy_check_index(policy, document);
 }
 
 struct policy *policy_parse(const char *name, const char *source, const char *text, size_t size,
@@ -226,6 +243,7 @@ struct policy *policy_parse(const char *name, const char *source, const char *te
                               .warm = -1,
                               .max = -1,
                               .wait_ms = 10000,
+                              .max_wait_ms = -1,
                               .snapshot = true,
                               .limits = {.memory = 2 * GIB,
                                          .output = MIB,

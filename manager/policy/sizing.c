@@ -5,9 +5,9 @@ static const int64_t kernel_room = 64 * MIB, preloaded_kernel_room = 192 * MIB;
 
 struct mounts policy_mounts(const struct policy *policy)
 {
-    int64_t workspace = policy->limits.workspace;
+    int64_t workspace = policy->limits.workspace_on_disk ? 0 : policy->limits.workspace;
     int64_t spare = policy->limits.memory - workspace - kernel_room;
-    int64_t wanted = MAX(workspace / 2, 16 * MIB);
+    int64_t wanted = MAX(policy->limits.workspace / 2, 16 * MIB);
 
     return (struct mounts){.workspace = workspace,
                            .tmp = MIN(wanted, spare / 4),
@@ -30,6 +30,7 @@ struct policy *policy_with_memory(const struct policy *policy, int64_t memory)
     if (memory <= preloaded_kernel_room)
         json_array_clear(smaller->preload);
     smaller->limits.memory = memory;
-    smaller->limits.workspace = MIN(policy->limits.workspace, (memory - kernel_room) / 2);
+    if (!policy->limits.workspace_on_disk)
+        smaller->limits.workspace = MIN(policy->limits.workspace, (memory - kernel_room) / 2);
     return smaller;
 }

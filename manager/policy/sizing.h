@@ -4,7 +4,8 @@
 #include "manager/policy/policy.h"
 
 /* The sizes of a container's three writable mounts. They count as memory, so together they leave
- * room for a new kernel even when they are full. */
+ * room for a new kernel even when they are full. A workspace on a disk is none of them, and is 0.
+ */
 struct mounts {
     int64_t workspace, tmp, shm;
 };

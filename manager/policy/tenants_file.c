@@ -9,8 +9,11 @@
 static const struct field limit_fields[] = {
     {"sessions",            field_integer,  AT(sessions),            1,            1000000,       NULL},
     {"memory",              field_size,     AT(memory),              LEAST_MEMORY, 65536 * GIB,   NULL},
+    {"storage",             field_size,     AT(storage),             MIB,          65536 * GIB,   NULL},
     {"requests_per_second", field_integer,  AT(requests_per_second), 1,            1000000,       NULL},
     {"cpu_per_day",         field_duration, AT(cpu_ms_per_day),      1000,         864000000000, NULL},
+    {"sessions_per_user",   field_integer,  AT(sessions_per_user),   1,            1000000,       NULL},
+    {"storage_per_user",    field_size,     AT(storage_per_user),    MIB,          65536 * GIB,   NULL},
     {0},
 };
 static const struct field tenant_fields[] = {

@@ -65,3 +65,29 @@ bool policy_permits(const struct policy *policy, const struct tightening *wanted
     return limits_permit_timeout(limits, wanted->timeout_ms, err) &&
            imports_permitted(policy, wanted->allowed_imports, err);
 }
+
+bool policy_permits_keeping(const struct policy *policy, const char *purpose, struct error *err)
+{
+    return policy->keep_ms > 0 ||
+           error_set(err, ERR_INVALID,
+                     "a session must be saved %s, and policy %s does not allow that; use a policy "
+                     "that has storage.keep, or ask the operator to add it",
+                     purpose, policy->name);
+}
+
+void policy_confine(const struct policy *policy, struct tightening *wanted)
+{
+    scoped_json *earlier = wanted->allowed_imports;
+    struct error ignored;
+    json_t *module;
+    size_t index;
+
+    wanted->memory = MIN(wanted->memory, policy->limits.memory);
+    wanted->ttl_ms = MIN(wanted->ttl_ms, policy->limits.lifetime_ms);
+    wanted->allowed_imports = earlier ? json_array() : NULL;
+    json_array_foreach(earlier, index, module) {
+        scoped_json *alone = json_pack("[O]", module);
+        if (policy_permits(policy, &(struct tightening){.allowed_imports = alone}, &ignored))
+            json_array_append(wanted->allowed_imports, module);
+    }
+}

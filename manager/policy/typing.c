@@ -5,7 +5,6 @@
 #include "common/wire/base.h"
 #include "common/wire/utf8.h"
 
-#define BYTE_ORDER_MARK "\uFEFF"
 #define KEY_LETTERS "abcdefghijklmnopqrstuvwxyz_"
 
 /* What web pages, chat programs and word processors put in place of plain characters. */
@@ -45,10 +44,7 @@ struct lines {
 
 static struct lines lines_of(const char *text, size_t size)
 {
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    bool is_marked = size >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0;
-
-    return (struct lines){.rest = is_marked ? text + mark : text, .end = text + size};
+    return (struct lines){.rest = text + utf8_mark_size(text, size), .end = text + size};
 }
 
 /* A copy of the next line, which the caller frees. */

@@ -39,6 +39,7 @@ struct pool_wait {
     int64_t memory;
     bool custom; /* the policy's own containers cannot be cut down to `memory` */
     int64_t since_ms;
+    int64_t until_ms; /* see pool_wait_until(); or 0 */
     struct ticket ticket;
     struct slot *slot;
     struct error *refusal;

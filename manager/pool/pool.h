@@ -18,6 +18,7 @@ struct pool_options {
     int64_t host_memory;  /* 0 asks the engine */
     double overcommit;    /* leased limits may total this many times the host's memory */
     int64_t memory_floor; /* nothing is admitted while the host has less available */
+    int64_t disk_floor;   /* workspaces on a disk leave this much of it free */
     bool no_snapshots;    /* whatever the policies say */
     bool has_run_before;  /* so it need not prove that it can start a sandbox to count as ready */
 };
@@ -44,6 +45,13 @@ typedef void pool_ready_fn(struct pool_lease *lease, const struct error *err, vo
 /* `memory` is at most the policy's. NULL, with `err` set, if waiting could not help. */
 struct pool_wait *pool_acquire(struct pool *pool, const char *queue_key, const char *policy,
                                int64_t memory, pool_ready_fn *ready, void *arg, struct error *err);
+
+/* Whether pool_acquire() would find room in that queue. */
+bool pool_queue_has_room(const struct pool *pool, const char *queue_key);
+
+/* Just after pool_acquire(): it waits for a place until this monotonic time, and not for as long as
+ * its policy says. */
+void pool_wait_until(struct pool_wait *wait, int64_t until_ms);
 
 /* After pool_configure(), for each waiter: what it needs now. It keeps its place in the queue. */
 bool pool_wait_revise(struct pool_wait *wait, int64_t memory, struct error *err);

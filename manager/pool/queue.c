@@ -43,14 +43,23 @@ static void wait_expired(evutil_socket_t fd, short what, void *arg)
     wait_finish(wait, NULL, &err);
 }
 
-static struct queue *queue_ensure(struct pool *pool, const char *key)
+static struct queue *queue_find(const struct pool *pool, const char *key)
 {
     struct queue *queue;
 
     TAILQ_FOREACH(queue, &pool->queues, link) {
         if (equal(queue->key, key))
-            return queue;
+            break;
     }
+    return queue;
+}
+
+static struct queue *queue_ensure(struct pool *pool, const char *key)
+{
+    struct queue *queue = queue_find(pool, key);
+
+    if (queue)
+        return queue;
     queue = xcalloc(1, sizeof *queue);
     queue->key = xstrdup(key);
     TAILQ_INIT(&queue->waits);
@@ -85,7 +94,8 @@ bool pool_wait_revise(struct pool_wait *wait, int64_t memory, struct error *err)
         (memory == wait->memory && policy_same_container(wait->policy, policy)))
         return true;
     if (wait->state != WAIT_QUEUED)
-        timer_start(wait->deadline, policy->wait_ms);
+        timer_start(wait->deadline,
+                    wait->until_ms ? wait->until_ms - monotonic_ms() : policy->wait_ms);
     wait_step_back(wait, WAIT_QUEUED);
     wait_ask_for(wait, memory);
     wait->queue->precedence.memory = MIN(wait->queue->precedence.memory, memory);
@@ -118,6 +128,19 @@ struct pool_wait *pool_acquire(struct pool *pool, const char *queue_key, const c
     subpool->waiting++;
     event_schedule(pool->balance); /* even a warm hit is delivered by the loop */
     return wait;
+}
+
+bool pool_queue_has_room(const struct pool *pool, const char *queue_key)
+{
+    const struct queue *queue = queue_find(pool, queue_key);
+
+    return !queue || queue->length < LONGEST_QUEUE;
+}
+
+void pool_wait_until(struct pool_wait *wait, int64_t until_ms)
+{
+    wait->until_ms = until_ms;
+    timer_start(wait->deadline, until_ms - monotonic_ms());
 }
 
 static void slot_resized(const struct error *err, void *arg)

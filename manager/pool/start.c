@@ -91,7 +91,8 @@ struct slot *slot_start(struct subpool *subpool, struct policy *policy, enum slo
                                 .instance = pool->instance,
                                 .image_id = subpool->image_id,
                                 .policy = policy,
-                                .snapshot = snapshot_volume(subpool->snapshot)};
+                                .snapshot = snapshot_volume(subpool->snapshot),
+                                .disk_floor = pool->options.disk_floor};
 
     slot->policy = policy_retain(policy);
     slot->box = sandbox_create(pool->base, pool->engine, &spec, &handler, slot);

@@ -1,4 +1,4 @@
-/* Removes this instance's containers that nobody owns, and its unused snapshots. */
+/* Removes this instance's containers and workspaces that nobody owns, and its unused snapshots. */
 #include "common/log.h"
 #include "manager/pool/internal.h"
 
@@ -40,6 +40,26 @@ static void containers_listed(const char *const *names, size_t count, const stru
     }
 }
 
+/* It fails while its container is still being removed. */
+static void workspace_removed(const struct error *err, void *arg)
+{
+    if (!err)
+        log_info("pool.workspace_removed");
+}
+
+/* A workspace goes with its container, unless something else removed that. */
+static void volumes_listed(const struct engine_volume *volumes, size_t count,
+                           const struct error *err, void *arg)
+{
+    struct pool *pool = arg;
+
+    for (size_t i = 0; i < count; i++) {
+        if (equal(volumes[i].purpose, WORKSPACE_PURPOSE) && !pool_owns(pool, volumes[i].container))
+            pool->engine->ops->remove_volume(pool->engine, volumes[i].name, workspace_removed,
+                                             NULL);
+    }
+}
+
 void sweep_soon(struct pool *pool)
 {
     pool->chores.sweep.gap_ms = FIRST_GAP_MS;
@@ -55,6 +75,7 @@ void sweep_tick(struct pool *pool)
         return;
     sweep->gap_ms = MIN(gap_ms * 3, LONGEST_GAP_MS);
     pool->engine->ops->list(pool->engine, pool->instance, containers_listed, pool);
+    pool->engine->ops->list_volumes(pool->engine, pool->instance, volumes_listed, pool);
     if (sweep->has_run) /* by now, the policies have claimed the snapshots that they need */
         snapshots_sweep(pool->snapshots);
     sweep->has_run = true;

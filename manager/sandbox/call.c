@@ -15,6 +15,7 @@ struct call {
     uint32_t stream;
     const struct call_handler *handler;
     void *arg;
+    int64_t window;
     int64_t credit;                        /* what we may still send */
     int64_t guest_credit;                  /* what the guest may */
     size_t owed;                           /* used, but not yet granted back */
@@ -41,6 +42,12 @@ static void call_send(const struct call *call, enum frame_type type, const void 
     channel_send(call->calls->channel, type, call->stream, payload, size);
 }
 
+/* One tunnel always waits, in a sandbox that may dial. */
+static bool calls_expect_input(const struct calls *calls)
+{
+    return calls->count > MIN(calls->tunnel_count, 1);
+}
+
 struct call *calls_open(struct calls *calls, json_t *request, const struct call_handler *handler,
                         void *arg)
 {
@@ -50,17 +57,21 @@ struct call *calls_open(struct calls *calls, json_t *request, const struct call_
     if (!text || strlen(text) > WIRE_MAX_PAYLOAD)
         return NULL;
     struct call *call = xcalloc(1, sizeof *call);
+    int64_t window = handler->is_tunnel ? WIRE_TUNNEL_WINDOW : WIRE_WINDOW;
     *call = (struct call){.calls = calls,
                           .stream = ++calls->last_stream,
                           .handler = handler,
                           .arg = arg,
-                          .credit = WIRE_WINDOW,
-                          .guest_credit = WIRE_WINDOW,
+                          .window = window,
+                          .credit = window,
+                          .guest_credit = window,
                           .event_room = DEFAULT_EVENT_TOTAL,
                           .value_room = MOST_EVENT_VALUES};
     TAILQ_INSERT_TAIL(&calls->open, call, link);
     calls->count++;
-    calls->channel->expects_input = true;
+    calls->tunnel_count += handler->is_tunnel;
+    calls->windows += window;
+    calls->channel->expects_input = calls_expect_input(calls);
     call_send(call, FRAME_OPEN, text, strlen(text));
     return call;
 }
@@ -71,7 +82,9 @@ static void call_free(struct call *call)
 
     TAILQ_REMOVE(&calls->open, call, link);
     calls->count--;
-    calls->channel->expects_input = calls->count > 0;
+    calls->tunnel_count -= call->handler->is_tunnel;
+    calls->windows -= call->window;
+    calls->channel->expects_input = calls_expect_input(calls);
     if (call->deadline)
         event_free(call->deadline);
     if (call->room_poll)
@@ -175,7 +188,7 @@ void call_grant(struct call *call, size_t size)
     uint8_t count[4];
 
     call->owed += size;
-    if (call->owed < WIRE_WINDOW / 4)
+    if ((int64_t)call->owed < call->window / 4)
         return;
     if (call->claim && !claim_has_room(call->claim, call->claim->bytes)) {
         call->held_back_ms = monotonic_ms();
@@ -186,6 +199,16 @@ void call_grant(struct call *call, size_t size)
     call->guest_credit += (int64_t)call->owed;
     call->owed = 0;
     call_send(call, FRAME_CREDIT, count, sizeof count);
+}
+
+void call_widen(struct call *call)
+{
+    int64_t more = WIRE_WINDOW - call->window;
+
+    call->window += more;
+    call->calls->windows += more;
+    call->credit += more;
+    call_grant(call, (size_t)more);
 }
 
 static void grant_retry(evutil_socket_t fd, short what, void *arg)
@@ -210,17 +233,20 @@ static void call_count_kept(const struct call *call, int64_t size)
         claim_set(call->claim, call->claim->bytes + size);
 }
 
+static bool guest_is_reading(const struct calls *calls)
+{
+    return (int64_t)channel_backlog(calls->channel) <= calls->windows + OUTPUT_SLACK;
+}
+
 /* Each of these returns what the guest did wrong, or NULL. The call may be gone afterwards. */
 
 static const char *credit_received(struct call *call, const struct frame *frame)
 {
-    const struct calls *calls = call->calls;
     bool is_well_formed = frame->length == 4;
 
     if (is_well_formed)
         call->credit += wire_get_u32(frame->payload);
-    if (!is_well_formed || call->credit > WIRE_WINDOW ||
-        channel_backlog(calls->channel) > calls->count * WIRE_WINDOW + OUTPUT_SLACK)
+    if (!is_well_formed || call->credit > call->window || !guest_is_reading(call->calls))
         return "it granted credit for data that it had not read";
     size_t size = MIN(unsent_size(call), (size_t)call->credit);
     if (size == 0)
@@ -270,6 +296,8 @@ static const char *event_received(struct call *call, const struct frame *frame)
 
     if (!call->handler->event)
         return "it sent an event that nobody asked for";
+    if (call->handler->is_tunnel && !guest_is_reading(call->calls))
+        return "it opened connections, and read nothing that was sent on them";
     call->event_room -= (int64_t)size;
     if (call->events_endless ? frame->type == FRAME_EVENT_PART : call->event_room < 0)
         return "it sent more results than the limit";

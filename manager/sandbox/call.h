@@ -23,6 +23,8 @@ struct call_handler {
     void (*done)(json_t *reply, const struct error *err, void *arg);
     /* Output earns new credit only through call_grant(), so a slow reader slows the guest. */
     bool grants_credit;
+    /* It starts with WIRE_TUNNEL_WINDOW, and takes none of the places for a session's requests. */
+    bool is_tunnel;
 };
 
 /* Queues the bytes. False means that some now wait for credit: write no more until `drained`. */
@@ -32,6 +34,9 @@ bool call_write(struct call *call, const void *bytes, size_t size);
 void call_end(struct call *call);
 
 void call_grant(struct call *call, size_t size);
+
+/* Raises the credit of both ends to WIRE_WINDOW. */
+void call_widen(struct call *call);
 
 /* The most that the call's events may total. The default is 8 MiB; 0 sets no total, and limits
  * each event to one frame. */

@@ -9,7 +9,8 @@
 struct calls {
     struct channel *channel;
     TAILQ_HEAD(, call) open;
-    size_t count;
+    size_t count, tunnel_count; /* the second are among the first */
+    int64_t windows;            /* their sum */
     uint32_t last_stream;
 };
 

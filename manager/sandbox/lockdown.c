@@ -1,10 +1,10 @@
 #include "manager/sandbox/lockdown.h"
 
+#include "common/wire/folders.h"
 #include "manager/policy/sizing.h"
 
 #define HOME "/home/user"
 #define SNAPSHOT "/opt/paddock/snapshot"
-#define WHEELHOUSE "/opt/wheelhouse"
 
 enum {
     /* A uid of our own: the kernel counts pipe pages and inotify instances per uid, host-wide. */
@@ -49,10 +49,55 @@ static void plan_memory_mounts(struct sandbox_plan *plan, const struct sandbox_s
     plan_memory_mount(plan,
                       (struct memory_mount){.at = "/tmp", .size = sizes.tmp, .allows_exec = true});
     plan_memory_mount(plan, (struct memory_mount){.at = "/dev/shm", .size = sizes.shm});
-    if (!spec->makes_snapshot)
-        plan_memory_mount(
-            plan, (struct memory_mount){
-                      .at = HOME, .size = sizes.workspace, .allows_exec = true, .is_home = true});
+    if (!spec->makes_snapshot && sizes.workspace)
+        plan_memory_mount(plan, (struct memory_mount){.at = HOME,
+                                                      .size = sizes.workspace,
+                                                      .allows_exec = true,
+                                                      .access = MOUNT_HOME});
+}
+
+static bool has_dataset_at(const struct datasets *datasets, const char *path)
+{
+    for (size_t i = 0; i < datasets->count; i++) {
+        if (equal(datasets->items[i].at, path))
+            return true;
+    }
+    return false;
+}
+
+static bool paths_overlap(const char *one, const char *other)
+{
+    return path_within(one, other) || path_within(other, one);
+}
+
+/* /mnt/data leads to the home, so a dataset below it lands there. Whether one would then hide the
+ * home itself, its folder for uploads, or another dataset. */
+static bool mnt_data_clashes(const struct datasets *datasets)
+{
+    for (size_t i = 0; i < datasets->count; i++) {
+        const char *rest = path_within(datasets->items[i].at, MNT_DATA);
+        if (!rest)
+            continue;
+        scoped_free char *place = xasprintf(HOME "%s", rest);
+        bool clashes = paths_overlap(place, HOME "/data") || starts_with(rest, "/.");
+        for (size_t other = 0; other < datasets->count; other++)
+            clashes = clashes || paths_overlap(place, datasets->items[other].at);
+        if (clashes)
+            return true;
+    }
+    return false;
+}
+
+/* See common/wire/folders.h. */
+static char *dataset_mount_point(const struct datasets *datasets, const char *at)
+{
+    const struct conventional_folder *folder = conventional_folder_of(at);
+
+    if (!folder || equal(folder->path, MNT_DATA))
+        return xstrdup(at);
+    return has_dataset_at(datasets, folder->path)
+               ? xasprintf("%s%s", folder->place, path_within(at, folder->path))
+               : xasprintf(DATASETS_PLACE "%s", at);
 }
 
 static void plan_host_mounts(struct sandbox_plan *plan, const struct policy *policy)
@@ -62,10 +107,14 @@ static void plan_host_mounts(struct sandbox_plan *plan, const struct policy *pol
 
     for (size_t i = 0; i < policy->datasets.count; i++) {
         const struct dataset *dataset = &policy->datasets.items[i];
-        mounts[count++] = (struct host_mount){dataset->host, dataset->at};
+        mounts[count++] =
+            (struct host_mount){dataset->host, dataset_mount_point(&policy->datasets, dataset->at)};
     }
     if (policy->wheelhouse)
-        mounts[count++] = (struct host_mount){policy->wheelhouse, WHEELHOUSE};
+        mounts[count++] = (struct host_mount){policy->wheelhouse, xstrdup(WHEELHOUSE)};
+    if (mnt_data_clashes(&policy->datasets))
+        plan_memory_mount(plan,
+                          (struct memory_mount){.at = "/mnt", .size = MIB, .access = MOUNT_COVER});
     plan->host_mounts = mounts;
     plan->host_mount_count = count;
 }
@@ -77,6 +126,19 @@ static void plan_snapshot(struct sandbox_plan *plan, const struct sandbox_spec *
                                          .is_writable = spec->makes_snapshot};
     pairs_add(&plan->volume.labels, INSTANCE_LABEL, spec->instance);
     pairs_add(&plan->volume.labels, PURPOSE_LABEL, SNAPSHOT_PURPOSE);
+}
+
+static void plan_disk_workspace(struct sandbox_plan *plan, const struct sandbox_spec *spec)
+{
+    scoped_free char *limit = xasprintf("%lld", (long long)spec->policy->limits.workspace);
+    scoped_free char *floor = xasprintf("%lld", (long long)spec->disk_floor);
+
+    plan->disk.at = HOME;
+    pairs_add(&plan->disk.labels, INSTANCE_LABEL, spec->instance);
+    pairs_add(&plan->disk.labels, PURPOSE_LABEL, WORKSPACE_PURPOSE);
+    pairs_add(&plan->disk.labels, CONTAINER_LABEL, spec->name);
+    pairs_add(&plan->environment, "PADDOCK_DISK_LIMIT", limit);
+    pairs_add(&plan->environment, "PADDOCK_DISK_FLOOR", floor);
 }
 
 /* The guest closes the sockets and FIFOs in these, which a read-only mount leaves open. */
@@ -130,6 +192,8 @@ struct sandbox_plan lockdown_plan(const struct sandbox_spec *spec, int64_t most_
     plan_host_mounts(&plan, policy);
     if (spec->snapshot)
         plan_snapshot(&plan, spec);
+    if (policy->limits.workspace_on_disk)
+        plan_disk_workspace(&plan, spec);
     plan_environment(&plan, spec);
     return plan;
 }
@@ -139,5 +203,8 @@ void lockdown_plan_clear(struct sandbox_plan *plan)
     pairs_clear(&plan->environment);
     pairs_clear(&plan->labels);
     pairs_clear(&plan->volume.labels);
+    pairs_clear(&plan->disk.labels);
+    for (size_t i = 0; i < plan->host_mount_count; i++)
+        free(plan->host_mounts[i].at);
     free(plan->host_mounts);
 }

@@ -6,6 +6,7 @@
 #include "manager/policy/policy.h"
 
 #define SNAPSHOT_PURPOSE "snapshot"
+#define WORKSPACE_PURPOSE "workspace"
 
 /* All that differs between sandboxes. */
 struct sandbox_spec {
@@ -15,6 +16,7 @@ struct sandbox_spec {
     const struct policy *policy;
     const char *snapshot; /* a volume to mount read-only; or NULL */
     bool makes_snapshot;  /* the volume is made if need be, and is its writable home instead */
+    int64_t disk_floor;   /* what a workspace on a disk must leave free there */
 };
 
 /* The plan borrows the spec's texts and policy. Its CPUs are cut to `most_millicpus`. */

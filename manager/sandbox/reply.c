@@ -192,5 +192,7 @@ struct thumbnail reply_thumbnail(const json_t *answer)
 struct packages reply_packages(const json_t *answer, struct arena *arena)
 {
     return (struct packages){.python = json_get_text(answer, "python", ""),
-                             .versions = pairs_of_json(json_object_get(answer, "packages"), arena)};
+                             .versions = pairs_of_json(json_object_get(answer, "packages"), arena),
+                             .dependencies =
+                                 strings_of_json(json_object_get(answer, "dependencies"), arena)};
 }

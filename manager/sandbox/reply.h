@@ -1,4 +1,4 @@
-/* The one reader of what a guest says: this header, and reply_cell.h and reply_start.h beside it.
+/* The one reader of what a guest says: this header, and each reply_*.h beside it.
  *
  * A guest is untrusted, so these accept any JSON, or NULL, and always give a well-formed struct:
  * enums are in range, amounts are not negative, and a string is NULL only where that is stated. The
@@ -129,6 +129,7 @@ struct thumbnail {
 struct packages {
     const char *python; /* its version */
     struct pairs versions;
+    struct strings dependencies; /* the names that another package requires */
 };
 
 struct description reply_description(json_t *answer);

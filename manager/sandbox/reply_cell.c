@@ -8,10 +8,13 @@ const char *const execution_statuses[STATUS_COUNT] = {
     [STATUS_CRASHED] = "crashed", [STATUS_CANCELLED] = "cancelled",
 };
 
+const char *const variables_names[VARIABLES_COUNT] = {
+    [VARIABLES_KEPT] = "kept", [VARIABLES_ROLLED_BACK] = "rolled_back", [VARIABLES_LOST] = "lost"};
+
 const struct kernel_wording python_wording = {
     .title = "Python",
     .state = "Variables and imports",
-    .memory_advice = "Work in chunks, load fewer columns, or query the file with DuckDB.",
+    .memory_advice = "Work in chunks, load fewer columns, or use a policy with more memory.",
     .error_names = {[STATUS_TIMEOUT] = "TimeoutError",
                     [STATUS_OUT_OF_MEMORY] = "MemoryError",
                     [STATUS_CRASHED] = "KernelCrashed",
@@ -72,6 +75,13 @@ static enum earlier_loss earlier_loss_of(const json_t *report)
     return equal(how, "out_of_memory") ? LOSS_OUT_OF_MEMORY : LOSS_CRASHED;
 }
 
+static enum variables variables_of(const json_t *report)
+{
+    if (json_get_flag(report, "rolled_back"))
+        return VARIABLES_ROLLED_BACK;
+    return json_get_flag(report, "kernel_lives") ? VARIABLES_KEPT : VARIABLES_LOST;
+}
+
 /* Leaves out a path that a client could not safely act on. */
 static void path_add(struct strings *paths, const json_t *path)
 {
@@ -112,7 +122,7 @@ struct cell_report reply_cell_report(const json_t *report, struct arena *arena)
         .status = name_index(execution_statuses, STATUS_COUNT,
                              json_get_text(report, "status", NULL), STATUS_CRASHED),
         .wording = wording_read(json_object_get(report, "wording")),
-        .kernel_lives = json_get_flag(report, "kernel_lives"),
+        .variables = variables_of(report),
         .cause = json_get_text(report, "cause", NULL),
         .exit = reply_command_exit(report),
         .earlier_loss = earlier_loss_of(report),

@@ -18,6 +18,12 @@ enum cell_status {
 /* As the channel and the API spell them. */
 extern const char *const execution_statuses[STATUS_COUNT];
 
+/* What became of the variables that a context had, from the best case to the worst. */
+enum variables { VARIABLES_KEPT, VARIABLES_ROLLED_BACK, VARIABLES_LOST, VARIABLES_COUNT };
+
+/* As the API spells them. */
+extern const char *const variables_names[VARIABLES_COUNT];
+
 /* Which of the sandbox's limits an exception came from, by its kernel's account. */
 enum exception_kind {
     EXCEPTION_OTHER,
@@ -49,7 +55,7 @@ struct cell_report {
     struct exception exception; /* empty if there was none */
     enum exception_kind exception_kind;
     struct kernel_wording wording;
-    bool kernel_lives;
+    enum variables variables; /* kept if its kernel lives, and rolled back if a standby took over */
     const char *cause;        /* why the guest itself ended the kernel; or NULL */
     struct command_exit exit; /* of a kernel that died */
     enum earlier_loss earlier_loss;

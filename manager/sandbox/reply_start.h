@@ -16,6 +16,7 @@ struct languages {
 struct sandbox_baseline {
     int64_t memory_bytes, cpu_us;
     struct languages languages;
+    bool measures_disk;
     char problem[PROBLEM_SIZE];          /* why a preload failed; or empty */
     char snapshot_problem[PROBLEM_SIZE]; /* why it could not use its snapshot; or empty */
 };

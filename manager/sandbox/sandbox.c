@@ -21,7 +21,7 @@ struct sandbox {
     struct event *timer; /* the start's or the hello's deadline, or the next retry */
     int64_t retry_ms;
     int engine_calls;
-    bool checking;
+    bool checking, has_disk_workspace;
     struct sandbox_baseline baseline;
     const struct sandbox_handler *handler;
     void (*removed)(void *arg);
@@ -111,6 +111,11 @@ static enum sandbox_fate fate_explain(const struct engine *engine, struct contai
         error_set(why, ERR_ENDED, "its whole container ran out of memory");
         return SANDBOX_OUT_OF_MEMORY;
     case CONTAINER_EXITED:
+        if (fate.exit_code == WIRE_EXIT_DISK_FULL) {
+            error_set(why, ERR_ENDED,
+                      "its workspace kept growing though it was full (limits.workspace)");
+            return SANDBOX_VANISHED;
+        }
         if (fate.exit_code != 0) {
             error_set(why, ERR_ENDED, "its container stopped with status %d", fate.exit_code);
             return SANDBOX_VANISHED;
@@ -149,6 +154,14 @@ static void inspect(struct sandbox *box)
     box->engine->ops->inspect(box->engine, box->name, inspected, box);
 }
 
+static bool disk_is_limited(const struct sandbox *box, struct error *err)
+{
+    return !box->has_disk_workspace || box->baseline.measures_disk ||
+           error_set(err, ERR_UNAVAILABLE,
+                     "its image is too old to limit a workspace on disk; rebuild it with "
+                     "`agentctl image build`");
+}
+
 static void kernel_ready(json_t *reply, const struct error *err, void *arg)
 {
     struct sandbox *box = arg;
@@ -158,7 +171,7 @@ static void kernel_ready(json_t *reply, const struct error *err, void *arg)
         return;
     if (err)
         sandbox_end(box, SANDBOX_FAILED_TO_START, err);
-    else if (!reply_read_start(reply, &box->baseline, &why))
+    else if (!reply_read_start(reply, &box->baseline, &why) || !disk_is_limited(box, &why))
         sandbox_end(box, SANDBOX_FAILED_TO_START, &why);
     else
         sandbox_attached(box);
@@ -279,6 +292,7 @@ struct sandbox *sandbox_create(struct event_base *base, struct engine *engine,
     struct engine_capacity capacity = engine->ops->capacity(engine);
     struct sandbox_plan plan = lockdown_plan(spec, capacity.millicpus);
 
+    box->has_disk_workspace = plan.disk.at != NULL;
     timer_start(box->timer, capacity.start_timeout_ms);
     box->engine_calls++;
     engine->ops->launch(engine, &plan, launched, box);
@@ -328,7 +342,8 @@ struct call *sandbox_call(struct sandbox *box, json_t *request, const struct cal
         return NULL;
     }
     /* Requests that want no reply, such as an interrupt, have room of their own. */
-    if (box->calls.count >= (handler ? MOST_CALLS : 2 * MOST_CALLS)) {
+    if (!(handler && handler->is_tunnel) &&
+        box->calls.count - box->calls.tunnel_count >= (handler ? MOST_CALLS : 2 * MOST_CALLS)) {
         error_set(err, ERR_LIMIT,
                   "a session serves at most %d requests at once; wait for some to finish",
                   MOST_CALLS);

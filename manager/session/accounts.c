@@ -4,10 +4,21 @@
  * figure keeps the CPU mark current for free, and metering.c checks it against the engine's. */
 #include "manager/session/internal.h"
 
-void session_count(const struct session *session, int count)
+void session_hold_quota(struct session *session, bool holds)
 {
-    tenants_count_session(session->sessions->tenants, session->owner.tenant, session->limits.memory,
-                          count);
+    if (holds != session->holds_quota)
+        tenants_count_session(session->sessions->tenants, session->owner.tenant, session->user,
+                              session->limits.memory, holds ? 1 : -1);
+    session->holds_quota = holds;
+}
+
+const struct policy *session_keeping_policy(const struct session *session, const char *purpose,
+                                            struct error *err)
+{
+    const struct policy *policy =
+        tenants_policy_for(session->sessions->tenants, &session->owner, session->policy, err);
+
+    return policy && policy_permits_keeping(policy, purpose, err) ? policy : NULL;
 }
 
 struct claim session_claim(const struct session *session, enum stage stage)
@@ -28,26 +39,32 @@ bool session_has_cpu_quota(const struct session *session)
 
 void session_add_usage(const struct session *session, const struct usage *usage)
 {
-    usage_add(session->sessions->tenants, session->owner.tenant, usage);
+    usage_add(session->sessions->tenants, session->owner.tenant, session->user, usage);
 }
 
 void session_charge_time(struct session *session)
 {
     int64_t life_ms =
-        MIN(session_now_ms(session), session->deadlines.expires_ms) - session->created_ms;
+        MIN(session_now_ms(session), session->deadlines.expires_ms) - session->clock.moved_in_ms;
 
-    if (life_ms <= session->charges.life_ms)
+    if (!session->residence || life_ms <= session->charges.life_ms)
         return;
     session_add_usage(session, &(struct usage){.session_ms = life_ms - session->charges.life_ms});
     session->charges.life_ms = life_ms;
 }
 
+int64_t session_most_cpu_us(const struct session *session)
+{
+    int64_t age_ms = MAX(session_now_ms(session) - session->clock.moved_in_ms, 0) + 1000;
+
+    return age_ms * session->limits.millicpus;
+}
+
 void session_charge_cpu(struct session *session, int64_t total_us)
 {
-    int64_t age_ms = MAX(session_now_ms(session) - session->created_ms, 0) + 1000;
-    int64_t charged_ms = (MAX(total_us, 0) - session->charges.cpu_us) / 1000;
+    int64_t charged_ms =
+        MIN(MAX(total_us, 0) - session->charges.cpu_us, session_most_cpu_us(session)) / 1000;
 
-    charged_ms = MIN(charged_ms, age_ms * session->limits.millicpus / 1000);
     if (charged_ms <= 0)
         return;
     session->charges.cpu_us += charged_ms * 1000;
@@ -58,6 +75,7 @@ void session_audit(const struct session *session, const char *key_id, const char
                    const char *result, json_t *detail)
 {
     audit_record(session->sessions->tenants, &(struct audit_event){.tenant = session->owner.tenant,
+                                                                   .user = session->user,
                                                                    .key_id = key_id,
                                                                    .action = action,
                                                                    .session = session->id,

@@ -1,6 +1,7 @@
 #include "manager/session/cell_queue.h"
 
 #include "common/units.h"
+#include "manager/session/saving.h"
 
 enum {
     MOST_EXECUTIONS = 200,
@@ -96,8 +97,13 @@ static void execution_finish(struct execution *execution, const struct outcome *
     TAILQ_REMOVE(&session->cells.executions, execution, link);
     activity_end(session, &execution->activity);
     execution_drop_code(execution);
+    session->cells.sent_count -= execution->sent_ms != 0;
     if (execution->role != ROLE_REPLAY)
         execution_account(execution, outcome, err);
+    if (execution->role != ROLE_REPLAY && execution->sent_ms)
+        autosave_note_change(session);
+    if (session->state == SESSION_SAVING) /* its last save waits for this */
+        activities_follow_state(session);
     transcript_finish(execution->transcript, outcome, err);
 
     event_free(execution->watchdog);
@@ -143,15 +149,17 @@ static void report_received(json_t *reply, const struct error *err, void *arg)
     arena_hold(arena, reply);
     struct cell_report report = reply_cell_report(reply, arena);
     struct outcome outcome = outcome_of_report(&report, limits, arena);
-    const char *notice = outcome_notice(&report, limits, arena);
 
-    if (notice)
-        transcript_add_output(execution->transcript, true, notice, strlen(notice));
+    notices_give(execution->session, execution->id.text, execution->context, &outcome, arena);
+    for (size_t i = 0; i < outcome.notices.count; i++) { /* for clients that know only the output */
+        scoped_free char *line = xasprintf("[%s]\n", outcome.notices.items[i]);
+        transcript_add_output(execution->transcript, true, line, strlen(line));
+    }
     session_charge_cpu(execution->session, report.cpu_us);
     execution_finish(execution, &outcome, NULL);
 }
 
-/* Called whenever its time, or the session's pause, has changed. One that is still queued uses its
+/* Called whenever its time, or the session's state, has changed. One that is still queued uses its
  * timer to ask whether its turn has come. */
 static void watchdog_arm(void *arg)
 {
@@ -181,8 +189,8 @@ static void watchdog_fired(evutil_socket_t fd, short what, void *arg)
     if (!execution->call) {
         queue_advance(execution->session);
     } else if (execution->overdue && !call_was_held_back(execution->call, REMOVAL_AFTER_MS)) {
-        session_finish(execution->session, END_UNRESPONSIVE,
-                       "a cell outran its time limit, and its sandbox would not stop it", NULL);
+        session_lose_sandbox(execution->session, END_UNRESPONSIVE,
+                             "a cell outran its time limit, and its sandbox would not stop it");
     } else {
         execution->overdue = true;
         interrupt_send(execution->session, execution->context, execution->id.text, true, &ignored);
@@ -199,6 +207,11 @@ static bool execution_send(struct execution *execution, struct error *err)
     /* Again, since the cells ahead of it may have used up what there was. */
     if (execution->role == ROLE_RUN && !session_may_use_cpu(session, err))
         return false;
+    if (execution->role == ROLE_RUN) { /* it may have woken under another policy */
+        execution->timeout_ms = MIN(execution->timeout_ms, session->limits.execution_ms);
+        json_object_set_new(execution->request, "timeout_ms", json_integer(execution->timeout_ms));
+        autosave_expect_change(session);
+    }
     execution->call = sandbox_call(session_sandbox(session), json_incref(execution->request),
                                    &handler, execution, err);
     if (!execution->call)
@@ -213,6 +226,7 @@ static bool execution_send(struct execution *execution, struct error *err)
         execution_drop_code(execution);
     }
     execution->sent_ms = session_running_ms(session);
+    session->cells.sent_count++;
     watchdog_set(execution, execution->timeout_ms + REMINDER_AFTER_MS);
     return true;
 }
@@ -246,19 +260,21 @@ static void queue_advance(struct session *session)
 
 bool execution_begin(struct execution *execution, struct error *err)
 {
-    if (!is_first_of_its_context(execution) || execution_send(execution, err))
+    if (!session_is_settled(execution->session) || !is_first_of_its_context(execution) ||
+        execution_send(execution, err))
         return true;
     execution_finish(execution, NULL, err);
     return false;
 }
 
 static void execution_impose(struct execution *execution, enum cell_status status,
-                             const char *explanation)
+                             enum variables variables, const char *explanation)
 {
     struct outcome outcome =
         outcome_imposed(status, explanation, &execution->transcript->reply->arena);
 
-    outcome.state_kept = !session_has_ended(execution->session);
+    outcome.variables = variables;
+    outcome.state_kept = variables == VARIABLES_KEPT;
     outcome.duration_ms = execution_duration_ms(execution);
     execution_finish(execution, &outcome, NULL);
 }
@@ -270,7 +286,8 @@ void execution_stop(struct execution *execution)
     if (execution->call)
         interrupt_cell(execution->session, execution->context, execution->id.text);
     else
-        execution_impose(execution, STATUS_CANCELLED, "The cell was cancelled before it began.");
+        execution_impose(execution, STATUS_CANCELLED, VARIABLES_KEPT,
+                         "The cell was cancelled before it began.");
 }
 
 static enum cell_status status_for_end(enum end_reason reason)
@@ -291,21 +308,34 @@ static enum cell_status status_for_end(enum end_reason reason)
 }
 
 /* A cell that was running gets a last, truthful reply. */
-static void execution_conclude(void *arg)
+static void execution_conclude(struct execution *execution, const struct error *why)
+{
+    const struct session *session = execution->session;
+    bool has_ended = session_has_ended(session);
+    scoped_free char *explanation =
+        has_ended
+            ? xasprintf(
+                  "The session ended because %s. Its variables and files are gone; start a new "
+                  "session.",
+                  session->ending.message)
+            : xasprintf("The cell did not finish: %s.", why->text);
+
+    execution_impose(execution, status_for_end(session->ending.reason),
+                     has_ended || !session->storage.saved_ms ? VARIABLES_LOST
+                                                             : VARIABLES_ROLLED_BACK,
+                     explanation);
+}
+
+static void execution_cut_off(const struct error *why, void *arg)
 {
     struct execution *execution = arg;
-    const struct ending *ending = &execution->session->ending;
-    scoped_free char *explanation =
-        xasprintf("The session ended because %s. Its variables and files are gone; start a new "
-                  "session.",
-                  ending->message);
-    struct error ended;
 
-    session_is_live(execution->session, &ended);
-    if (execution->call && execution->role != ROLE_REPLAY)
-        execution_impose(execution, status_for_end(ending->reason), explanation);
+    if (!execution->call || execution->role == ROLE_REPLAY)
+        execution_finish(execution, NULL, why);
+    else if (execution->session->state == SESSION_SAVING) /* there is time for its own reply */
+        execution_stop(execution);
     else
-        execution_finish(execution, NULL, &ended);
+        execution_conclude(execution, why);
 }
 
 struct execution *cell_queue_add(struct session *session, enum execution_role role, const char *id,
@@ -322,7 +352,7 @@ struct execution *cell_queue_add(struct session *session, enum execution_role ro
         .code_claim = session_claim(session, STAGE_REQUEST),
         .timeout_ms = session->limits.execution_ms,
         .activity = {
-            .pause_changed = watchdog_arm, .session_ended = execution_conclude, .arg = execution}};
+            .state_changed = watchdog_arm, .cut_off = execution_cut_off, .arg = execution}};
     copy_text(execution->id.text, sizeof execution->id.text, id);
     execution->watchdog = evtimer_new(session->sessions->base, watchdog_fired, execution);
     execution->transcript = transcript_new(session, execution, id);

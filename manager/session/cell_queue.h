@@ -51,7 +51,8 @@ struct execution *cell_queue_add(struct session *session, enum execution_role ro
 /* Copies the code. */
 void execution_keep_code(struct execution *execution, struct span code);
 
-/* Sends it now if nothing is ahead of it. If that fails, it is gone, and this returns false. */
+/* Sends it now if the session is settled and nothing is ahead of it. If that fails, it is gone, and
+ * this returns false. */
 bool execution_begin(struct execution *execution, struct error *err);
 
 /* One that is still queued is gone at once. */

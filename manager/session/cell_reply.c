@@ -93,6 +93,9 @@ json_t *cell_reply_document(const struct cell_reply *reply)
         {"files", json_strings(outcome->files)},
         {"files_truncated", json_boolean(outcome->files_truncated)},
         {"state_kept", json_boolean(outcome->state_kept)},
+        {"variables", json_string(variables_names[outcome->variables])},
+        {"lost_variables", json_strings(outcome->lost_variables)},
+        {"notices", json_strings(outcome->notices)},
         {"truncated", json_boolean(outcome->truncated)},
         {"duration_ms", json_integer(outcome->duration_ms)},
         {"peak_memory_mb", json_integer(outcome->peak_memory_mb)},
@@ -103,6 +106,7 @@ json_t *cell_reply_document(const struct cell_reply *reply)
 static struct outcome outcome_from_document(const json_t *document, struct arena *arena)
 {
     const json_t *error = json_object_get(document, "error");
+    bool state_kept = json_get_flag(document, "state_kept");
 
     return (struct outcome){
         .status = name_index(execution_statuses, STATUS_COUNT,
@@ -112,7 +116,12 @@ static struct outcome outcome_from_document(const json_t *document, struct arena
                   .traceback = span_of_json(json_object_get(error, "traceback"))},
         .files = strings_of_json(json_object_get(document, "files"), arena),
         .files_truncated = json_get_flag(document, "files_truncated"),
-        .state_kept = json_get_flag(document, "state_kept"),
+        .state_kept = state_kept,
+        .variables =
+            name_index(variables_names, VARIABLES_COUNT, json_get_text(document, "variables", NULL),
+                       state_kept ? VARIABLES_KEPT : VARIABLES_LOST),
+        .lost_variables = strings_of_json(json_object_get(document, "lost_variables"), arena),
+        .notices = strings_of_json(json_object_get(document, "notices"), arena),
         .truncated = json_get_flag(document, "truncated"),
         .duration_ms = json_get_integer(document, "duration_ms", 0),
         .peak_memory_mb = json_get_integer(document, "peak_memory_mb", 0),

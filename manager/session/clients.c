@@ -7,14 +7,9 @@ enum { MOST_DEPARTED = 1024 };
 struct session *client_session(struct sessions *sessions, const struct caller *caller,
                                const char *client)
 {
-    struct session *newest = NULL;
+    struct session *newest = session_of_client(sessions, caller->tenant, client);
 
-    /* The table is in the order of creation. */
-    for (struct session *session = sessions->table; session; session = session->hh.next) {
-        if (equal(session->client, client) && session_is_visible(session, caller))
-            newest = session;
-    }
-    return newest;
+    return newest && session_is_visible(newest, caller) ? newest : NULL;
 }
 
 bool client_leave(struct sessions *sessions, const struct caller *caller, const char *client,

@@ -52,14 +52,24 @@ int64_t session_running_ms(const struct session *session)
     return now_ms - session->clock.paused_before_ms;
 }
 
+int64_t session_expiry_ms(const struct session *session)
+{
+    const struct storage *storage = &session->storage;
+
+    return session_is_asleep(session) ? storage->used_ms + storage->keep_ms
+                                      : session->deadlines.expires_ms;
+}
+
 int64_t session_time_left_ms(const struct session *session)
 {
-    return session->deadlines.expires_ms - session_now_ms(session);
+    return session_expiry_ms(session) - session_now_ms(session);
 }
 
 int64_t session_lifetime_end_ms(const struct session *session)
 {
-    return session->created_ms + session->limits.lifetime_ms;
+    int64_t start_ms = session->residence ? session->clock.moved_in_ms : session_now_ms(session);
+
+    return start_ms + session->limits.lifetime_ms;
 }
 
 int64_t session_longest_ttl_ms(const struct session *session)

@@ -1,7 +1,9 @@
 /* What time does to a live session: its ttl, its idle limit, its lifetime, and the pauses between.
  */
 #include "common/units.h"
-#include "manager/session/internal.h"
+#include "manager/session/saving.h"
+
+enum { SLEEP_POLL_MS = 1000 };
 
 static void state_and_expiry_set(struct session *session, enum session_state state,
                                  int64_t expires_ms)
@@ -13,7 +15,7 @@ static void state_and_expiry_set(struct session *session, enum session_state sta
         session->residence->meter.last_reading_was_paused = false;
         guest_tell(session, state == SESSION_PAUSED ? "pause" : "resume");
         interrupts_send_deferred(session);
-        activities_follow_pause(session);
+        activities_follow_state(session);
     }
     guest_send_terms(session);
     deadlines_arm(session);
@@ -34,23 +36,37 @@ void deadlines_pause(struct session *session)
     state_and_expiry_set(session, SESSION_PAUSED, end_ms);
 }
 
+/* Its time in this sandbox is up. */
+static void session_retire(struct session *session, enum end_reason reason, const char *message)
+{
+    bool is_last_chance = session_now_ms(session) >= session_lifetime_end_ms(session);
+
+    if (!session_sleeps_when_due(session))
+        session_finish(session, reason, message, NULL);
+    else if (session_has_link(session, LINK_UP) &&
+             (is_last_chance || monotonic_ms() >= session->residence->next_sleep_ms))
+        sleep_begin(session, NULL, NULL, NULL);
+    else
+        timer_start(session->deadlines.timer, SLEEP_POLL_MS);
+}
+
 static void session_expire(struct session *session)
 {
     if (session->deadlines.expires_ms >= session_lifetime_end_ms(session)) {
         scoped_free char *message = xasprintf("it reached its policy's lifetime of %s",
                                               duration_text(session->limits.lifetime_ms).text);
-        session_finish(session, END_LIFETIME, message, NULL);
+        session_retire(session, END_LIFETIME, message);
     } else if (session_is_paused(session)) {
         scoped_free char *message =
             xasprintf("it was paused for %s, the limit that it was given",
                       duration_text(session->deadlines.pause_limit_ms).text);
-        session_finish(session, END_EXPIRED, message, NULL);
+        session_retire(session, END_EXPIRED, message);
     } else if (session->deadlines.rule == PAUSE_AT_TTL) {
         deadlines_pause(session);
         session_audit(session, NULL, "session.pause", "ok", NULL);
         session_save(session, NULL, NULL);
     } else {
-        session_finish(session, END_EXPIRED, "its time to live ran out", NULL);
+        session_retire(session, END_EXPIRED, "its time to live ran out");
     }
 }
 
@@ -59,7 +75,7 @@ void session_end_idle(struct session *session)
     scoped_free char *message = xasprintf("it was idle for %s, its policy's limit",
                                           duration_text(session->limits.idle_ms).text);
 
-    session_finish(session, END_IDLE, message, NULL);
+    session_retire(session, END_IDLE, message);
 }
 
 /* While we cannot reach it, we cannot know that it is idle. */
@@ -77,11 +93,13 @@ static void timer_fired(evutil_socket_t fd, short what, void *arg)
 {
     struct session *session = arg;
 
+    if (!session_is_settled(session))
+        return;
     if (session_time_left_ms(session) <= 0) {
         session_expire(session);
         return;
     }
-    if (idle_limit_applies(session) && !TAILQ_EMPTY(&session->activities)) {
+    if (idle_limit_applies(session) && session_is_in_use(session)) {
         session->deadlines.active_ms = monotonic_ms();
         guest_tell(session, "ping"); /* it cannot tell that a quiet stream is still wanted */
     }

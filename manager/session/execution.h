@@ -15,9 +15,12 @@
 struct cell {
     const char *code;
     size_t code_size;
-    int64_t timeout_ms;          /* at most the policy's, which is also the default */
-    const char *context;         /* see contexts.h */
-    const char *language;        /* in place of a context: that language's own */
+    int64_t timeout_ms;   /* at most the policy's, which is also the default */
+    const char *context;  /* see contexts.h */
+    const char *language; /* in place of a context: that language's own */
+    /* In place of a context: that of this conversation and the language, made on first use. A
+     * session keeps those of its latest chats, one for each 512 MiB of memory, from 2 to 16. */
+    const char *chat;
     json_t *env;                 /* for this cell only */
     bool chart_data;             /* figures also carry their data, in E2B's form */
     bool accepts_input;          /* see cell_io.h; otherwise its standard input is empty */
@@ -49,6 +52,10 @@ const char *execution_watch_id(const struct execution_watch *watch);
 /* No callback will run. With `interrupt` the cell is stopped too, or in a paused session once that
  * resumes; otherwise it runs on. */
 void execution_watch_cancel(struct execution_watch *watch, bool interrupt);
+
+/* Stops it if it is running or queued, as execution_watch_cancel() would. */
+bool execution_interrupt(struct session *session, const struct caller *caller, const char *id,
+                         struct error *err);
 
 /* Interrupts the default context's running cell, if there is one. It waits for no answer, so it
  * gets through however many requests the session is serving. */

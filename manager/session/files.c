@@ -1,5 +1,6 @@
 #include "manager/session/files.h"
 
+#include "common/wire/folders.h"
 #include "manager/session/operation_spec.h"
 
 enum { LONGEST_PATH = 2048, TRANSFER_QUIET_MS = 120000 };
@@ -15,7 +16,7 @@ bool file_path_check(const char *path, bool anywhere, struct error *err)
         return error_set(err, ERR_INVALID, "a path must be UTF-8; encode this one so");
     return anywhere ||
            (!strstr(closed, "/../") &&
-            (path[0] != '/' || starts_with(closed + 1, WORKSPACE "/"))) ||
+            (path[0] != '/' || path_within(path, WORKSPACE) || conventional_folder_of(path))) ||
            error_set(err, ERR_INVALID,
                      "%.300s leads outside the workspace; use a path under " WORKSPACE
                      " with no \"..\", such as data/sales.csv",
@@ -165,6 +166,20 @@ struct operation *archive_write(const struct file_request *folder,
     return file_operation(folder, upload("archive.write", handler, arg), err);
 }
 
+struct operation *archive_zip(struct session *session, const struct caller *caller,
+                              struct strings paths, const struct download_handler *handler,
+                              void *arg, struct error *err)
+{
+    for (size_t i = 0; i < paths.count; i++) {
+        if (!file_path_check(paths.items[i], true, err))
+            return NULL;
+    }
+    struct operation_spec spec = download("archive.zip", handler, arg);
+    json_object_set_new(spec.request, "paths", json_strings(paths));
+    spec.detail = json_pack("{s:o}", "paths", json_strings(paths));
+    return operation_start(session, caller, &spec, err);
+}
+
 static void listing_deliver(const struct receiver *to, struct answer *answer,
                             const struct error *err)
 {
@@ -212,6 +227,7 @@ struct operation *file_move(const struct file_request *file, const char *to, fil
         return NULL;
     struct operation_spec spec = giving_entry("file.move", true, done, arg);
     json_object_set_new(spec.request, "to", json_string(to));
+    json_object_set_new(spec.request, "never_replaces", json_boolean(file->never_replaces));
     return file_operation(file, spec, err);
 }
 

@@ -11,7 +11,8 @@ struct file_request {
     /* Allows whatever the sandbox's own user may reach, such as /tmp. Otherwise a path that leaves
      * the workspace, by ".." or through a link, is refused. */
     bool anywhere;
-    json_t *attributes; /* for a write: the new file's extended attributes, as strings; or NULL */
+    bool never_replaces; /* for a move: a target that exists gives ERR_CONFLICT */
+    json_t *attributes;  /* for a write: the new file's extended attributes, as strings; or NULL */
 };
 
 typedef void file_entry_fn(const struct file_entry *entry, const struct error *err, void *arg);
@@ -51,6 +52,11 @@ struct operation *archive_read(const struct file_request *folder,
                                struct error *err);
 struct operation *archive_write(const struct file_request *folder,
                                 const struct upload_handler *handler, void *arg, struct error *err);
+
+/* Files and folders as a ZIP, from wherever the sandbox's own user may read. */
+struct operation *archive_zip(struct session *session, const struct caller *caller,
+                              struct strings paths, const struct download_handler *handler,
+                              void *arg, struct error *err);
 
 struct operation *file_list(const struct file_request *file, int depth, file_listing_fn *done,
                             void *arg, struct error *err);

@@ -1,6 +1,7 @@
 /* What a live session does when its sandbox is lost from sight, comes back, or ends. */
 #include "common/log.h"
 #include "manager/session/cell_queue.h"
+#include "manager/session/saving.h"
 
 enum { STATUS_TIMEOUT_MS = 30000 };
 
@@ -13,8 +14,10 @@ static void link_restore(struct session *session, const struct guest_status *sta
     guest_tell(session, session_is_paused(session) ? "pause" : "resume");
     cell_queue_adopt(session, &status->contexts);
     interrupts_send_deferred(session);
-    if (session_has_begun(session))
+    if (session_is_settled(session))
         deadlines_arm(session);
+    if (session->storage.has_unsaved_work)
+        autosave_note_change(session);
     log_info("session.reattached", "session", session->id);
 }
 
@@ -24,14 +27,15 @@ static void status_received(json_t *reply, const struct error *err, void *arg)
     scoped_arena arena = {0};
     struct guest_status status = reply_status(reply, &arena);
 
-    if (session_has_ended(session) || !sandbox_is_attached(session_sandbox(session)))
+    if (session_has_ended(session) || !session->residence ||
+        !sandbox_is_attached(session_sandbox(session)))
         return;
     if (err)
         sandbox_condemn(session_sandbox(session), "it did not report its state");
     else if (status.has_lease || session->env || session->has_no_env)
         link_restore(session, &status);
     else /* All else could be sent again, but `env` is never stored. */
-        session_finish(session, END_CONTAINER_LOST, "its sandbox lost the session's terms", NULL);
+        session_lose_sandbox(session, END_CONTAINER_LOST, "its sandbox lost the session's terms");
 }
 
 static void sandbox_came_back(void *arg)
@@ -68,10 +72,11 @@ static void sandbox_ended(enum sandbox_fate fate, const struct error *why, void 
     };
     struct session *session = arg;
 
-    if (fate == SANDBOX_EXPIRED && session_can_idle(session) && session_time_left_ms(session) > 0)
+    if (fate == SANDBOX_EXPIRED && session_can_idle(session) && !session_sleeps_when_due(session) &&
+        session_time_left_ms(session) > 0)
         session_end_idle(session);
     else
-        session_finish(session, reasons[fate], why->text, NULL);
+        session_lose_sandbox(session, reasons[fate], why->text);
 }
 
 const struct sandbox_handler session_link_handler = {sandbox_came_back, sandbox_went_away,

@@ -3,9 +3,9 @@
 
 #include "manager/session/session.h"
 
-/* A session must pass every part that is not zero or NULL, and be in one of the first three. */
+/* A session must pass every part that is not zero or NULL, and be in one of the first four. */
 struct session_filter {
-    bool running, paused, ended;
+    bool running, paused, asleep, ended;
     const char *tenant; /* by default, all that the caller may see */
     const char *policy, *name, *user;
     bool has_policy_alias;

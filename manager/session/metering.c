@@ -13,13 +13,20 @@ enum {
     REQUEST_COST_US = 1000,
 };
 
+struct reading {
+    struct session *session;
+    int64_t moved_in_ms; /* tells its sandbox from a later one */
+};
+
 void session_excuse_transfer(struct session *session, size_t size)
 {
-    session->residence->meter.stray_cpu_us -= REQUEST_COST_US + (int64_t)size / BYTES_MOVED_PER_US;
+    if (session->residence)
+        session->residence->meter.stray_cpu_us -=
+            REQUEST_COST_US + (int64_t)size / BYTES_MOVED_PER_US;
 }
 
-/* Ends a session that keeps using CPU while it is paused, or after its tenant's quota is used up. A
- * running cell may finish, though. */
+/* Takes the sandbox from a session that keeps using CPU while it is paused, or after its tenant's
+ * quota is used up. A running cell may finish, though. */
 static void stray_cpu_judge(struct session *session, int64_t used_us)
 {
     struct meter *meter = &session->residence->meter;
@@ -36,28 +43,36 @@ static void stray_cpu_judge(struct session *session, int64_t used_us)
     if (meter->stray_cpu_us <= STRAY_ALLOWANCE_US)
         return;
     if (stayed_paused)
-        session_finish(session, END_UNRESPONSIVE, "its processes kept running while it was paused",
-                       NULL);
+        session_lose_sandbox(session, END_UNRESPONSIVE,
+                             "its processes kept running while it was paused");
     else
-        session_finish(session, END_CPU_QUOTA,
-                       "its processes kept running after its tenant's CPU time for the day was "
-                       "used up",
-                       NULL);
+        session_lose_sandbox(
+            session, END_CPU_QUOTA,
+            "its processes kept running after its tenant's CPU time for the day was "
+            "used up");
+}
+
+static void reading_use(struct session *session, int64_t cpu_us)
+{
+    int64_t before_us = session->charges.cpu_us;
+
+    session_charge_cpu(session, cpu_us);
+    if (!session_is_alive(session) || session->sessions->stopping)
+        return;
+    session_charge_time(session);
+    session_save(session, NULL, NULL);
+    stray_cpu_judge(session, session->charges.cpu_us - before_us);
 }
 
 static void reading_taken(int64_t cpu_us, const struct error *err, void *arg)
 {
-    struct session *session = arg;
-    int64_t before_us = session->charges.cpu_us;
+    scoped_free struct reading *reading = arg;
+    struct session *session = reading->session;
 
-    if (session->residence)
+    if (session->residence && session->clock.moved_in_ms == reading->moved_in_ms) {
         session->residence->meter.is_reading = false;
-    if (!err)
-        session_charge_cpu(session, cpu_us);
-    if (!err && session->residence && session_is_alive(session) && !session->sessions->stopping) {
-        session_charge_time(session);
-        session_save(session, NULL, NULL);
-        stray_cpu_judge(session, session->charges.cpu_us - before_us);
+        if (!err)
+            reading_use(session, cpu_us);
     }
     session_release(session);
 }
@@ -75,9 +90,13 @@ static bool reading_is_due(const struct session *session)
 
 void session_meter(struct session *session)
 {
-    if (!session_has_link(session, LINK_UP) || !reading_is_due(session))
+    if (session_is_arriving(session) || !session_has_link(session, LINK_UP) ||
+        !reading_is_due(session))
         return;
     session->residence->meter.is_reading = true;
     session->residence->meter.read_ms = monotonic_ms();
-    sandbox_measure(session_sandbox(session), reading_taken, session_retain(session));
+
+    struct reading *reading = xcalloc(1, sizeof *reading);
+    *reading = (struct reading){session_retain(session), session->clock.moved_in_ms};
+    sandbox_measure(session_sandbox(session), reading_taken, reading);
 }

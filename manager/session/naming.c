@@ -1,28 +1,11 @@
 /* A name stands for at most one live session of a tenant's user. */
 #include "manager/session/internal.h"
 
-static bool same_user(const char *a, const char *b)
+struct session *session_find_named(struct sessions *sessions, const struct caller *caller,
+                                   const struct session_options *options)
 {
-    return a == b || equal(a, b);
-}
-
-struct session *session_named(struct sessions *sessions, const struct caller *caller,
-                              const struct session_options *options)
-{
-    if (!options->name)
-        return NULL;
-    for (struct session *session = sessions->table; session; session = session->hh.next) {
-        if (equal(session->name, options->name) && same_user(session->user, options->user) &&
-            equal(session->owner.tenant, caller->tenant) && !session_has_ended(session))
-            return session;
-    }
-    return NULL;
-}
-
-bool session_name_is_taken(struct sessions *sessions, const struct caller *caller,
-                           const struct session_options *options)
-{
-    return session_named(sessions, caller, options) != NULL;
+    return session_named(sessions, caller->tenant, caller_user(caller, options->user),
+                         options->name);
 }
 
 /* An environment may hold secrets, so this is all that is kept to compare a later one with. */
@@ -52,12 +35,16 @@ static const char *differing_option(const struct session *session,
 
     if (options->policy && !equal(options->policy, session->policy))
         return "policy";
+    if (options->checkpoint && !equal(options->checkpoint, session->origin))
+        return "checkpoint";
     if (wanted->memory && wanted->memory != session->limits.memory)
         return "memory_mb";
     if (wanted->ttl_ms && wanted->ttl_ms != deadlines->resume_ttl_ms)
         return "ttl_s";
     if (wanted->allowed_imports && !json_equal(wanted->allowed_imports, session->allowed_imports))
         return "allowed_imports";
+    if (wanted->network && !json_equal(wanted->network, session->wanted.network))
+        return "network";
     if (options->labels && !json_equal(options->labels, session->labels))
         return "labels";
     if (options->env && !equal(env_digest(session, options->env).text, session->env_digest.text))

@@ -1,6 +1,6 @@
 /* A request to a session's sandbox that is not a cell. files.h, processes.h, contexts.h and their
  * like start them; each returns NULL, with `err` set, if it is refused at once. While one lasts,
- * its session is not idle.
+ * its session is not idle, and one that is asleep wakes for it.
  *
  * Callbacks run from the loop, and what they are given lasts only until they return. Any of them
  * may cancel the operation. `done` runs once, unless it is cancelled; the operation is already

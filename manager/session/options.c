@@ -1,6 +1,4 @@
 /* What a request for a session must satisfy, whatever its policy. */
-#include <ctype.h>
-
 #include "common/units.h"
 #include "manager/session/internal.h"
 
@@ -8,7 +6,6 @@ enum {
     LARGEST_ENVIRONMENT = 96 * 1024,
     LARGEST_LABELS = 8 * 1024,
     MOST_IMPORTS = 256,
-    LONGEST_USER = 255,
 };
 
 static bool strings_check(const json_t *object, const char *field, size_t limit, struct error *err)
@@ -42,13 +39,12 @@ bool environment_check(const json_t *env, const char *field, struct error *err)
     return strings_check(env, field, LARGEST_ENVIRONMENT, err);
 }
 
-static bool user_is_valid(const char *user)
+bool name_check(const char *name, struct error *err)
 {
-    for (const char *byte = user; *byte; byte++) {
-        if (iscntrl((unsigned char)*byte))
-            return false;
-    }
-    return *user && strlen(user) <= LONGEST_USER;
+    return !name || name_is_valid(name) ||
+           error_set(err, ERR_INVALID,
+                     "name must have 1 to 63 of a-z, A-Z, 0-9, \"-\", \"_\" and \".\", and start "
+                     "with a letter or a digit");
 }
 
 bool options_check(const struct session_options *options, struct error *err)
@@ -56,14 +52,8 @@ bool options_check(const struct session_options *options, struct error *err)
     if (json_array_size(options->tightening.allowed_imports) > MOST_IMPORTS)
         return error_set(err, ERR_INVALID, "allowed_imports may name at most %d modules",
                          MOST_IMPORTS);
-    if (options->name && !name_is_valid(options->name))
-        return error_set(
-            err, ERR_INVALID,
-            "name must have 1 to 63 of a-z, A-Z, 0-9, \"-\", \"_\" and \".\", and start "
-            "with a letter or a digit");
-    if (options->user && !user_is_valid(options->user))
-        return error_set(err, ERR_INVALID, "user must have 1 to %d bytes, and no control character",
-                         LONGEST_USER);
+    if (!name_check(options->name, err) || !user_check(options->user, err))
+        return false;
     if (options->pause_on_expiry && !options->tightening.ttl_ms)
         return error_set(err, ERR_INVALID, "auto_pause acts when ttl_s runs out, so give that too");
     return environment_check(options->env, "env", err) &&

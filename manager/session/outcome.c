@@ -78,21 +78,29 @@ static const char *state_lost_text(const struct cell_report *report, struct aren
 
 static const char *state_text(const struct cell_report *report, struct arena *arena)
 {
-    return report->kernel_lives ? "Variables and files are kept." : state_lost_text(report, arena);
+    if (report->variables == VARIABLES_ROLLED_BACK)
+        return "Variables are as they were before this cell; files are kept as it left them.";
+    return report->variables == VARIABLES_KEPT ? "Variables and files are kept."
+                                               : state_lost_text(report, arena);
 }
 
 /* What became of the kernel when it was interrupted. */
 static const char *interrupt_text(const struct cell_report *report, struct arena *arena)
 {
-    if (report->kernel_lives)
+    if (report->variables == VARIABLES_KEPT)
         return state_text(report, arena);
+    if (report->variables == VARIABLES_ROLLED_BACK)
+        return text_new(arena, "It ignored the interrupt, so it was killed. %s",
+                        state_text(report, arena));
     return text_new(arena, "It ignored the interrupt, so %s was restarted. %s",
                     report->wording.title, state_text(report, arena));
 }
 
 static const char *death_explain(const struct cell_report *report, struct arena *arena)
 {
-    const char *title = report->wording.title, *lost = state_lost_text(report, arena);
+    const char *title = report->wording.title;
+    const char *lost = report->variables == VARIABLES_ROLLED_BACK ? state_text(report, arena)
+                                                                  : state_lost_text(report, arena);
     int signal = report->exit.signal;
 
     if (report->cause)
@@ -113,10 +121,11 @@ static const char *ending_explain(enum cell_status status, const struct cell_rep
                         duration_text(report->timeout_ms).text, interrupt_text(report, arena));
     if (status == STATUS_OUT_OF_MEMORY)
         return text_new(arena,
-                        "The cell ran out of memory: the limit is %s, and files in the sandbox "
+                        "The cell ran out of memory: the limit is %s, and files in %s "
                         "count towards it. %s %s",
-                        memory_limit_text(limits, arena), state_text(report, arena),
-                        report->wording.memory_advice);
+                        memory_limit_text(limits, arena),
+                        limits->workspace_on_disk ? "/tmp" : "the sandbox",
+                        state_text(report, arena), report->wording.memory_advice);
     if (status == STATUS_CANCELLED && !report->cause)
         return text_new(arena, "The cell was interrupted. %s", interrupt_text(report, arena));
     return death_explain(report, arena);
@@ -129,19 +138,49 @@ static enum cell_status status_of(const struct cell_report *report)
     return report->status == STATUS_ERROR && lacked_memory ? STATUS_OUT_OF_MEMORY : report->status;
 }
 
+static const char *notice_of(const struct cell_report *report, const struct limits *limits,
+                             struct arena *arena)
+{
+    if (report->earlier_loss != LOSS_NONE)
+        return text_new(
+            arena, "%s %s before this cell and was restarted. %s", report->wording.title,
+            report->earlier_loss == LOSS_OUT_OF_MEMORY ? "ran out of memory" : "crashed",
+            state_lost_text(report, arena));
+    if (report->status == STATUS_OK && report->child_starved)
+        return text_new(arena, "A process was killed at the sandbox's memory limit of %s.",
+                        memory_limit_text(limits, arena));
+    return NULL;
+}
+
+void outcome_add_notice(struct outcome *outcome, const char *notice, struct arena *arena)
+{
+    struct strings *notices = &outcome->notices;
+    const char **items = arena_array(arena, notices->count + 1, sizeof *items);
+
+    for (size_t i = 0; i < notices->count; i++)
+        items[i] = notices->items[i];
+    items[notices->count++] = notice;
+    notices->items = items;
+}
+
 struct outcome outcome_of_report(const struct cell_report *report, const struct limits *limits,
                                  struct arena *arena)
 {
+    enum variables variables =
+        report->earlier_loss == LOSS_NONE ? report->variables : VARIABLES_LOST;
+    const char *notice = notice_of(report, limits, arena);
     struct outcome outcome = {.status = status_of(report),
                               .files = report->files,
                               .files_truncated = report->files_truncated,
-                              .state_kept =
-                                  report->kernel_lives && report->earlier_loss == LOSS_NONE,
+                              .variables = variables,
+                              .state_kept = variables != VARIABLES_LOST,
                               .truncated = report->truncated,
                               .duration_ms = report->duration_ms,
                               .peak_memory_mb = (report->peak_kb + 1023) / 1024,
                               .execution_count = report->execution_count};
 
+    if (notice)
+        outcome_add_notice(&outcome, notice, arena);
     if (outcome.status == STATUS_ERROR)
         outcome.error = error_raised(report, limits, arena);
     else if (outcome.status != STATUS_OK)
@@ -149,20 +188,6 @@ struct outcome outcome_of_report(const struct cell_report *report, const struct 
                                         ending_explain(outcome.status, report, limits, arena),
                                         report->exception.traceback.bytes, arena);
     return outcome;
-}
-
-const char *outcome_notice(const struct cell_report *report, const struct limits *limits,
-                           struct arena *arena)
-{
-    if (report->earlier_loss != LOSS_NONE)
-        return text_new(
-            arena, "[%s %s before this cell and was restarted. %s]\n", report->wording.title,
-            report->earlier_loss == LOSS_OUT_OF_MEMORY ? "ran out of memory" : "crashed",
-            state_lost_text(report, arena));
-    if (report->status == STATUS_OK && report->child_starved)
-        return text_new(arena, "[A process was killed at the sandbox's memory limit of %s.]\n",
-                        memory_limit_text(limits, arena));
-    return NULL;
 }
 
 struct outcome outcome_imposed(enum cell_status status, const char *explanation,

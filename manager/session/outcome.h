@@ -8,7 +8,11 @@ struct outcome {
     enum cell_status status;
     struct exception error; /* unless the status is ok */
     struct strings files;   /* that it made or changed */
-    bool files_truncated, state_kept, truncated;
+    enum variables variables;
+    struct strings lost_variables; /* though the rest were kept */
+    struct strings notices;        /* sentences about what its verdict does not show */
+    bool state_kept;               /* no variable that an earlier cell left is gone */
+    bool files_truncated, truncated;
     int64_t duration_ms, peak_memory_mb, execution_count;
 };
 
@@ -17,9 +21,7 @@ struct outcome {
 struct outcome outcome_of_report(const struct cell_report *report, const struct limits *limits,
                                  struct arena *arena);
 
-/* A line for the cell's stderr, about something that its verdict does not show; or NULL. */
-const char *outcome_notice(const struct cell_report *report, const struct limits *limits,
-                           struct arena *arena);
+void outcome_add_notice(struct outcome *outcome, const char *notice, struct arena *arena);
 
 /* For a cell that the daemon ended itself. This one copies the explanation. */
 struct outcome outcome_imposed(enum cell_status status, const char *explanation,

@@ -6,7 +6,8 @@ static const char *const kind_names[KIND_COUNT] = {
 
 static const char *const rule_names[EXPIRY_RULE_COUNT] = {[END_WHEN_IDLE] = "end_when_idle",
                                                           [END_AT_TTL] = "end_at_ttl",
-                                                          [PAUSE_AT_TTL] = "pause_at_ttl"};
+                                                          [PAUSE_AT_TTL] = "pause_at_ttl",
+                                                          [SLEEP_AT_TTL] = "sleep_at_ttl"};
 
 enum field_type { FIELD_CHARS, FIELD_STRING, FIELD_INTEGER, FIELD_FLAG, FIELD_ENUM, FIELD_JSON };
 
@@ -34,14 +35,19 @@ static const struct stored_field stored_fields[] = {
     PLAIN("name", FIELD_STRING, name),
     PLAIN("user", FIELD_STRING, user),
     PLAIN("client", FIELD_STRING, client),
+    PLAIN("origin", FIELD_STRING, origin),
     PLAIN("client_left", FIELD_FLAG, client_left),
     PLAIN("labels", FIELD_JSON, labels),
     CHARS("policy", policy),
     PLAIN("policy_alias", FIELD_STRING, policy_alias),
     CHARS("container", container),
+    PLAIN("wanted_memory", FIELD_INTEGER, wanted.memory),
+    PLAIN("wanted_imports", FIELD_JSON, wanted.allowed_imports),
+    PLAIN("wanted_network", FIELD_JSON, wanted.network),
     PLAIN("allowed_imports", FIELD_JSON, allowed_imports),
     PLAIN("datasets", FIELD_JSON, datasets),
     PLAIN("audit_code", FIELD_FLAG, audit_code),
+    PLAIN("has_standby", FIELD_FLAG, has_standby),
     PLAIN("has_no_env", FIELD_FLAG, has_no_env),
     CHARS("env_digest", env_digest.text),
     PLAIN("created_ms", FIELD_INTEGER, created_ms),
@@ -52,8 +58,17 @@ static const struct stored_field stored_fields[] = {
     PLAIN("pause_limit_ms", FIELD_INTEGER, deadlines.pause_limit_ms),
     CHARS("boot_id", clock.boot_id),
     PLAIN("clock_offset_ms", FIELD_INTEGER, clock.offset_ms),
+    PLAIN("moved_in_ms", FIELD_INTEGER, clock.moved_in_ms),
     PLAIN("cpu_us", FIELD_INTEGER, charges.cpu_us),
     PLAIN("charged_ms", FIELD_INTEGER, charges.life_ms),
+    PLAIN("keep_ms", FIELD_INTEGER, storage.keep_ms),
+    PLAIN("saved_ms", FIELD_INTEGER, storage.saved_ms),
+    PLAIN("used_ms", FIELD_INTEGER, storage.used_ms),
+    PLAIN("has_unsaved_work", FIELD_FLAG, storage.has_unsaved_work),
+    PLAIN("loss", FIELD_STRING, storage.loss),
+    PLAIN("news", FIELD_JSON, news),
+    PLAIN("public_previews", FIELD_JSON, previews.public_ports),
+    PLAIN("preview_revocations", FIELD_INTEGER, previews.revocations),
     PLAIN("token_keys", FIELD_JSON, token_keys),
     PLAIN("deferred_interrupts", FIELD_JSON, deferred_interrupts),
 };
@@ -144,11 +159,13 @@ static void usage_load(struct usage_history *history, const json_t *samples)
     }
 }
 
-/* A passing state is stored as the one that it leads to, which is what a restart should find. */
+/* A passing state is stored as the one that a restart should find. */
 static enum session_state state_to_store(const struct session *session)
 {
-    if (session->state == SESSION_STORING)
+    if (session->state == SESSION_STORING || session->state == SESSION_SAVING)
         return SESSION_RUNNING;
+    if (session_is_arriving(session))
+        return SESSION_ASLEEP;
     return session_has_ended(session) ? SESSION_ENDED : session->state;
 }
 
@@ -175,6 +192,7 @@ struct session *session_load(struct sessions *sessions, const json_t *record)
 
     session->state = name_index(session_state_names, SESSION_STATE_COUNT,
                                 json_get_text(record, "state", NULL), SESSION_RUNNING);
+    session->has_begun = true;
     session->limits = limits_from_description(json_object_get(record, "limits"));
     reply_read_languages(json_object_get(record, "languages"), &session->languages, &ignored);
     usage_load(&session->usage, json_object_get(record, "usage"));
@@ -183,34 +201,36 @@ struct session *session_load(struct sessions *sessions, const json_t *record)
     for (size_t i = 0; session_has_ended(session) && i < COUNT_OF(ending_fields); i++)
         field_load(&ending_fields[i], record, session);
     session_clock_start(session);
+    session_index(session);
     return session;
 }
 
-struct saving {
+struct recording {
     struct session *session;
     session_done_fn *done;
     void *arg;
 };
 
 /* NULL if there is no callback. */
-static struct saving *saving_new(struct session *session, session_done_fn *done, void *arg)
+static struct recording *recording_new(struct session *session, session_done_fn *done, void *arg)
 {
-    struct saving *saving = done ? xcalloc(1, sizeof *saving) : NULL;
+    struct recording *recording = done ? xcalloc(1, sizeof *recording) : NULL;
 
-    if (saving)
-        *saving = (struct saving){.session = session_retain(session), .done = done, .arg = arg};
-    return saving;
+    if (recording)
+        *recording =
+            (struct recording){.session = session_retain(session), .done = done, .arg = arg};
+    return recording;
 }
 
 static void saved(json_t *rows, const struct error *err, void *arg)
 {
-    scoped_free struct saving *saving = arg;
+    scoped_free struct recording *recording = arg;
 
     /* An end needs no record to be true: the container is gone either way. */
-    if (session_has_ended(saving->session))
+    if (session_has_ended(recording->session))
         err = NULL;
-    saving->done(err ? NULL : saving->session, err, saving->arg);
-    session_release(saving->session);
+    recording->done(err ? NULL : recording->session, err, recording->arg);
+    session_release(recording->session);
 }
 
 static void caught_up(json_t *rows, const struct error *err, void *arg)
@@ -222,7 +242,7 @@ void session_await_store(struct session *session, session_done_fn *done, void *a
 {
     if (done)
         store_submit(session->sessions->store, CATCH_UP, NULL, caught_up,
-                     saving_new(session, done, arg));
+                     recording_new(session, done, arg));
 }
 
 void session_save(struct session *session, session_done_fn *done, void *arg)
@@ -231,13 +251,14 @@ void session_save(struct session *session, session_done_fn *done, void *arg)
         session_await_store(session, done, arg);
         return;
     }
-    store_submit(session->sessions->store, SESSION_PUT,
+    store_submit(session->sessions->store,
+                 session_may_have_save(session) ? SESSION_PUT_SYNCED : SESSION_PUT,
                  JSON_OBJECT_OF({
                      {"id", json_string(session->id)},
                      {"created_ms", json_integer(session->created_ms)},
                      {"record", record_make(session)},
                  }),
-                 done ? saved : NULL, saving_new(session, done, arg));
+                 done ? saved : NULL, recording_new(session, done, arg));
 }
 
 void session_unsave(const struct session *session)

@@ -279,6 +279,14 @@ static struct cell cell_copy(const struct cell *cell, struct arena *arena)
         .idempotency_key = "the only cell"};
 }
 
+const struct policy *run_policy(const struct tenants *tenants, const struct caller *caller,
+                                const char **name, struct error *err)
+{
+    if (!*name && tenants_policy_for(tenants, caller, "compute", err))
+        *name = "compute";
+    return tenants_policy_for(tenants, caller, *name, err);
+}
+
 struct run *run_start(struct sessions *sessions, const struct caller *caller,
                       const struct run_request *request, const struct run_handler *handler,
                       void *arg, struct error *err)
@@ -286,10 +294,7 @@ struct run *run_start(struct sessions *sessions, const struct caller *caller,
     struct session_options options = request->session;
     const struct cell *cell = &request->cell;
 
-    if (!options.policy && tenants_policy_for(sessions->tenants, caller, "compute", err))
-        options.policy = "compute";
-    if (!tenants_policy_for(sessions->tenants, caller, options.policy, err) ||
-        !cell_check(cell, err))
+    if (!run_policy(sessions->tenants, caller, &options.policy, err) || !cell_check(cell, err))
         return NULL;
     options.one_shot = true;
     options.tightening.timeout_ms = cell->timeout_ms;

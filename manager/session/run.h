@@ -26,6 +26,10 @@ struct run_handler {
     void (*done)(const struct run_reply *reply, const struct error *err, void *arg);
 };
 
+/* The policy of a one-shot run or a program. If `*name` is NULL, it may be set. */
+const struct policy *run_policy(const struct tenants *tenants, const struct caller *caller,
+                                const char **name, struct error *err);
+
 /* NULL, with `err` set, if it is refused at once. */
 struct run *run_start(struct sessions *sessions, const struct caller *caller,
                       const struct run_request *request, const struct run_handler *handler,

@@ -82,7 +82,7 @@ static void reading_due(evutil_socket_t fd, short what, void *arg)
     struct sampling *sampling = arg;
     struct error err;
 
-    if (session_is_paused(sampling->session)) {
+    if (session_is_alive(sampling->session) && sampling->session->state != SESSION_RUNNING) {
         sampling_finish(sampling, NULL);
         return;
     }

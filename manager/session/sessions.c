@@ -1,15 +1,7 @@
-/* The session core's own start, upkeep and stop. */
-#include "common/units.h"
-#include "manager/session/cell_queue.h"
+/* The session core's own start, and what it says of itself as a whole. */
+#include "manager/session/arrival.h"
 
-enum {
-    UPKEEP_EVERY_MS = 1000,
-    RESTORE_WAIT_MS = 5000,
-    PRUNE_EVERY_MS = 60000,
-    REPLIES_KEPT_MS = 15 * 60000,
-    MOST_ENDED = 2000,
-    ENDED_KEPT_MS = 7 * 24 * 3600 * 1000,
-};
+enum { RESTORE_WAIT_MS = 5000, RESTORE_PAGE = 200 };
 
 static void restore_ended(evutil_socket_t fd, short what, void *arg)
 {
@@ -33,66 +25,56 @@ static void session_restore(struct sessions *sessions, const json_t *record)
         session_remember_ended(session);
         return;
     }
+    struct checkpoint_address address = session_save_address(session);
+    if (session_may_have_save(session))
+        vault_spare(sessions->vault, &address);
+    if (session->state == SESSION_ASLEEP)
+        return;
     residence_begin(session,
                     pool_adopt(sessions->pool, session->policy, session->container,
                                session->limits.memory, &session_link_handler, session),
                     LINK_RESTORING);
-    session_count(session, 1);
+    session_hold_quota(session, true);
     deadlines_arm(session);
 }
 
-static void sessions_forget_old(struct sessions *sessions)
+/* A page at a time, since a record weighs far more as JSON. */
+static bool sessions_restore(struct sessions *sessions, struct error *err)
 {
-    struct session *oldest, *next;
+    json_t *after = json_pack("{s:i,s:s}", "created_ms", -1, "id", "");
 
-    TAILQ_FOREACH_REMOVING(oldest, next, &sessions->ended, ended_link) {
-        if (sessions->ended_count <= MOST_ENDED &&
-            session_now_ms(oldest) - oldest->ending.at_ms <= ENDED_KEPT_MS)
-            break;
-        TAILQ_REMOVE(&sessions->ended, oldest, ended_link);
-        sessions->ended_count--;
-        session_unsave(oldest);
-        session_forget(oldest);
-    }
-}
+    while (after) {
+        json_object_set_new(after, "limit", json_integer(RESTORE_PAGE));
+        scoped_json *rows = store_run_now(sessions->store, SESSION_LIST, after, err);
+        size_t index;
+        json_t *row;
 
-static void upkeep(evutil_socket_t fd, short what, void *arg)
-{
-    struct sessions *sessions = arg;
-
-    for (struct session *session = sessions->table; session; session = session->hh.next) {
-        if (!session_is_alive(session))
-            continue;
-        session_meter(session);
-        /* Timers run on the monotonic clock, which stands still while the host sleeps. */
-        if (session_time_left_ms(session) <= 0)
-            event_schedule(session->deadlines.timer);
+        if (!rows)
+            return false;
+        json_array_foreach(rows, index, row) {
+            if (json_is_object(json_object_get(row, "record")))
+                session_restore(sessions, json_object_get(row, "record"));
+        }
+        after = json_copy(json_array_get(rows, RESTORE_PAGE - 1));
     }
-    sessions_forget_old(sessions);
-    if (monotonic_ms() >= sessions->prune_at_ms) {
-        sessions->prune_at_ms = monotonic_ms() + PRUNE_EVERY_MS;
-        store_submit(sessions->store, REPLY_PRUNE,
-                     json_pack("{s:I}", "before_ms", (json_int_t)(wall_ms() - REPLIES_KEPT_MS)),
-                     NULL, NULL);
-    }
-    timer_start(sessions->upkeep, UPKEEP_EVERY_MS);
+    return true;
 }
 
 struct sessions *sessions_open(struct event_base *base, struct pool *pool, struct store *store,
-                               struct tenants *tenants, void (*restored)(void *arg), void *arg,
-                               struct error *err)
+                               struct tenants *tenants, struct vault *vault,
+                               void (*restored)(void *arg), void *arg, struct error *err)
 {
-    scoped_json *rows = store_run_now(store, SESSION_LIST, NULL, err);
-    size_t index;
-    json_t *row;
-
-    if (!rows)
-        return NULL;
     struct sessions *sessions = xcalloc(1, sizeof *sessions);
+
     *sessions = (struct sessions){.base = base,
                                   .pool = pool,
                                   .store = store,
                                   .tenants = tenants,
+                                  .vault = vault,
+                                  .dialler.base = base,
+                                  .names = json_object(),
+                                  .clients = json_object(),
+                                  .wake = session_wake,
                                   .departed_clients = json_object(),
                                   .statistics = statistics_new(),
                                   .restored = restored,
@@ -100,13 +82,16 @@ struct sessions *sessions_open(struct event_base *base, struct pool *pool, struc
     TAILQ_INIT(&sessions->ended);
     TAILQ_INIT(&sessions->transcripts);
     boot_id_read(sessions->boot_id);
-    sessions->upkeep = evtimer_new(base, upkeep, sessions);
     sessions->restore_deadline = evtimer_new(base, restore_ended, sessions);
-    json_array_foreach(rows, index, row) {
-        if (json_is_object(json_object_get(row, "record")))
-            session_restore(sessions, json_object_get(row, "record"));
+    laters_open(sessions);
+    upkeep_open(sessions);
+    if (!catalogue_open(sessions, err) || !sessions_restore(sessions, err)) {
+        sessions_stop(sessions);
+        sessions_free(sessions);
+        return NULL;
     }
-    timer_start(sessions->upkeep, UPKEEP_EVERY_MS);
+    vault_sweep(vault);
+    sessions_reconsider(sessions); /* the files may have changed meanwhile */
     timer_start(sessions->restore_deadline, sessions->restoring ? RESTORE_WAIT_MS : 0);
     return sessions;
 }
@@ -121,58 +106,32 @@ const struct statistics *sessions_statistics(const struct sessions *sessions)
     return sessions->statistics;
 }
 
+struct holdings sessions_holdings(const struct sessions *sessions, const char *tenant)
+{
+    struct holdings holdings = {.bytes = vault_usage(sessions->vault, tenant, NULL)};
+
+    for (const struct session *session = sessions->table; session; session = session->hh.next)
+        holdings.asleep += session_is_asleep(session) && equal(session->owner.tenant, tenant);
+    for (const struct checkpoint *checkpoint = sessions->checkpoints; checkpoint;
+         checkpoint = checkpoint->hh.next)
+        holdings.checkpoints += equal(checkpoint->tenant, tenant);
+    return holdings;
+}
+
+int64_t sessions_stored_bytes(const struct sessions *sessions, const char *tenant, const char *user)
+{
+    return vault_usage(sessions->vault, tenant, user);
+}
+
 void sessions_charge_time(struct sessions *sessions)
 {
     for (struct session *session = sessions->table; session; session = session->hh.next) {
-        if (session_is_alive(session) && !session_has_link(session, LINK_RESTORING)) {
+        if (session_is_alive(session) && !session_is_asleep(session) &&
+            !session_has_link(session, LINK_RESTORING)) {
             session_charge_time(session);
             session_save(session, NULL, NULL);
         }
     }
-}
-
-static void session_stop_waiting(struct session *session, const struct error *why)
-{
-    if (!session_has_begun(session)) {
-        opening_abandon(session, why);
-    } else if (session_has_link(session, LINK_UP)) {
-        residence_set_link(session, LINK_DOWN);
-        cell_queue_fail(session, why);
-    }
-}
-
-static void session_let_go(struct session *session, const struct error *why)
-{
-    if (session->kind == KIND_PASSING_RUN)
-        session_finish(session, END_DELETED, "the daemon stopped", NULL);
-    if (session->state == SESSION_ENDING) {
-        session_tear_down(session);
-    } else if (session_is_alive(session)) {
-        evtimer_del(session->deadlines.timer);
-        sandbox_close(session_sandbox(session), why);
-        if (!session_has_link(session, LINK_RESTORING))
-            session_charge_time(session);
-        session_save(session, NULL, NULL);
-    }
-}
-
-void sessions_stop(struct sessions *sessions)
-{
-    struct session *session, *next;
-    struct error why;
-
-    sessions->stopping = true;
-    sessions->restored = NULL;
-    evtimer_del(sessions->upkeep);
-    evtimer_del(sessions->restore_deadline);
-    error_set(
-        &why, ERR_UNAVAILABLE,
-        "the daemon is restarting; sessions and running cells are kept, so try again shortly");
-    HASH_ITER(hh, sessions->table, session, next)
-        session_stop_waiting(session, &why);
-    transcripts_flush(&sessions->transcripts);
-    HASH_ITER(hh, sessions->table, session, next)
-        session_let_go(session, &why);
 }
 
 void sessions_free(struct sessions *sessions)
@@ -182,7 +141,12 @@ void sessions_free(struct sessions *sessions)
     store_flush(sessions->store);
     HASH_ITER(hh, sessions->table, session, next)
         session_forget(session);
+    catalogue_close(sessions);
+    json_decref(sessions->names);
+    json_decref(sessions->clients);
     json_decref(sessions->departed_clients);
+    event_free(sessions->next_turn);
+    dialler_clear(&sessions->dialler);
     statistics_free(sessions->statistics);
     event_free(sessions->upkeep);
     event_free(sessions->restore_deadline);

@@ -62,3 +62,38 @@ void statistics_note_execution(struct statistics *statistics, const char *policy
     entry->outcomes[status]++;
     histogram_add(&entry->execution_time, duration_ms);
 }
+
+void statistics_note_save(struct statistics *statistics, const char *policy, bool went_well,
+                          int64_t duration_ms)
+{
+    struct policy_statistics *entry = entry_for(statistics, policy);
+
+    if (went_well)
+        histogram_add(&entry->save_time, duration_ms);
+    else
+        entry->failed_saves++;
+}
+
+void statistics_note_wake(struct statistics *statistics, const char *policy, bool went_well,
+                          int64_t duration_ms)
+{
+    struct policy_statistics *entry = entry_for(statistics, policy);
+
+    if (went_well)
+        histogram_add(&entry->wake_time, duration_ms);
+    else
+        entry->failed_wakes++;
+}
+
+void statistics_note_connection(struct statistics *statistics, const char *policy,
+                                const struct connection_report *report)
+{
+    struct traffic *traffic = &entry_for(statistics, policy)->traffic[report->kind];
+    enum verdict verdict = VERDICT_OK;
+
+    if (report->problem)
+        verdict = report->problem->kind == ERR_UNAVAILABLE ? VERDICT_FAILED : VERDICT_REFUSED;
+    traffic->connections[verdict]++;
+    traffic->sent += report->sent;
+    traffic->received += report->received;
+}

@@ -10,6 +10,8 @@ struct session *session_new(struct sessions *sessions, const char *id)
     copy_text(session->id, sizeof session->id, id);
     session->deadlines.active_ms = monotonic_ms();
     session->clock.paused_at_ms = monotonic_ms();
+    session->wake = (struct later){.run = sessions->wake, .arg = session};
+    TAILQ_INIT(&session->saves);
     TAILQ_INIT(&session->openings);
     TAILQ_INIT(&session->activities);
     TAILQ_INIT(&session->cells.executions);
@@ -37,21 +39,64 @@ void session_release(struct session *session)
     json_decref(session->token_keys);
     json_decref(session->tokens);
     json_decref(session->deferred_interrupts);
-    json_decref(session->application.wanted.allowed_imports);
+    json_decref(session->wanted.allowed_imports);
+    json_decref(session->wanted.network);
+    json_decref(session->previews.public_ports);
+    json_decref(session->news);
+    json_decref(session->told);
     json_decref(session->env);
     free(session->name);
     free(session->user);
     free(session->client);
+    free(session->origin);
     free(session->policy_alias);
     free(session->usage.samples);
     free(session->cells.ran);
+    free(session->storage.loss);
+    free(session->storage.problem);
     free(session->ending.message);
+    if (session->residence && session->residence->autosave.timer)
+        event_free(session->residence->autosave.timer);
     free(session->residence); /* of one that is left to the next daemon */
     free(session);
 }
 
+/* A user comes last, since only that may hold a slash. The caller frees it. */
+static char *index_key(const char *tenant, const char *name, const char *user)
+{
+    return xasprintf("%s/%s/%s", tenant, name, user ? user : "");
+}
+
+static void index_add(json_t *index, const struct session *session, const char *name,
+                      const char *user)
+{
+    scoped_free char *key = name ? index_key(session->owner.tenant, name, user) : NULL;
+
+    if (key)
+        json_object_set_new(index, key, json_string(session->id));
+}
+
+static void index_remove(json_t *index, const struct session *session, const char *name,
+                         const char *user)
+{
+    scoped_free char *key = name ? index_key(session->owner.tenant, name, user) : NULL;
+
+    if (key && equal(json_get_text(index, key, NULL), session->id))
+        json_object_del(index, key);
+}
+
+void session_index(const struct session *session)
+{
+    if (!session_has_ended(session))
+        index_add(session->sessions->names, session, session->name, session->user);
+    index_add(session->sessions->clients, session, session->client, NULL);
+}
+
 void session_forget(struct session *session)
 {
+    index_remove(session->sessions->names, session, session->name, session->user);
+    index_remove(session->sessions->clients, session, session->client, NULL);
+    later_cancel(session->sessions, &session->wake);
     HASH_DEL(session->sessions->table, session);
     if (session->deadlines.timer)
         evtimer_del(session->deadlines.timer);
@@ -72,10 +117,28 @@ struct session *session_lookup(struct sessions *sessions, const char *id)
     return session;
 }
 
+struct session *session_named(struct sessions *sessions, const char *tenant, const char *user,
+                              const char *name)
+{
+    scoped_free char *key = name ? index_key(tenant, name, user) : NULL;
+    struct session *session =
+        key ? session_lookup(sessions, json_get_text(sessions->names, key, "")) : NULL;
+
+    return session && !session_has_ended(session) ? session : NULL;
+}
+
+struct session *session_of_client(struct sessions *sessions, const char *tenant, const char *client)
+{
+    scoped_free char *key = index_key(tenant, client, NULL);
+
+    return session_lookup(sessions, json_get_text(sessions->clients, key, ""));
+}
+
 bool session_is_visible(const struct session *session, const struct caller *caller)
 {
     return session_has_begun(session) &&
-           (caller->admin || equal(session->owner.tenant, caller->tenant));
+           (caller_may_see(caller, session->owner.tenant, session->user) ||
+            equal(caller->session, session->id));
 }
 
 static bool session_not_found(const char *id, struct error *err)

@@ -2,9 +2,21 @@
 
 #include <sodium.h>
 
+#include "common/values.h"
 #include "manager/session/internal.h"
+#include "manager/tenant/session_token.h"
 
 enum { PROOF_DIGITS = 48, MOST_TOKEN_KEYS = 64 };
+
+char *token_issue_expiring(struct session *session, const struct caller *caller, int64_t expires_ms,
+                           struct error *err)
+{
+    if (!session_is_open_to(session, caller, err) || !session_is_live(session, err))
+        return NULL;
+    session_audit(session, caller->key_id, "token.create", "ok",
+                  json_pack("{s:o}", "expires_at", json_time(expires_ms)));
+    return session_token_make(session->sessions->tenants, caller, session->id, expires_ms);
+}
 
 static char *token_make(const struct sessions *sessions, const char *session_id, const char *key_id)
 {
@@ -63,6 +75,13 @@ bool token_check(struct sessions *sessions, const char *session_id, const char *
     return grant_make(sessions, id, key_id, grant, err);
 }
 
+/* There may be very many asleep, and most of them need a key to wake them. */
+static bool could_be_used(const struct session *session)
+{
+    return session_is_alive(session) &&
+           (!session_is_asleep(session) || session->name || session->deadlines.wakes_on_use);
+}
+
 bool token_search(struct sessions *sessions, bool (*matches)(const char *token, void *arg),
                   void *arg, struct token_grant *grant, struct error *err)
 {
@@ -70,7 +89,7 @@ bool token_search(struct sessions *sessions, bool (*matches)(const char *token, 
     json_t *token;
 
     for (struct session *session = sessions->table; session; session = session->hh.next) {
-        if (!session_is_alive(session) || !session->token_keys)
+        if (!session->token_keys || !could_be_used(session))
             continue;
         json_object_foreach(session_tokens(session), key_id, token) {
             if (matches(json_string_value(token), arg))

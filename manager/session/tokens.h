@@ -1,6 +1,5 @@
-/* Access tokens: "KEY_ID.PROOF", derived from a session's id and the key that asked. One opens only
- * that session, is never stored, and dies with its key. The two checks below are how a request with
- * no key comes by a caller. */
+/* Tokens open only one session, are never stored, and die with the key that asked. An access token,
+ * "KEY_ID.PROOF", has no expiry; the two checks below are how its request comes by a caller. */
 #pragma once
 
 #include "manager/session/session.h"
@@ -10,7 +9,11 @@ struct token_grant {
     struct token session_id;
 };
 
-/* It lasts until the loop next turns. */
+/* One that expires, and is sent as a key is: see tenant/session_token.h. The caller frees it. */
+char *token_issue_expiring(struct session *session, const struct caller *caller, int64_t expires_ms,
+                           struct error *err);
+
+/* An access token. It lasts until the loop next turns. */
 const char *token_issue(struct session *session, const struct caller *caller);
 
 /* The session need not be there any more. */

@@ -52,6 +52,42 @@ const char *const migrations[] = {
     "  WHERE json_valid(record);"
     "UPDATE sessions SET record = json_remove(record, '$.door_notes', '$.paused', '$.one_shot',"
     "  '$.keyed', '$.has_ttl', '$.pause_on_expiry') WHERE json_valid(record);",
+
+    /* Version 3: sessions that sleep, checkpoints, and keys that are limited to a user. */
+    "UPDATE sessions SET record = json_set(record, '$.moved_in_ms', created_ms)"
+    "  WHERE json_valid(record);"
+    "CREATE INDEX sessions_by_age ON sessions (created_ms, id);"
+
+    "CREATE TABLE checkpoints (id TEXT PRIMARY KEY, session TEXT NOT NULL, tenant TEXT NOT NULL,"
+    "  policy TEXT NOT NULL, user TEXT, name TEXT, memory INTEGER NOT NULL, record TEXT,"
+    "  size INTEGER NOT NULL, keep_ms INTEGER NOT NULL, created_ms INTEGER NOT NULL,"
+    "  used_ms INTEGER NOT NULL);"
+
+    "ALTER TABLE keys ADD COLUMN user TEXT;"
+    "ALTER TABLE usage ADD COLUMN saved_bytes INTEGER NOT NULL DEFAULT 0;",
+
+    /* Version 4: connections. An older daemon would also forget what a session may not reach. */
+    "UPDATE checkpoints SET record = json_object('allowed_imports', json(record))"
+    "  WHERE record LIKE '[%';"
+    "ALTER TABLE usage ADD COLUMN connections INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE usage ADD COLUMN sent_bytes INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE usage ADD COLUMN received_bytes INTEGER NOT NULL DEFAULT 0;",
+
+    /* Version 5: who acted. An older daemon would also let a read-only key write. */
+    "ALTER TABLE keys ADD COLUMN read_only INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE keys ADD COLUMN asserts_users INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE audit ADD COLUMN user TEXT;"
+
+    /* The key's columns come first, or SQLite 3.40's quick_check calls the table damaged. */
+    "CREATE TABLE usage_by_user (user TEXT NOT NULL, day TEXT NOT NULL, tenant TEXT NOT NULL,"
+    "  sessions INTEGER NOT NULL, executions INTEGER NOT NULL, execution_ms INTEGER NOT NULL,"
+    "  session_ms INTEGER NOT NULL, cpu_ms INTEGER NOT NULL, uploaded_bytes INTEGER NOT NULL,"
+    "  downloaded_bytes INTEGER NOT NULL, saved_bytes INTEGER NOT NULL,"
+    "  connections INTEGER NOT NULL, sent_bytes INTEGER NOT NULL, received_bytes INTEGER NOT NULL,"
+    "  PRIMARY KEY (day, tenant, user)) WITHOUT ROWID;"
+    "INSERT INTO usage_by_user SELECT '', * FROM usage;"
+    "DROP TABLE usage;"
+    "ALTER TABLE usage_by_user RENAME TO usage;",
 };
 /* clang-format on */
 

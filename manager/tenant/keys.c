@@ -4,7 +4,9 @@
 
 #include "common/paths.h"
 #include "common/units.h"
+#include "common/values.h"
 #include "manager/tenant/internal.h"
+#include "manager/tenant/session_token.h"
 
 #define ADMIN_ID_PREFIX "admin_"
 
@@ -45,12 +47,14 @@ static bool admin_key_load(struct tenants *tenants, const char *state_folder, st
 static struct key *key_from_row(const json_t *row)
 {
     struct key *key = xcalloc(1, sizeof *key);
-    const char *name = json_get_text(row, "name", NULL);
 
     copy_text(key->id, sizeof key->id, json_get_text(row, "id", ""));
     copy_text(key->tenant, sizeof key->tenant, json_get_text(row, "tenant", ""));
     copy_text(key->hash.text, sizeof key->hash.text, json_get_text(row, "hash", ""));
-    key->name = name ? xstrdup(name) : NULL;
+    key->name = xstrdup_or_null(json_get_text(row, "name", NULL));
+    key->user = xstrdup_or_null(json_get_text(row, "user", NULL));
+    key->read_only = json_get_integer(row, "read_only", 0) != 0;
+    key->asserts_users = json_get_integer(row, "asserts_users", 0) != 0;
     key->created_ms = json_get_integer(row, "created_ms", 0);
     key->expires_ms = json_get_integer(row, "expires_ms", 0);
     key->revoked_ms = json_get_integer(row, "revoked_ms", 0);
@@ -87,6 +91,7 @@ void keys_free(struct tenants *tenants)
     for (struct key *next; key; key = next) {
         next = key->by_id.next;
         free(key->name);
+        free(key->user);
         free(key);
     }
 }
@@ -99,20 +104,15 @@ static struct key *key_find(const struct tenants *tenants, const char *id)
     return key;
 }
 
-static bool caller_make(struct caller *caller, const char *tenant, const char *key_id, bool admin)
-{
-    *caller = (struct caller){.admin = admin};
-    copy_text(caller->tenant, sizeof caller->tenant, tenant);
-    copy_text(caller->key_id, sizeof caller->key_id, key_id);
-    return true;
-}
-
-static bool admin_accept(const struct tenants *tenants, struct caller *caller)
+static bool admin_accept(const struct tenants *tenants, const char *key_id, struct caller *caller)
 {
     const struct config *config = tenants->config;
 
-    return caller_make(caller, config->tenants[config->tenant_count - 1].name,
-                       tenants->admin_id.text, true);
+    *caller = (struct caller){.admin = true};
+    copy_text(caller->tenant, sizeof caller->tenant,
+              config->tenants[config->tenant_count - 1].name);
+    copy_text(caller->key_id, sizeof caller->key_id, key_id);
+    return true;
 }
 
 static bool key_accept(const struct tenants *tenants, const struct key *key, struct caller *caller,
@@ -129,12 +129,35 @@ static bool key_accept(const struct tenants *tenants, const struct key *key, str
         return error_set(err, ERR_UNAUTHORIZED,
                          "that API key expired at %s; ask the operator for a new one",
                          time_text(key->expires_ms).text);
+    if (equal(key->tenant, ADMIN_TENANT)) {
+        admin_accept(tenants, key->id, caller);
+        caller->read_only = true;
+        return true;
+    }
     if (!config_tenant(tenants->config, key->tenant))
         return error_set(
             err, ERR_UNAUTHORIZED,
             "that API key's tenant, %s, is no longer in tenants.yaml; ask the operator",
             key->tenant);
-    return caller_make(caller, key->tenant, key->id, false);
+    *caller = (struct caller){.read_only = key->read_only, .asserts_users = key->asserts_users};
+    copy_text(caller->tenant, sizeof caller->tenant, key->tenant);
+    copy_text(caller->key_id, sizeof caller->key_id, key->id);
+    return caller_act_for(caller, key->user, err);
+}
+
+static bool token_accept(struct tenants *tenants, const char *token, struct caller *caller,
+                         struct error *err)
+{
+    struct token_claim claim;
+
+    if (!session_token_read(tenants, token, &claim, err))
+        return false;
+    if (!tenants_vouch(tenants, claim.key_id, caller, err))
+        return error_prefix(err, "a session token dies with the key that made it");
+    caller->admin = caller->asserts_users = false;
+    memcpy(caller->session, claim.session_id, SESSION_ID_DIGITS);
+    snprintf(caller->key_id, sizeof caller->key_id, "%s+token", claim.key_id);
+    return true;
 }
 
 bool tenants_authenticate(struct tenants *tenants, const char *text, struct caller *caller,
@@ -147,13 +170,15 @@ bool tenants_authenticate(struct tenants *tenants, const char *text, struct call
         return error_set(err, ERR_UNAUTHORIZED,
                          "this request has no API key; send \"Authorization: Bearer KEY\", or set "
                          "PADDOCK_API_KEY");
+    if (starts_with(text, SESSION_TOKEN_PREFIX))
+        return token_accept(tenants, text, caller, err);
     if (!digits)
         return error_set(err, ERR_UNAUTHORIZED,
                          "that is not an API key, which is " KEY_PREFIX " and 40 hex digits; use "
                          "the one in the daemon's admin.key, or ask the operator for one");
     struct token hash = token_sha256(digits, KEY_DIGITS);
     if (sodium_memcmp(hash.text, tenants->admin_hash.text, sizeof hash.text) == 0)
-        return admin_accept(tenants, caller);
+        return admin_accept(tenants, tenants->admin_id.text, caller);
     HASH_FIND(by_hash, tenants->keys_by_hash, hash.text, strlen(hash.text), key);
     return key_accept(tenants, key, caller, err);
 }
@@ -162,15 +187,23 @@ bool tenants_vouch(struct tenants *tenants, const char *key_id, struct caller *c
                    struct error *err)
 {
     return equal(key_id, tenants->admin_id.text)
-               ? admin_accept(tenants, caller)
+               ? admin_accept(tenants, key_id, caller)
                : key_accept(tenants, key_find(tenants, key_id), caller, err);
 }
 
 static json_t *key_describe(const struct key *key)
 {
-    return json_pack("{s:s,s:s,s:s?,s:o,s:o,s:o}", "id", key->id, "tenant", key->tenant, "name",
-                     key->name, "created_at", json_time(key->created_ms), "expires_at",
-                     json_time(key->expires_ms), "revoked_at", json_time(key->revoked_ms));
+    return JSON_OBJECT_OF({
+        {"id", json_string(key->id)},
+        {"tenant", json_string(key->tenant)},
+        {"name", json_or_null(json_string(key->name))},
+        {"user", json_or_null(json_string(key->user))},
+        {"read_only", json_boolean(key->read_only)},
+        {"asserts_users", json_boolean(key->asserts_users)},
+        {"created_at", json_time(key->created_ms)},
+        {"expires_at", json_time(key->expires_ms)},
+        {"revoked_at", json_time(key->revoked_ms)},
+    });
 }
 
 json_t *keys_describe(const struct tenants *tenants)
@@ -210,7 +243,13 @@ static void key_change_stored(json_t *rows, const struct error *err, void *arg)
                      .key_id = change->by.key_id,
                      .action = created ? "key.create" : "key.revoke",
                      .result = "ok",
-                     .detail = json_pack("{s:s,s:s?}", "id", key->id, "name", key->name),
+                     .detail = JSON_OBJECT_OF({
+                         {"id", json_string(key->id)},
+                         {"name", json_or_null(json_string(key->name))},
+                         {"user", json_string(key->user)},
+                         {"read_only", key->read_only ? json_true() : NULL},
+                         {"asserts_users", key->asserts_users ? json_true() : NULL},
+                     }),
                  });
     if (created)
         json_object_set_new(described, "key", json_sprintf(KEY_PREFIX "%s", change->digits.text));
@@ -226,21 +265,47 @@ static bool key_change_submit(const struct key_change *change, enum statement st
     return true;
 }
 
-bool key_create(struct tenants *tenants, const struct caller *by, const char *tenant,
-                const char *name, int64_t lasts_ms, key_done_fn *done, void *arg, struct error *err)
+static bool key_request_check(const struct tenants *tenants, const struct key_request *request,
+                              struct error *err)
 {
-    struct key_change change = {tenants, *by, NULL, token_random(KEY_DIGITS), done, arg};
-    scoped_free char *id = xasprintf("key_%s", token_random(12).text);
+    const char *tenant = request->tenant;
 
+    if (request->asserts_users && (request->user || request->read_only))
+        return error_set(err, ERR_INVALID,
+                         "a key that asserts users acts for any of them, so it cannot also be "
+                         "limited to one user or to reading");
+    if (!tenant)
+        return (request->read_only && !request->user) ||
+               error_set(err, ERR_INVALID,
+                         "name the key's tenant; only an operator's read-only key, which has no "
+                         "user either, may leave it out");
     if (!config_tenant(tenants->config, tenant) || equal(tenant, ADMIN_TENANT))
         return error_set(err, ERR_INVALID, "there is no tenant \"%.80s\"; %s", tenant,
                          tenants->config->has_tenants_file
                              ? "add it to tenants.yaml, then run `agentctl policy reload`"
                              : "with no tenants.yaml, the only one is \"" DEFAULT_TENANT "\"");
-    change.row = json_pack("{s:s,s:s,s:s,s:s?,s:I,s:o}", "id", id, "hash",
-                           token_sha256(change.digits.text, KEY_DIGITS).text, "tenant", tenant,
-                           "name", name, "created_ms", (json_int_t)wall_ms(), "expires_ms",
-                           lasts_ms ? json_integer(wall_ms() + lasts_ms) : json_null());
+    return user_check(request->user, err);
+}
+
+bool key_create(struct tenants *tenants, const struct caller *by, const struct key_request *request,
+                key_done_fn *done, void *arg, struct error *err)
+{
+    struct key_change change = {tenants, *by, NULL, token_random(KEY_DIGITS), done, arg};
+    scoped_free char *id = xasprintf("key_%s", token_random(12).text);
+
+    if (!key_request_check(tenants, request, err))
+        return false;
+    change.row = JSON_OBJECT_OF({
+        {"id", json_string(id)},
+        {"hash", json_string(token_sha256(change.digits.text, KEY_DIGITS).text)},
+        {"tenant", json_string(request->tenant ? request->tenant : ADMIN_TENANT)},
+        {"name", json_string(request->name)},
+        {"user", json_string(request->user)},
+        {"read_only", json_integer(request->read_only)},
+        {"asserts_users", json_integer(request->asserts_users)},
+        {"created_ms", json_integer(wall_ms())},
+        {"expires_ms", request->lasts_ms ? json_integer(wall_ms() + request->lasts_ms) : NULL},
+    });
     return key_change_submit(&change, KEY_ADD);
 }
 

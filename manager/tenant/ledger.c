@@ -1,4 +1,5 @@
 #include "common/units.h"
+#include "common/values.h"
 #include "common/wire/timer.h"
 #include "manager/tenant/internal.h"
 
@@ -7,10 +8,17 @@ enum { UPKEEP_EVERY_MS = 2000, PRUNE_EVERY_MS = 60000, PRUNE_SLICE = 2000 };
 void audit_record(struct tenants *tenants, const struct audit_event *event)
 {
     store_submit(tenants->store, AUDIT_ADD,
-                 json_pack("{s:I,s:s?,s:s?,s:s,s:s?,s:s?,s:s,s:o?}", "at_ms", (json_int_t)wall_ms(),
-                           "tenant", event->tenant, "key", event->key_id, "action", event->action,
-                           "session", event->session, "policy", event->policy, "result",
-                           event->result, "record", event->detail),
+                 JSON_OBJECT_OF({
+                     {"at_ms", json_integer(wall_ms())},
+                     {"tenant", json_string(event->tenant)},
+                     {"user", json_string(event->user)},
+                     {"key", json_string(event->key_id)},
+                     {"action", json_string(event->action)},
+                     {"session", json_string(event->session)},
+                     {"policy", json_string(event->policy)},
+                     {"result", json_string(event->result)},
+                     {"record", event->detail},
+                 }),
                  NULL, NULL);
 }
 
@@ -45,23 +53,80 @@ static json_t *day_text(int64_t day)
     return json_stringn(time_text(day * DAY_MS).text, strlen("YYYY-MM-DD"));
 }
 
-static void ledger_save(struct tenants *tenants, struct account *account)
+static void member_save(struct tenants *tenants, const struct account *account,
+                        struct member *member)
 {
     static const struct usage nothing;
-    const struct usage *usage = &account->unsaved;
+    const struct usage *usage = &member->unsaved;
 
     if (memcmp(usage, &nothing, sizeof nothing) == 0)
         return;
-    store_submit(tenants->store, USAGE_ADD,
-                 json_pack("{s:o,s:s,s:I,s:I,s:I,s:I,s:I,s:I,s:I}", "day", day_text(account->day),
-                           "tenant", account->tenant, "sessions", (json_int_t)usage->sessions,
-                           "executions", (json_int_t)usage->executions, "execution_ms",
-                           (json_int_t)usage->execution_ms, "session_ms",
-                           (json_int_t)usage->session_ms, "cpu_ms", (json_int_t)usage->cpu_ms,
-                           "uploaded_bytes", (json_int_t)usage->uploaded_bytes, "downloaded_bytes",
-                           (json_int_t)usage->downloaded_bytes),
-                 NULL, NULL);
-    account->unsaved = nothing;
+    json_t *row = JSON_OBJECT_OF({
+        {"day", day_text(account->day)},
+        {"tenant", json_string(account->tenant)},
+        {"user", json_string(member->user)},
+        {"sessions", json_integer(usage->sessions)},
+        {"executions", json_integer(usage->executions)},
+        {"execution_ms", json_integer(usage->execution_ms)},
+        {"session_ms", json_integer(usage->session_ms)},
+        {"cpu_ms", json_integer(usage->cpu_ms)},
+        {"uploaded_bytes", json_integer(usage->uploaded_bytes)},
+        {"downloaded_bytes", json_integer(usage->downloaded_bytes)},
+        {"saved_bytes", json_integer(usage->saved_bytes)},
+        {"connections", json_integer(usage->connections)},
+        {"sent_bytes", json_integer(usage->sent_bytes)},
+        {"received_bytes", json_integer(usage->received_bytes)},
+    });
+    store_submit(tenants->store, USAGE_ADD, row, NULL, NULL);
+    member->unsaved = nothing;
+}
+
+static void member_free(struct member *member)
+{
+    free(member->user);
+    free(member);
+}
+
+static void ledger_save(struct tenants *tenants, struct account *account)
+{
+    struct member *member = account->members;
+
+    HASH_CLEAR(hh, account->members);
+    for (struct member *next; member; member = next) {
+        next = member->hh.next;
+        member_save(tenants, account, member);
+        if (member->sessions > 0)
+            HASH_ADD_STR(account->members, user, member);
+        else
+            member_free(member);
+    }
+}
+
+struct member *member_for(struct account *account, const char *user)
+{
+    const char *name = user ? user : "";
+    struct member *member;
+
+    HASH_FIND_STR(account->members, name, member);
+    if (!member) {
+        member = xcalloc(1, sizeof *member);
+        member->user = xstrdup(name);
+        HASH_ADD_STR(account->members, user, member);
+    }
+    return member;
+}
+
+void account_free(struct account *account)
+{
+    struct member *member = account->members;
+
+    HASH_CLEAR(hh, account->members);
+    for (struct member *next; member; member = next) {
+        next = member->hh.next;
+        member_free(member);
+    }
+    free(account->tenant);
+    free(account);
 }
 
 struct account *account_for(struct tenants *tenants, const char *tenant)
@@ -87,10 +152,11 @@ struct account *account_for(struct tenants *tenants, const char *tenant)
     return account;
 }
 
-void usage_add(struct tenants *tenants, const char *tenant, const struct usage *usage)
+void usage_add(struct tenants *tenants, const char *tenant, const char *user,
+               const struct usage *usage)
 {
     struct account *account = account_for(tenants, tenant);
-    struct usage *total = &account->unsaved;
+    struct usage *total = &member_for(account, user)->unsaved;
 
     total->sessions += usage->sessions;
     total->executions += usage->executions;
@@ -99,6 +165,10 @@ void usage_add(struct tenants *tenants, const char *tenant, const struct usage *
     total->cpu_ms += usage->cpu_ms;
     total->uploaded_bytes += usage->uploaded_bytes;
     total->downloaded_bytes += usage->downloaded_bytes;
+    total->saved_bytes += usage->saved_bytes;
+    total->connections += usage->connections;
+    total->sent_bytes += usage->sent_bytes;
+    total->received_bytes += usage->received_bytes;
     account->cpu_ms_today += usage->cpu_ms;
 }
 
@@ -110,11 +180,14 @@ static void accounts_save(struct tenants *tenants)
         ledger_save(tenants, account);
 }
 
-void usage_query(struct tenants *tenants, json_t *filter, bool by_day, store_done_fn *done,
-                 void *arg)
+void usage_query(struct tenants *tenants, json_t *filter, enum usage_grouping grouping,
+                 store_done_fn *done, void *arg)
 {
+    static const enum statement queries[] = {
+        [BY_TENANT] = USAGE_BY_TENANT, [BY_DAY] = USAGE_BY_DAY, [BY_USER] = USAGE_BY_USER};
+
     accounts_save(tenants);
-    store_submit(tenants->store, by_day ? USAGE_BY_DAY : USAGE_BY_TENANT, filter, done, arg);
+    store_submit(tenants->store, queries[grouping], filter, done, arg);
 }
 
 static void audit_prune(struct tenants *tenants);

@@ -20,10 +20,8 @@ void tenants_close(struct tenants *tenants)
     struct account *account, *next;
 
     ledger_stop(tenants);
-    TAILQ_FOREACH_REMOVING(account, next, &tenants->accounts, link) {
-        free(account->tenant);
-        free(account);
-    }
+    TAILQ_FOREACH_REMOVING(account, next, &tenants->accounts, link)
+        account_free(account);
     keys_free(tenants);
     config_free(tenants->config);
     free(tenants);

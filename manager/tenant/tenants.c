@@ -20,8 +20,7 @@ struct token tenants_derive(const struct tenants *tenants, const char *subject, 
     return token_derive(tenants->secret.text, subject, digits);
 }
 
-/* A tenant that a reload removed has no limits left to meet; its keys no longer work. */
-static const struct tenant *limits_of(const struct tenants *tenants, const char *name)
+const struct tenant *tenants_limits(const struct tenants *tenants, const char *name)
 {
     static const struct tenant unlimited;
     const struct tenant *tenant = config_tenant(tenants->config, name);
@@ -59,7 +58,7 @@ static bool rate_allows(struct account *account, int64_t per_second)
 bool tenants_request_begin(struct tenants *tenants, const struct caller *caller, struct error *err)
 {
     struct account *account = account_for(tenants, caller->tenant);
-    int64_t per_second = limits_of(tenants, caller->tenant)->requests_per_second;
+    int64_t per_second = tenants_limits(tenants, caller->tenant)->requests_per_second;
 
     if (per_second && !rate_allows(account, per_second))
         return error_set(err, ERR_LIMIT,
@@ -85,13 +84,19 @@ struct share *tenants_share(struct tenants *tenants, const char *tenant)
     return &account_for(tenants, tenant)->share;
 }
 
-bool tenants_allow_session(struct tenants *tenants, const char *tenant, int64_t memory,
-                           struct error *err)
+bool tenants_allow_session(struct tenants *tenants, const char *tenant, const char *user,
+                           int64_t memory, struct error *err)
 {
-    const struct account *account = account_for(tenants, tenant);
-    const struct tenant *limits = limits_of(tenants, tenant);
+    struct account *account = account_for(tenants, tenant);
+    const struct tenant *limits = tenants_limits(tenants, tenant);
 
-    if (limits->sessions && account->sessions >= limits->sessions)
+    if (user && limits->sessions_per_user &&
+        member_for(account, user)->sessions >= limits->sessions_per_user)
+        error_set(err, ERR_LIMIT,
+                  "the user \"%s\" is at the limit of %lld live sessions "
+                  "(limits.sessions_per_user); end one, or try again later",
+                  user, (long long)limits->sessions_per_user);
+    else if (limits->sessions && account->sessions >= limits->sessions)
         error_set(err, ERR_LIMIT,
                   "tenant %s is at its limit of %lld live sessions (limits.sessions); end one, or "
                   "try again later",
@@ -108,22 +113,24 @@ bool tenants_allow_session(struct tenants *tenants, const char *tenant, int64_t 
     return false;
 }
 
-void tenants_count_session(struct tenants *tenants, const char *tenant, int64_t memory, int count)
+void tenants_count_session(struct tenants *tenants, const char *tenant, const char *user,
+                           int64_t memory, int count)
 {
     struct account *account = account_for(tenants, tenant);
 
+    member_for(account, user)->sessions += count;
     account->sessions += count;
     account->memory += count * memory;
 }
 
 bool tenants_have_cpu_quota(const struct tenants *tenants, const char *tenant)
 {
-    return limits_of(tenants, tenant)->cpu_ms_per_day > 0;
+    return tenants_limits(tenants, tenant)->cpu_ms_per_day > 0;
 }
 
 bool tenants_allow_cpu(struct tenants *tenants, const char *tenant, struct error *err)
 {
-    int64_t quota_ms = limits_of(tenants, tenant)->cpu_ms_per_day;
+    int64_t quota_ms = tenants_limits(tenants, tenant)->cpu_ms_per_day;
 
     if (!quota_ms || account_for(tenants, tenant)->cpu_ms_today < quota_ms)
         return true;

@@ -5,17 +5,10 @@
 #include "manager/budget/budget.h"
 #include "manager/policy/config.h"
 #include "manager/store/store.h"
+#include "manager/tenant/caller.h"
 
 #define KEY_PREFIX "pdk_"
 #define E2B_KEY_PREFIX "e2b_"
-
-/* Proof that a key was checked. Every session call requires one. It is a plain value, so it may be
- * copied and kept. */
-struct caller {
-    char tenant[64];
-    char key_id[24]; /* names the key in the audit log; no secret */
-    bool admin;
-};
 
 struct tenants;
 
@@ -33,7 +26,7 @@ void tenants_close(struct tenants *tenants);
 const struct config *tenants_config(const struct tenants *tenants);
 void tenants_set_config(struct tenants *tenants, struct config *config);
 
-/* `key` has either prefix, and may be NULL. */
+/* `key` has either prefix, or is a session token (session_token.h), and may be NULL. */
 bool tenants_authenticate(struct tenants *tenants, const char *key, struct caller *caller,
                           struct error *err);
 
@@ -56,12 +49,17 @@ void tenants_request_end(struct tenants *tenants, const struct caller *caller);
 /* The tenant's part of the memory that is held for clients. It lasts until tenants_close(). */
 struct share *tenants_share(struct tenants *tenants, const char *tenant);
 
-/* Whether one more session of this size is within the tenant's quotas. */
-bool tenants_allow_session(struct tenants *tenants, const char *tenant, int64_t memory,
-                           struct error *err);
+/* Whether one more session of this size is within the quotas. Below, `user` may be NULL. */
+bool tenants_allow_session(struct tenants *tenants, const char *tenant, const char *user,
+                           int64_t memory, struct error *err);
 
 /* `count` is 1 when a session begins to hold its quota, and -1 when it stops. */
-void tenants_count_session(struct tenants *tenants, const char *tenant, int64_t memory, int count);
+void tenants_count_session(struct tenants *tenants, const char *tenant, const char *user,
+                           int64_t memory, int count);
+
+/* Never NULL: a tenant that a reload removed has no limits left to meet. Borrowed from the config.
+ */
+const struct tenant *tenants_limits(const struct tenants *tenants, const char *name);
 
 /* False once today's CPU time is used up. */
 bool tenants_allow_cpu(struct tenants *tenants, const char *tenant, struct error *err);

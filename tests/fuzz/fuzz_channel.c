@@ -43,7 +43,6 @@ static void done(json_t *report, const struct error *err, void *arg)
     struct cell_report read = reply_cell_report(report, &reply->arena);
 
     reply->outcome = outcome_of_report(&read, &limits, &reply->arena);
-    outcome_notice(&read, &limits, &reply->arena);
     scoped_json *outcome = cell_reply_document(reply);
     cell_reply_release(reply);
     others_read(report);

@@ -19,7 +19,8 @@
 enum { QUIET_TURNS = 4, MOST_TURNS = 100000, PADDING_SIZE = SMALL_CLAIM + 1 };
 
 static const struct http_door *const doors[] = {
-    &native_door, &e2b_api_door, &e2b_sandbox_door, &e2b_rpc_door, &mcp_door, &console_door, NULL};
+    &native_door, &e2b_api_door,        &e2b_sandbox_door, &e2b_rpc_door, &mcp_door,
+    &dify_door,   &sandbox_fusion_door, &open_webui_door,  &console_door, NULL};
 
 static struct fake_daemon core;
 static struct api api;

@@ -1,5 +1,6 @@
 /* A policy file, a tenants file, and each kind of value by itself. */
 #include "common/units.h"
+#include "manager/policy/briefing.h"
 #include "manager/policy/config.h"
 #include "manager/policy/sizing.h"
 #include "tests/fuzz/fuzz.h"

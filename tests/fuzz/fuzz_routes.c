@@ -4,6 +4,19 @@
 #include "manager/session/files.h"
 #include "tests/fuzz/fuzz.h"
 
+static bool is_in_workspace(const char *path)
+{
+    static const char *const folders[] = {"/home/user/", "/workspace/", "/mnt/data/",
+                                          "/large_tool_results/", "/conversation_history/"};
+    scoped_free char *closed = xasprintf("%s/", path);
+
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        if (starts_with(closed, folders[i]))
+            return true;
+    }
+    return false;
+}
+
 static void path_try(const char *path)
 {
     struct parameters found;
@@ -18,7 +31,7 @@ static void path_try(const char *path)
             if (file_path_check(value, false, &err))
                 require(!equal(value, "..") && !starts_with(value, "../") &&
                         !strstr(value, "/../") && !ends_with(value, "/..") &&
-                        (value[0] != '/' || starts_with(value, WORKSPACE)));
+                        (value[0] != '/' || is_in_workspace(value)));
         }
         parameters_clear(&found);
     }

@@ -495,6 +495,20 @@ static void an_instance_lists_only_its_own(void **state)
     assert_string_equal(succeeded(ASK(list_volumes, instance, volumes_answered)).text, "");
 }
 
+static void a_disk_goes_with_its_container(void **state)
+{
+    const char *instance = world.instance.text;
+
+    world.policy->limits.workspace_on_disk = true;
+    struct guest *guest = guest_plan(NULL);
+    world.policy->limits.workspace_on_disk = false;
+    succeeded(guest_launch(guest));
+    struct answer listed = succeeded(ASK(list_volumes, instance, volumes_answered));
+    assert_contains(listed.text, " " WORKSPACE_PURPOSE " ");
+    guest_remove(guest);
+    AWAIT(!*succeeded(ASK(list_volumes, instance, volumes_answered)).text);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, world_set_up, world_tear_down)
 
 int engine_contract_run(const struct engine_rig *engine_rig)
@@ -512,6 +526,7 @@ int engine_contract_run(const struct engine_rig *engine_rig)
         TEST(an_abandoned_launch_fails_and_can_be_removed),
         TEST(freeing_it_fails_each_call_once),
         TEST(an_instance_lists_only_its_own),
+        TEST(a_disk_goes_with_its_container),
     };
 
     rig = engine_rig;

@@ -55,9 +55,14 @@ void fake_daemon_start(struct fake_daemon *daemon)
     daemon->tenants = tenants_open(daemon->base, daemon->store, config_of(daemon),
                                    &(struct tenants_options){daemon->folder, 60000}, &err);
     must(daemon->tenants != NULL, &err);
+    daemon->vault = vault_open(
+        daemon->base,
+        &(struct vault_options){.state_folder = daemon->folder, .instance = options.instance},
+        &err);
+    must(daemon->vault != NULL, &err);
     daemon->pool = pool_new(daemon->base, &daemon->fake.engine, &options);
     daemon->sessions = sessions_open(daemon->base, daemon->pool, daemon->store, daemon->tenants,
-                                     restored, NULL, &err);
+                                     daemon->vault, restored, NULL, &err);
     must(daemon->sessions != NULL, &err);
     pool_configure(daemon->pool, tenants_config(daemon->tenants));
 }
@@ -92,6 +97,7 @@ void fake_daemon_stop(struct fake_daemon *daemon)
         usleep(50);
     }
     pool_free(daemon->pool);
+    vault_close(daemon->vault);
     sessions_free(daemon->sessions);
     tenants_close(daemon->tenants);
     store_close(daemon->store);

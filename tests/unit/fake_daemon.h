@@ -11,6 +11,7 @@ struct fake_daemon {
     struct fake_engine fake;
     struct store *store;
     struct tenants *tenants;
+    struct vault *vault;
     struct pool *pool;
     struct sessions *sessions;
     bool pool_stopped;

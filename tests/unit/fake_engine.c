@@ -5,6 +5,8 @@
 #include "common/wire/frame.h"
 #include "manager/engine/socket_stream.h"
 
+enum { PIECE_HEADER_SIZE = 5, PIECE_SIZE = PIECE_HEADER_SIZE + 4 };
+
 enum call_kind {
     PROBE,
     IMAGE,
@@ -33,11 +35,12 @@ struct fake_container {
     struct fake_engine *fake;
     char *name, *instance, *image_id;
     char *volume, *volume_purpose; /* or NULL */
-    bool runs_guest;
+    bool runs_guest, has_disk;     /* with a disk, the volume is that */
     struct event *connection;
     struct evbuffer *input;
     bool paused;
-    uint32_t cell; /* the stream of the cell that is running; or 0 */
+    uint32_t cell, save, load; /* the stream of each that is under way; or 0 */
+    uint32_t cell_count, count_to_save;
     int64_t cpu_us;
     TAILQ_ENTRY(fake_container) link;
 };
@@ -61,7 +64,7 @@ static void container_disconnect(struct fake_container *container)
     event_free(container->connection);
     close(fd);
     container->connection = NULL;
-    container->cell = 0;
+    container->cell = container->save = container->load = 0;
     evbuffer_drain(container->input, SIZE_MAX);
 }
 
@@ -74,121 +77,6 @@ static void container_free(struct fake_container *container)
     free(container->volume);
     free(container->volume_purpose);
     free(container);
-}
-
-static void container_end(struct fake_container *container, enum container_state state)
-{
-    json_object_set_new(container->fake->fates, container->name, json_integer(state));
-    container_disconnect(container);
-    TAILQ_REMOVE(&container->fake->containers, container, link);
-    container_free(container);
-}
-
-static void guest_send(const struct fake_container *container, enum frame_type type,
-                       uint32_t stream, const void *payload, size_t size)
-{
-    uint8_t frame[128];
-
-    frame_write_header(frame, type, stream, (uint32_t)size);
-    memcpy(frame + WIRE_HEADER_SIZE, payload, size);
-    frame[WIRE_HEADER_SIZE + size] = WIRE_END_MARK;
-    send(event_get_fd(container->connection), frame, WIRE_HEADER_SIZE + size + 1, MSG_NOSIGNAL);
-}
-
-static void guest_say(const struct fake_container *container, enum frame_type type, uint32_t stream,
-                      const char *text)
-{
-    guest_send(container, type, stream, text, strlen(text));
-}
-
-static void guest_reply(const struct fake_container *container, uint32_t stream)
-{
-    scoped_free char *reply = xasprintf("{\"leased\": true, \"status\": \"ok\", \"cpu_us\": %lld}",
-                                        (long long)container->cpu_us);
-
-    guest_say(container, FRAME_REPLY, stream, reply);
-}
-
-static void guest_open(struct fake_container *container, const struct frame *frame)
-{
-    scoped_json *request = json_loadb((const char *)frame->payload, frame->length, 0, NULL);
-    const char *op = json_get_text(request, "op", "");
-
-    if (equal(op, "pause") || equal(op, "resume"))
-        container->paused = equal(op, "pause");
-    if (equal(op, "context.interrupt"))
-        container->fake->interrupts_while_paused += container->paused;
-    if (equal(op, "file.read") || equal(op, "file.write") || equal(op, "command.start"))
-        guest_say(container, FRAME_EVENT, frame->stream, "{\"type\": \"file\", \"size\": 3}");
-    if (equal(op, "file.read") || equal(op, "command.start") || equal(op, "cell.run"))
-        guest_say(container, FRAME_DATA, frame->stream, "abc");
-    if (equal(op, "cell.run"))
-        container->cell = frame->stream;
-    else if (!equal(op, "file.write") && !equal(op, "command.input")) /* those await their end */
-        guest_reply(container, frame->stream);
-}
-
-void fake_finish_cells(struct fake_engine *fake)
-{
-    struct fake_container *container;
-
-    TAILQ_FOREACH(container, &fake->containers, link) {
-        if (container->cell && !container->paused) {
-            container->cpu_us += FAKE_CELL_CPU_MS * 1000;
-            guest_reply(container, container->cell);
-            container->cell = 0;
-        }
-    }
-}
-
-static void guest_read(evutil_socket_t fd, short what, void *arg)
-{
-    static char chunk[WIRE_MAX_FRAME];
-    struct fake_container *container = arg;
-    ssize_t count = read(fd, chunk, sizeof chunk);
-    struct frame frame;
-    size_t consumed;
-
-    if (count <= 0) {
-        container_disconnect(container);
-        return;
-    }
-    evbuffer_add(container->input, chunk, (size_t)count);
-    while (evbuffer_get_length(container->input) > 0 &&
-           frame_parse(evbuffer_pullup(container->input, -1), evbuffer_get_length(container->input),
-                       &frame, &consumed) == FRAME_COMPLETE) {
-        if (frame.type == FRAME_HELLO)
-            guest_send(container, FRAME_HELLO, 0, frame.payload, frame.length);
-        else if (frame.type == FRAME_OPEN)
-            guest_open(container, &frame);
-        else if (frame.type == FRAME_END && frame.stream != container->cell)
-            guest_reply(container, frame.stream);
-        evbuffer_drain(container->input, consumed);
-    }
-}
-
-static struct fake_container *container_find(const struct fake_engine *fake, const char *name)
-{
-    struct fake_container *container;
-
-    TAILQ_FOREACH(container, &fake->containers, link) {
-        if (equal(container->name, name))
-            break;
-    }
-    return container;
-}
-
-static struct engine_stream *container_connect(struct fake_engine *fake,
-                                               struct fake_container *container)
-{
-    int ends[2];
-
-    container_disconnect(container);
-    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends);
-    container->connection =
-        event_new(fake->base, ends[0], EV_READ | EV_PERSIST, guest_read, container);
-    event_add(container->connection, NULL);
-    return socket_stream_new(fake->base, ends[1], NULL);
 }
 
 static struct fake_volume *volume_find(const struct fake_engine *fake, const char *name)
@@ -219,6 +107,154 @@ static void volume_remove(struct fake_volume *volume)
     free(volume->instance);
     free(volume->purpose);
     free(volume);
+}
+
+static void container_end(struct fake_container *container, enum container_state state)
+{
+    json_object_set_new(container->fake->fates, container->name, json_integer(state));
+    if (container->has_disk)
+        volume_remove(volume_find(container->fake, container->volume));
+    container_disconnect(container);
+    TAILQ_REMOVE(&container->fake->containers, container, link);
+    container_free(container);
+}
+
+static void guest_send(const struct fake_container *container, enum frame_type type,
+                       uint32_t stream, const void *payload, size_t size)
+{
+    uint8_t frame[256];
+
+    frame_write_header(frame, type, stream, (uint32_t)size);
+    memcpy(frame + WIRE_HEADER_SIZE, payload, size);
+    frame[WIRE_HEADER_SIZE + size] = WIRE_END_MARK;
+    send(event_get_fd(container->connection), frame, WIRE_HEADER_SIZE + size + 1, MSG_NOSIGNAL);
+}
+
+static void guest_say(const struct fake_container *container, enum frame_type type, uint32_t stream,
+                      const char *text)
+{
+    guest_send(container, type, stream, text, strlen(text));
+}
+
+static void guest_reply(const struct fake_container *container, uint32_t stream)
+{
+    scoped_free char *reply = xasprintf("{\"leased\": true, \"status\": \"ok\", \"kernel_lives\": "
+                                        "true, \"cpu_us\": %lld, \"execution_count\": %u}",
+                                        (long long)container->cpu_us, container->cell_count);
+
+    guest_say(container, FRAME_REPLY, stream, reply);
+}
+
+static void guest_open(struct fake_container *container, const struct frame *frame)
+{
+    scoped_json *request = json_loadb((const char *)frame->payload, frame->length, 0, NULL);
+    const char *op = json_get_text(request, "op", "");
+
+    if (equal(op, "pause") || equal(op, "resume"))
+        container->paused = equal(op, "pause");
+    if (equal(op, "context.interrupt"))
+        container->fake->interrupts_while_paused += container->paused;
+    if (equal(op, "file.read") || equal(op, "file.write") || equal(op, "command.start"))
+        guest_say(container, FRAME_EVENT, frame->stream, "{\"type\": \"file\", \"size\": 3}");
+    if (equal(op, "file.read") || equal(op, "command.start") || equal(op, "cell.run"))
+        guest_say(container, FRAME_DATA, frame->stream, "abc");
+    if (equal(op, "state.save"))
+        container->count_to_save = container->cell_count;
+    if (equal(op, "cell.run"))
+        container->cell = frame->stream;
+    else if (equal(op, "state.save"))
+        container->save = frame->stream;
+    else if (equal(op, "state.load"))
+        container->load = frame->stream;
+    else if (!equal(op, "file.write") && !equal(op, "command.input")) /* those await their end */
+        guest_reply(container, frame->stream);
+}
+
+static void guest_finish_save(struct fake_container *container)
+{
+    uint8_t piece[PIECE_SIZE] = {'N', sizeof(uint32_t)};
+
+    wire_put_u32(piece + PIECE_HEADER_SIZE, container->count_to_save);
+    guest_send(container, FRAME_DATA, container->save, piece, sizeof piece);
+    if (fake_roll(container->fake, 100) < container->fake->failures_per_100)
+        guest_say(container, FRAME_REPLY, container->save, "{\"error\": {\"code\": \"conflict\"}}");
+    else
+        guest_reply(container, container->save);
+    container->save = 0;
+}
+
+static void guest_load(struct fake_container *container, const struct frame *frame)
+{
+    if (frame->length == PIECE_SIZE)
+        container->cell_count = wire_get_u32(frame->payload + PIECE_HEADER_SIZE);
+}
+
+void fake_finish_cells(struct fake_engine *fake)
+{
+    struct fake_container *container;
+
+    TAILQ_FOREACH(container, &fake->containers, link) {
+        if (container->save && !container->paused)
+            guest_finish_save(container);
+        if (container->cell && !container->paused) {
+            container->cell_count++;
+            container->cpu_us += FAKE_CELL_CPU_MS * 1000;
+            guest_reply(container, container->cell);
+            container->cell = 0;
+        }
+    }
+}
+
+static void guest_read(evutil_socket_t fd, short what, void *arg)
+{
+    static char chunk[WIRE_MAX_FRAME];
+    struct fake_container *container = arg;
+    ssize_t count = read(fd, chunk, sizeof chunk);
+    struct frame frame;
+    size_t consumed;
+
+    if (count <= 0) {
+        container_disconnect(container);
+        return;
+    }
+    evbuffer_add(container->input, chunk, (size_t)count);
+    while (evbuffer_get_length(container->input) > 0 &&
+           frame_parse(evbuffer_pullup(container->input, -1), evbuffer_get_length(container->input),
+                       &frame, &consumed) == FRAME_COMPLETE) {
+        if (frame.type == FRAME_HELLO)
+            guest_send(container, FRAME_HELLO, 0, frame.payload, frame.length);
+        else if (frame.type == FRAME_OPEN)
+            guest_open(container, &frame);
+        else if (frame.type == FRAME_DATA && frame.stream == container->load)
+            guest_load(container, &frame);
+        else if (frame.type == FRAME_END && frame.stream != container->cell)
+            guest_reply(container, frame.stream);
+        evbuffer_drain(container->input, consumed);
+    }
+}
+
+static struct fake_container *container_find(const struct fake_engine *fake, const char *name)
+{
+    struct fake_container *container;
+
+    TAILQ_FOREACH(container, &fake->containers, link) {
+        if (equal(container->name, name))
+            break;
+    }
+    return container;
+}
+
+static struct engine_stream *container_connect(struct fake_engine *fake,
+                                               struct fake_container *container)
+{
+    int ends[2];
+
+    container_disconnect(container);
+    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends);
+    container->connection =
+        event_new(fake->base, ends[0], EV_READ | EV_PERSIST, guest_read, container);
+    event_add(container->connection, NULL);
+    return socket_stream_new(fake->base, ends[1], NULL);
 }
 
 static bool volume_remove_if_unused(struct fake_engine *fake, const char *name, struct error *err)
@@ -324,7 +360,7 @@ static void volumes_tell(const struct fake_engine *fake, const struct fake_call 
     LIST_FOREACH(volume, &fake->volumes, link) {
         if (!err && equal(volume->instance, call->name)) {
             volumes = xrealloc(volumes, (count + 1) * sizeof *volumes);
-            volumes[count++] = (struct engine_volume){volume->name, volume->purpose};
+            volumes[count++] = (struct engine_volume){volume->name, volume->purpose, volume->name};
         }
     }
     call->done.volumes(volumes, count, err, call->arg);
@@ -476,16 +512,18 @@ static void fake_launch(struct engine *engine, const struct sandbox_plan *plan,
 
     call->done.stream = done;
     call->launching = xcalloc(1, sizeof *call->launching);
-    *call->launching =
-        (struct fake_container){.fake = (struct fake_engine *)engine,
-                                .name = xstrdup(plan->name),
-                                .instance = label_copy(&plan->labels, INSTANCE_LABEL),
-                                .image_id = xstrdup(plan->image_id),
-                                .volume = xstrdup_or_null(plan->volume.name),
-                                .volume_purpose = label_copy(&plan->volume.labels, PURPOSE_LABEL),
-                                .runs_guest = equal(plan->program, GUEST_PROGRAM),
-                                .cpu_us = 1000, /* what its start took */
-                                .input = evbuffer_new()};
+    *call->launching = (struct fake_container){
+        .fake = (struct fake_engine *)engine,
+        .name = xstrdup(plan->name),
+        .instance = label_copy(&plan->labels, INSTANCE_LABEL),
+        .image_id = xstrdup(plan->image_id),
+        .volume = xstrdup_or_null(plan->disk.at ? plan->name : plan->volume.name),
+        .volume_purpose =
+            label_copy(plan->disk.at ? &plan->disk.labels : &plan->volume.labels, PURPOSE_LABEL),
+        .has_disk = plan->disk.at != NULL,
+        .runs_guest = equal(plan->program, GUEST_PROGRAM),
+        .cpu_us = 1000, /* what its start took */
+        .input = evbuffer_new()};
 }
 
 static void fake_abandon(struct engine *engine, const char *name)

@@ -1,5 +1,6 @@
 /* An engine that answers only when told to, in any order, and sometimes fails. Its containers'
- * guests agree to everything, and finish a cell only when told to. */
+ * guests agree to everything, and finish a cell or a save only when told to. All that one saves is
+ * how many cells it has run, which is a cell's execution count. */
 #pragma once
 
 #include <sys/queue.h>
@@ -34,7 +35,7 @@ unsigned fake_roll(struct fake_engine *fake, unsigned bound);
 /* Answers one call, chosen at random. A failure may come after the call has had its effect. */
 void fake_answer(struct fake_engine *fake);
 
-/* Every cell that is not paused. */
+/* Every cell and save that is not paused. */
 void fake_finish_cells(struct fake_engine *fake);
 
 /* Cuts one container's connection, and with `kill` also removes it. */

@@ -392,7 +392,7 @@ static void world_finish(struct world *world)
     struct error err;
 
     world_empty(world);
-    assert_true(tenants_allow_session(world->daemon.tenants, "blue", 700 * MIB, &err));
+    assert_true(tenants_allow_session(world->daemon.tenants, "blue", NULL, 700 * MIB, &err));
     for (int stage = 0; stage < STAGE_COUNT; stage++)
         assert_int_equal(tenants_share(world->daemon.tenants, "red")->budget->held[stage], 0);
     world_restart(world);

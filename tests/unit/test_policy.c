@@ -11,6 +11,11 @@ static struct policy *parse(const char *text, struct error *err)
     return policy_parse("p", "p.yaml", text, strlen(text), err);
 }
 
+static void assert_limits_equal(const struct limits *a, const struct limits *b)
+{
+    assert_memory_equal(a, b, offsetof(struct limits, workspace_on_disk) + sizeof(bool));
+}
+
 static void every_key_is_read(void **state)
 {
     struct error err;
@@ -18,13 +23,16 @@ static void every_key_is_read(void **state)
         "\xEF\xBB\xBF" IMAGE "version: 1\r\nruntime: runsc\npool: {warm: 3, max: 9, wait: 1m30s}\n"
         "limits: {memory: 1.5GiB, cpus: 0.25, pids: 99, workspace: 200MB, output: 10000,\n"
         "         results: 1 MiB, execution: &t 90s, idle: *t, lifetime: 2d}\n"
-        "python: {preload: [a.b], allowed_imports: [], wheelhouse: /w/, snapshot: false}\n"
+        "python: {preload: [a.b], allowed_imports: [], wheelhouse: /w/, snapshot: false,\n"
+        "         standby: true}\nstorage: {keep: 30d, workspace: disk}\n"
         "datasets: [{host: /srv/a b, at: /data}]\naudit: {code: full}\n",
         &err);
-    struct limits limits = {1536 * MIB, 200000000, 10000, MIB, 250, 99, 90000, 90000, 172800000};
+    struct limits limits = {1536 * MIB, 200000000, 10000, MIB,       250,
+                            99,         90000,     90000, 172800000, true};
 
     assert_non_null(policy);
-    assert_memory_equal(&policy->limits, &limits, sizeof limits);
+    assert_limits_equal(&policy->limits, &limits);
+    assert_true(policy->standby && policy->keep_ms == 30 * INT64_C(86400000));
     assert_true(policy->warm == 3 && policy->max == 9 && policy->wait_ms == 90000);
     assert_true(policy->audit_code && !policy->snapshot && policy->allowed_imports);
     assert_string_equal(policy->wheelhouse, "/w");
@@ -34,13 +42,16 @@ static void every_key_is_read(void **state)
 
     struct policy *copy = policy_copy(policy);
     assert_true(policy_same_container(policy, copy));
+    copy->limits.workspace_on_disk = false;
+    assert_false(policy_same_container(policy, copy));
+    copy->limits.workspace_on_disk = true;
     copy->datasets.items[0].host[1] = 'x';
     assert_false(policy_same_container(policy, copy));
     policy_release(copy);
 
     scoped_json *described = limits_describe(&limits);
     struct limits read_back = limits_from_description(described);
-    assert_memory_equal(&read_back, &limits, sizeof limits);
+    assert_limits_equal(&read_back, &limits);
     policy_release(policy);
 }
 
@@ -61,6 +72,7 @@ static void a_mistake_gives_its_file_line_and_fix(void **state)
         {IMAGE "limits: {pids: -1}", "whole number from 16"},
         {IMAGE "limits: {memory: 1GiB,\n workspace: 1GiB}", "p.yaml:3: files count as memory"},
         {IMAGE "pool: {warm: 5, max: 4}", "warm (5) is more than max (4)"},
+        {IMAGE "pool: {wait: 5s, max_wait: 4s}", "raise max_wait or lower wait"},
         {IMAGE "image: other", "p.yaml:2: \"image\" is given twice"},
         {IMAGE "privileged: true", "unknown key \"privileged\"; choose among image, version"},
         {IMAGE "pool: {wram: 1}", "did you mean \"warm\"?"},
@@ -70,6 +82,12 @@ static void a_mistake_gives_its_file_line_and_fix(void **state)
         {IMAGE "python: {preload: numpy}", "must be a list"},
         {IMAGE "datasets: [{host: /a, at: /opt/paddock}]", "at must be under"},
         {IMAGE "datasets: [{host: /a, at: /data/../opt}]", "absolute path"},
+        {IMAGE "storage: {workspace: ssd}", "must be memory or disk"},
+        {IMAGE "storage: {workspace: 20GiB}", "its size goes under \"limits\""},
+        {IMAGE "storage: {keep: 30}", "a duration such as"},
+        {IMAGE "storage: {keep: 0s}", "must be from 1s"},
+        {IMAGE "keep: 30d", "put it under \"storage\""},
+        {IMAGE "python: {standby: maybe}", "true or false"},
         {IMAGE "version: 2", "upgrade Paddock"},
         {IMAGE "---\n" IMAGE, "one document"},
         {IMAGE "limits: {", "not valid YAML"},
@@ -113,6 +131,30 @@ static void full_mounts_always_leave_room_for_a_kernel(void **state)
     policy_release(policy);
 }
 
+static void nothing_is_kept_or_put_on_disk_unless_the_policy_says_so(void **state)
+{
+    struct error err;
+    struct policy *policy = parse(IMAGE, &err);
+
+    assert_false(policy->keep_ms || policy->standby || policy->limits.workspace_on_disk);
+    policy_release(policy);
+}
+
+static void a_workspace_on_disk_takes_no_memory(void **state)
+{
+    struct error err;
+    struct policy *policy = parse(IMAGE "storage: {workspace: disk}", &err);
+    struct policy *smaller = policy_with_memory(policy, LEAST_MEMORY);
+    struct mounts mounts = policy_mounts(smaller);
+
+    assert_true(policy->limits.workspace == 10 * GIB && smaller->limits.workspace == 10 * GIB);
+    assert_true(policy_fits_in(policy, GIB));
+    assert_true(mounts.workspace == 0 && mounts.tmp > 0 && mounts.shm > 0);
+    assert_true(mounts.tmp + mounts.shm + 64 * MIB <= LEAST_MEMORY);
+    policy_release(smaller);
+    policy_release(policy);
+}
+
 static void allowed_imports_only_narrow(void **state)
 {
     struct error err;
@@ -141,6 +183,7 @@ static void a_tenants_mistake_gives_its_line(void **state)
         {"admin: {policies: [p]}", "cannot name a tenant"},
         {"a: {policies: [p], limits: {rate: 1}}", "unknown key \"rate\""},
         {"a: {policies: [p]}\na: {policies: [p]}", "given twice"},
+        {"a: {policies: [p], limits: {storage: 10}}", "must be from 1 MiB"},
         {"- a", "expected tenants by name"},
     };
     struct error err;
@@ -176,6 +219,8 @@ int main(void)
         cmocka_unit_test(a_mistake_gives_its_file_line_and_fix),
         cmocka_unit_test(aliases_are_limited),
         cmocka_unit_test(full_mounts_always_leave_room_for_a_kernel),
+        cmocka_unit_test(nothing_is_kept_or_put_on_disk_unless_the_policy_says_so),
+        cmocka_unit_test(a_workspace_on_disk_takes_no_memory),
         cmocka_unit_test(allowed_imports_only_narrow),
         cmocka_unit_test(a_tenants_mistake_gives_its_line),
         cmocka_unit_test(units_read_and_print),

@@ -1,50 +1,23 @@
 #include "manager/api/console/console.h"
 
+#include "common/assets.h"
 #include "common/wire/base.h"
 
-/* Trusted Types forbid innerHTML and its kin, so no text can become markup by mistake. */
-#define CONSOLE_POLICY                                                                             \
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "              \
-    "connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; "                  \
-    "frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
-
-/* frame.html shows a cell's HTML: with no origin, no script but our own, and no network. */
-#define FRAME_POLICY                                                                               \
-    "sandbox allow-scripts; default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; "    \
-    "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'"
-
-static const char *content_type(const char *name)
-{
-    static const char *const types[][2] = {
-        {".html", "text/html; charset=utf-8"},
-        {".css", "text/css; charset=utf-8"},
-        {".js", "text/javascript; charset=utf-8"},
-        {".svg", "image/svg+xml"},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        if (strcmp(strrchr(name, '.'), types[i][0]) == 0)
-            return types[i][1];
-    }
-    return "application/octet-stream";
-}
+extern const struct asset console_assets[];
 
 static void file_send(struct http_request *request, const char *name)
 {
-    const struct console_file *file = console_files;
+    const struct asset *file = asset_find(console_assets, name);
     struct error err;
 
-    while (file->name && strcmp(file->name, name) != 0)
-        file++;
-    if (!file->name) {
+    if (!file) {
         error_set(&err, ERR_NOT_FOUND, "the console has no such file; it starts at /");
         http_reply_error(request, &err);
         return;
     }
-    http_set_header(request, "Content-Security-Policy",
-                    strcmp(name, "frame.html") == 0 ? FRAME_POLICY : CONSOLE_POLICY);
+    http_set_header(request, "Content-Security-Policy", asset_policy(file));
     http_set_header(request, "Referrer-Policy", "no-referrer");
-    http_reply(request, 200, content_type(name), file->bytes, *file->size);
+    http_reply(request, 200, asset_type(file), file->bytes, *file->size);
 }
 
 static void console_page(struct http_request *request)

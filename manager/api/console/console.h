@@ -3,12 +3,4 @@
 
 #include "manager/http/http.h"
 
-struct console_file {
-    const char *name, *bytes;
-    const size_t *size;
-};
-
-/* Generated from static/. Ends with a row that has no name. */
-extern const struct console_file console_files[];
-
 extern const struct http_door console_door;

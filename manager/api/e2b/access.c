@@ -126,7 +126,7 @@ struct session *e2b_sandbox(struct http_request *request)
 }
 
 /* A file transfer names its user in the query, and an RPC as "USER:" in basic authorization. */
-static bool user_check(const struct http_request *request, struct error *err)
+static bool sandbox_user_check(const struct http_request *request, struct error *err)
 {
     const char *name = query_or_empty(request, "username");
     const char *basic = http_header(request, "Authorization");
@@ -148,6 +148,20 @@ static struct session *granted_session(const struct http_request *request, struc
     return session && session_is_live(session, err) ? session : NULL;
 }
 
+bool e2b_is_paused(const struct session *session)
+{
+    return session_is_paused(session) || session_is_asleep(session);
+}
+
+/* A named session was never paused by its SDK, so that would not know to connect to it. */
+static bool is_ready_for_use(const struct session *session)
+{
+    if (!e2b_is_paused(session))
+        return true;
+    struct session_info info = session_info(session);
+    return info.wakes_on_use || (info.name && info.state == SESSION_ASLEEP);
+}
+
 /* To the SDKs, a paused sandbox is one that is not there. */
 static bool paused_refuse(struct error *err)
 {
@@ -157,10 +171,10 @@ static bool paused_refuse(struct error *err)
 struct session *e2b_running_sandbox(struct http_request *request)
 {
     struct error err;
-    struct session *session = user_check(request, &err) ? granted_session(request, &err) : NULL;
+    struct session *session =
+        sandbox_user_check(request, &err) ? granted_session(request, &err) : NULL;
 
-    if (session &&
-        (!session_is_paused(session) || session_info(session).wakes_on_use || paused_refuse(&err)))
+    if (session && (is_ready_for_use(session) || paused_refuse(&err)))
         return session;
     http_reply_error(request, &err);
     return NULL;
@@ -172,6 +186,5 @@ void e2b_health(struct http_request *request)
     struct error err;
 
     if (session)
-        api_reply_no_content(!session_is_paused(session) || paused_refuse(&err) ? NULL : &err,
-                             request);
+        api_reply_no_content(!e2b_is_paused(session) || paused_refuse(&err) ? NULL : &err, request);
 }

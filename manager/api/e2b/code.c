@@ -154,7 +154,7 @@ static bool cell_read(const json_t *body, struct cell *cell, struct error *err)
 
     if (!field_required(body, "code", err) || !field_json(body, "code", JSON_STRING, &code, err) ||
         !field_string(body, "context_id", &cell->context, err) ||
-        !field_string(body, "language", &cell->language, err) ||
+        !e2b_language_read(body, &cell->language, err) ||
         !field_json(body, "env_vars", JSON_OBJECT, &cell->env, err))
         return false;
     cell->code = json_string_value(code);

@@ -3,6 +3,15 @@
 
 #include "manager/api/e2b/e2b.h"
 
+bool e2b_language_read(const json_t *body, const char **language, struct error *err)
+{
+    if (!field_string(body, "language", language, err))
+        return false;
+    if (equal(*language, "js"))
+        *language = "javascript";
+    return true;
+}
+
 static json_t *context_describe(const struct context_info *context)
 {
     return json_pack("{s:s,s:s,s:s}", "id", context->id, "language", context->language, "cwd",
@@ -24,7 +33,7 @@ void e2b_context_create(struct http_request *request)
 
     if (!session)
         return;
-    if (field_string(http_json(request), "language", &language, &err) &&
+    if (e2b_language_read(http_json(request), &language, &err) &&
         field_string(http_json(request), "cwd", &folder, &err))
         operation = context_create(session, api_caller(request), language, folder, context_created,
                                    request, &err);

@@ -10,6 +10,8 @@
 #include "manager/session/processes.h"
 
 /* The SDKs choose their features by this. */
+/* The SDKs build a port's address from this. It never resolves, and says why. */
+#define NO_PORTS_DOMAIN "paddock-exposes-no-ports.invalid"
 #define ENVD_VERSION "0.6.4"
 
 /* A file's metadata is kept in the extended attributes that have this prefix. */
@@ -20,7 +22,8 @@ enum { DEFAULT_TIMEOUT_S = 300, LONGEST_TIMEOUT_S = INT32_MAX };
 typedef void e2b_handler_fn(struct http_request *request);
 
 e2b_handler_fn e2b_create, e2b_connect, e2b_info, e2b_list, e2b_kill, e2b_set_timeout, e2b_pause,
-    e2b_set_retention, e2b_set_network, e2b_metrics;
+    e2b_set_retention, e2b_set_network, e2b_metrics, e2b_fork;
+e2b_handler_fn e2b_snapshot_create, e2b_snapshot_list, e2b_snapshot_delete;
 e2b_handler_fn e2b_health, e2b_download, e2b_upload;
 e2b_handler_fn e2b_execute, e2b_context_create, e2b_context_list, e2b_context_restart,
     e2b_context_remove;
@@ -35,6 +38,10 @@ void e2b_api_refuse(struct http_request *request, int status, const struct error
 void e2b_sandbox_refuse(struct http_request *request, int status, const struct error *err);
 void e2b_refuse_with(struct http_request *request, int status, const char *message);
 
+/* Whether an admitted caller named a path that is read-only or closed to it. That is answered as an
+ * invalid argument: the SDKs have no type for a 403, so frameworks do not pass one to the model. */
+bool e2b_path_is_denied(const struct http_request *request, const struct error *err);
+
 /* access.c */
 
 /* For both kinds of route: an API key, or else a sandbox's access token or a signature. */
@@ -43,6 +50,9 @@ bool e2b_admit(struct http_request *request, const struct http_route *route, str
 /* The live session that the path names. If there is none, these refuse and return NULL. */
 struct session *e2b_sandbox(struct http_request *request);
 
+/* Or asleep, which is a pause without memory. */
+bool e2b_is_paused(const struct session *session);
+
 /* The session that the token or signature is for, if it is running or would wake on use. */
 struct session *e2b_running_sandbox(struct http_request *request);
 
@@ -50,13 +60,21 @@ struct session *e2b_running_sandbox(struct http_request *request);
 
 json_int_t e2b_cpu_count(const struct limits *limits);
 
-bool e2b_network_check(json_t *network, struct error *err);
-bool e2b_memory_is_kept(const json_t *body, const char *field, struct error *err);
+/* Once `options` has its policy. The caller releases its narrowing, even after a failure. */
+bool e2b_network_read(struct http_request *request, struct session_options *options,
+                      struct error *err);
+void e2b_network_describe(const struct session *session, json_t *sandbox);
+bool e2b_drops_memory(const json_t *body, const char *field);
 bool e2b_retention_read(const json_t *body, int64_t *limit_ms, struct error *err);
 
 /* For a new sandbox. */
 bool e2b_options_read(struct http_request *request, struct session_options *options,
                       struct error *err);
+
+/* contexts.c */
+
+/* The optional "language", which E2B's own examples spell "js" for JavaScript. */
+bool e2b_language_read(const json_t *body, const char **language, struct error *err);
 
 /* files.c */
 

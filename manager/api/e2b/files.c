@@ -85,7 +85,7 @@ void e2b_download(struct http_request *request)
     struct file_request file;
 
     if (e2b_file_of(request, query, "path", &file))
-        api_download(request, &file, folder_refuse);
+        api_download(request, &file, NULL, folder_refuse);
 }
 
 static void entry_found(const struct file_entry *entry, const struct error *err, void *arg)

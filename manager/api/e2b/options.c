@@ -1,39 +1,16 @@
 /* What a new sandbox is asked to be. Whatever the lock-down rules out is refused, or else named
  * in the reply: none of it is ignored in silence. */
 #include "manager/api/e2b/e2b.h"
-
-#define NO_NETWORK "a Paddock sandbox has no network, so it reaches no host and exposes no port"
+#include "manager/session/checkpoints.h"
 
 json_int_t e2b_cpu_count(const struct limits *limits)
 {
     return (limits->millicpus + 999) / 1000;
 }
 
-/* False for what a client sends when it means nothing: null, false, or something empty. */
-static bool asks_for(const json_t *value)
+bool e2b_drops_memory(const json_t *body, const char *field)
 {
-    return json_is_true(value) || json_is_number(value) || json_string_length(value) > 0 ||
-           json_array_size(value) > 0 || json_object_size(value) > 0;
-}
-
-bool e2b_network_check(json_t *network, struct error *err)
-{
-    const char *name;
-    const json_t *value;
-
-    json_object_foreach(network, name, value) {
-        if (asks_for(value) && !equal(name, "denyOut"))
-            return error_set(err, ERR_UNSUPPORTED, NO_NETWORK "; leave out %.40s", name);
-    }
-    return true;
-}
-
-bool e2b_memory_is_kept(const json_t *body, const char *field, struct error *err)
-{
-    return !json_is_false(json_object_get(body, field)) ||
-           error_set(err, ERR_UNSUPPORTED,
-                     "a paused Paddock sandbox always keeps its memory, and is never rebooted; "
-                     "leave that option out");
+    return json_is_false(json_object_get(body, field));
 }
 
 bool e2b_retention_read(const json_t *body, int64_t *limit_ms, struct error *err)
@@ -53,24 +30,17 @@ static bool features_check(struct http_request *request, struct error *err)
         {"mcp",
          "Failed to start MCP gateway: it needs root and the internet, and a Paddock sandbox "
          "has neither; leave out mcp"},
-        {"iam", NO_NETWORK ", and has no use for a cloud identity; leave out iam"},
+        {"iam", "a Paddock sandbox has no cloud identity; leave out iam, and have the operator add "
+                "a service with its credentials to the policy"},
         {"volumeMounts", "Paddock has no volumes; mount shared data with `datasets` in a policy"},
     };
     const json_t *body = http_json(request);
-    json_t *network = NULL;
 
-    if (json_get_flag(body, "allow_internet_access")) {
-        if (starts_with(http_path(request), "/v2/"))
-            return error_set(err, ERR_UNSUPPORTED, NO_NETWORK "; leave out allow_internet_access");
-        /* SDKs before 2.51, which use the older route, send it whether or not their user asked. */
-        http_note_ignored(request, "allow_internet_access");
-    }
     for (size_t i = 0; i < COUNT_OF(ruled_out); i++) {
-        if (asks_for(json_object_get(body, ruled_out[i].field)))
+        if (value_asks_for_something(json_object_get(body, ruled_out[i].field)))
             return error_set(err, ERR_UNSUPPORTED, "%s", ruled_out[i].refusal);
     }
-    return field_json(body, "network", JSON_OBJECT, &network, err) &&
-           e2b_network_check(network, err) && e2b_memory_is_kept(body, "autoPauseMemory", err);
+    return true;
 }
 
 /* An SDK that ignores E2B_SANDBOX_URL would create a sandbox, and then never reach it. The code
@@ -95,16 +65,23 @@ static bool sdk_check(const struct http_request *request, const char *template, 
                      version);
 }
 
-/* NULL, for the tenant's default, if it is one of E2B's own and no policy has its name. */
-static const char *template_policy(struct http_request *request, const char *name)
+/* A template is a policy, or else a snapshot. One of E2B's own is the tenant's default policy. */
+static void template_read(struct http_request *request, const char *name,
+                          struct session_options *options)
 {
+    const struct api *api = api_of(request);
+    struct checkpoint_info snapshot;
     struct error none;
-    bool is_stock = equal(name, "base") || equal(name, "code-interpreter-v1");
 
-    return is_stock &&
-                   !tenants_policy_for(api_of(request)->tenants, api_caller(request), name, &none)
-               ? NULL
-               : name;
+    options->policy = options->policy_alias = name;
+    if (tenants_policy_for(api->tenants, api_caller(request), name, &none))
+        return;
+    if (checkpoint_find(api->sessions, api_caller(request), name, &snapshot, &none)) {
+        options->checkpoint = snapshot.id;
+        options->policy = snapshot.policy;
+    } else if (equal(name, "base") || equal(name, "code-interpreter-v1")) {
+        options->policy = NULL;
+    }
 }
 
 static bool size_read(struct http_request *request, struct session_options *options,
@@ -116,7 +93,7 @@ static bool size_read(struct http_request *request, struct session_options *opti
     int64_t cpus = 0, memory_mb = 0, timeout_s = -1;
 
     if (!policy)
-        return error_prefix(err, "a template is a Paddock policy");
+        return error_prefix(err, "a template is a Paddock policy, or a snapshot");
     if (!field_number(body, "cpuCount", 1, e2b_cpu_count(&policy->limits), &cpus, err))
         return error_prefix(err, "in policy %s", policy->name);
     if (!field_number(body, "memoryMB", 1, INT32_MAX, &memory_mb, err) ||
@@ -139,15 +116,17 @@ bool e2b_options_read(struct http_request *request, struct session_options *opti
         !field_string(body, "templateID", &template, err) || !sdk_check(request, template, err) ||
         !features_check(request, err))
         return false;
-    options->policy = template_policy(request, template);
-    options->policy_alias = template;
+    template_read(request, template, options);
     if (!size_read(request, options, err) ||
         !field_json(body, "metadata", JSON_OBJECT, &options->labels, err) ||
         !field_json(body, "envVars", JSON_OBJECT, &options->env, err) ||
         !field_boolean(body, "autoPause", &options->pause_on_expiry, err) ||
-        !e2b_retention_read(body, &options->pause_limit_ms, err))
+        !e2b_retention_read(body, &options->pause_limit_ms, err) ||
+        !e2b_network_read(request, options, err))
         return false;
     options->issues_token = true;
+    options->sleep_on_expiry =
+        options->pause_on_expiry && e2b_drops_memory(body, "autoPauseMemory");
     options->wakes_on_use = json_get_flag(json_object_get(body, "autoResume"), "enabled");
     options->resume_ttl_ms = MAX(options->tightening.ttl_ms, DEFAULT_TIMEOUT_S * INT64_C(1000));
     return true;

@@ -14,12 +14,6 @@ static void no_templates(struct http_request *request)
              "policy. Add packages with `agentctl image build`, and name the image in one");
 }
 
-static void no_copies(struct http_request *request)
-{
-    rule_out(request, "Paddock neither snapshots nor forks a sandbox; pause it, or read its files "
-                      "and write them to a new one");
-}
-
 static void no_volumes(struct http_request *request)
 {
     rule_out(request, "Paddock has no volumes; mount shared data with `datasets` in a policy");
@@ -55,9 +49,14 @@ static const struct http_route api_routes[] = {
     {"GET", "/sandboxes/{id}/metrics", e2b_metrics, ACCESS_TENANT, BODY_NONE, 0,
      LENIENT("start end")},
 
-    {"POST", "/sandboxes/{id}/fork", no_copies, ACCESS_TENANT, BODY_NONE, 0, LENIENT("")},
-    {"POST", "/sandboxes/{id}/snapshots", no_copies, ACCESS_TENANT, BODY_NONE, 0, LENIENT("")},
-    {"GET", "/snapshots", no_copies, ACCESS_TENANT, BODY_NONE, 0, LENIENT("")},
+    {"POST", "/sandboxes/{id}/fork", e2b_fork, ACCESS_TENANT, BODY_JSON, 0, LENIENT("")},
+    {"POST", "/sandboxes/{id}/snapshots", e2b_snapshot_create, ACCESS_TENANT, BODY_JSON, 0,
+     LENIENT("")},
+    {"GET", "/snapshots", e2b_snapshot_list, ACCESS_TENANT, BODY_NONE, 0,
+     LENIENT("sandboxID name nextToken limit")},
+    {"DELETE", "/templates/tags", no_templates, ACCESS_TENANT, BODY_NONE, 0, LENIENT("")},
+    {"DELETE", "/templates/{id}", e2b_snapshot_delete, ACCESS_TENANT, BODY_NONE, 0, LENIENT("")},
+
     {"GET", "/v2/sandboxes/{id}/logs", no_logs, ACCESS_TENANT, BODY_NONE, 0, LENIENT("")},
     {"POST", "/v3/templates", no_templates, ACCESS_TENANT, BODY_NONE, 0, LENIENT("")},
     {"GET", "/v2/templates{rest...}", no_templates, ACCESS_TENANT, BODY_NONE, 0, LENIENT("")},

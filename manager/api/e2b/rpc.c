@@ -21,6 +21,13 @@ static const char *const codes[] = {
 
 void rpc_refuse(struct http_request *request, int status, const struct error *err)
 {
+    struct error invalid;
+
+    if (e2b_path_is_denied(request, err)) {
+        error_set(&invalid, ERR_INVALID, "%s", err->text);
+        err = &invalid;
+        status = 400;
+    }
     if (err->kind == ERR_ENDED)
         e2b_sandbox_refuse(request, status, err);
     else if (err->kind != ERR_UNAUTHORIZED &&

@@ -1,18 +1,15 @@
-/* A sandbox's life: create, connect, info, list, timeout, pause and kill. */
+/* A sandbox's life: create, connect, info, list, timeout, pause, fork and kill. */
 #include "common/units.h"
 #include "manager/api/e2b/e2b.h"
 #include "manager/http/route.h"
 #include "manager/session/listing.h"
 
-/* The SDKs build a port's address from this. It never resolves, and says why. */
-#define PORTS_DOMAIN "paddock-exposes-no-ports.invalid"
-
-enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 1000 };
-
 static json_t *sandbox_describe(const struct session_info *session)
 {
     const char *template = session->policy_alias ? session->policy_alias : session->policy;
     int64_t retention_s = session->pause_limit_ms / 1000;
+    enum session_state state = session->state == SESSION_ASLEEP ? SESSION_PAUSED : session->state;
+    bool pauses = session->pause_on_expiry || session->sleep_on_expiry;
 
     return JSON_OBJECT_OF({
         {"sandboxID", json_string(session->id)},
@@ -20,8 +17,8 @@ static json_t *sandbox_describe(const struct session_info *session)
         {"alias", json_string(template)},
         {"clientID", json_string("paddock")},
         {"envdVersion", json_string(ENVD_VERSION)},
-        {"domain", json_string(PORTS_DOMAIN)},
-        {"state", json_string(session_state_names[session->state])},
+        {"domain", json_string(NO_PORTS_DOMAIN)},
+        {"state", json_string(session_state_names[state])},
         {"startedAt", json_time(session->created_ms)},
         {"endAt", json_time(session->expires_ms)},
         {"metadata", json_incref(session->labels)},
@@ -29,11 +26,10 @@ static json_t *sandbox_describe(const struct session_info *session)
         {"memoryMB", json_integer(session->limits->memory / MIB)},
         {"diskSizeMB", json_integer(session->limits->workspace / MIB)},
         {"allowInternetAccess", json_false()},
-        {"expiresAt", json_time(session->state == SESSION_PAUSED ? session->expires_ms : 0)},
+        {"expiresAt", json_time(state == SESSION_PAUSED ? session->expires_ms : 0)},
         {"pausedRetentionSeconds", retention_s ? json_integer(retention_s) : json_null()},
-        {"lifecycle",
-         json_pack("{s:s,s:b}", "onTimeout", session->pause_on_expiry ? "pause" : "kill",
-                   "autoResume", session->wakes_on_use)},
+        {"lifecycle", json_pack("{s:s,s:b}", "onTimeout", pauses ? "pause" : "kill", "autoResume",
+                                session->wakes_on_use)},
     });
 }
 
@@ -43,6 +39,7 @@ static json_t *connection_describe(struct http_request *request, struct session 
     json_t *sandbox = sandbox_describe(&info);
     json_t *token = json_string(token_issue(session, api_caller(request)));
 
+    e2b_network_describe(session, sandbox);
     json_object_set(sandbox, "trafficAccessToken", token);
     json_object_set_new(sandbox, "envdAccessToken", token);
     return sandbox;
@@ -78,27 +75,65 @@ void e2b_create(struct http_request *request)
     if (e2b_options_read(request, &options, &err))
         opening = session_open(api_of(request)->sessions, api_caller(request), &options,
                                sandbox_started, request, &err);
+    json_decref(options.tightening.network);
     api_await_opening(request, opening, &err);
+}
+
+static int64_t default_ttl_ms(const struct session *session)
+{
+    return MIN(DEFAULT_TIMEOUT_S * INT64_C(1000), session_limits(session)->lifetime_ms);
+}
+
+static void copies_made(struct session *const *copies, size_t count, const struct error *err,
+                        void *arg)
+{
+    if (api_refused(arg, err))
+        return;
+    json_t *results = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(results,
+                              json_pack("{s:o}", "sandbox", connection_describe(arg, copies[i])));
+    http_reply_json(arg, 201, results);
+}
+
+void e2b_fork(struct http_request *request)
+{
+    struct session *session = e2b_sandbox(request);
+    struct fork_options options = {.count = 1, .issues_token = true};
+    struct fork *fork = NULL;
+    int64_t timeout_s = -1;
+    struct error err;
+
+    if (!session)
+        return;
+    if (field_number(http_json(request), "count", 1, MOST_FORKS, &options.count, &err) &&
+        field_number(http_json(request), "timeout", 0, LONGEST_TIMEOUT_S, &timeout_s, &err)) {
+        options.ttl_ms = timeout_s < 0 ? default_ttl_ms(session) : MAX(timeout_s * 1000, 1);
+        fork = fork_start(session, api_caller(request), &options, copies_made, request, &err);
+    }
+    api_await_fork(request, fork, &err);
 }
 
 static bool sandbox_connect(struct http_request *request, struct session *session,
                             struct error *err)
 {
     const json_t *body = http_json(request);
-    bool paused = session_is_paused(session);
     int64_t timeout_s = -1;
 
     if (json_get_integer(body, "memoryMB", 0) || json_get_integer(body, "cpuCount", 0))
         return error_set(err, ERR_UNSUPPORTED,
                          "a Paddock sandbox keeps the size that it was created with");
-    if (!field_number(body, "timeout", 0, LONGEST_TIMEOUT_S, &timeout_s, err) ||
-        (paused && !e2b_memory_is_kept(body, "memory", err)))
+    if (session_is_paused(session) && e2b_drops_memory(body, "memory"))
+        return error_set(err, ERR_UNSUPPORTED,
+                         "a sandbox that was paused with its memory is never rebooted; leave that "
+                         "option out, or pause it without its memory first");
+    if (!field_number(body, "timeout", 0, LONGEST_TIMEOUT_S, &timeout_s, err))
         return false;
-    int64_t ttl_ms = timeout_s < 0
-                         ? MIN(DEFAULT_TIMEOUT_S * INT64_C(1000), session_longest_ttl_ms(session))
-                         : timeout_s * 1000;
+    int64_t ttl_ms = timeout_s < 0 ? MIN(default_ttl_ms(session), session_longest_ttl_ms(session))
+                                   : timeout_s * 1000;
     return session_keep_for(session, api_caller(request), ttl_ms,
-                            paused ? sandbox_started : sandbox_extended, request, err);
+                            e2b_is_paused(session) ? sandbox_started : sandbox_extended, request,
+                            err);
 }
 
 void e2b_connect(struct http_request *request)
@@ -134,7 +169,7 @@ void e2b_set_timeout(struct http_request *request)
 
     if (!session)
         return;
-    if (session_is_paused(session))
+    if (e2b_is_paused(session))
         error_set(&err, ERR_NOT_FOUND, "the sandbox is paused; connect to it with a timeout");
     else if (field_required(http_json(request), "timeout", &err) &&
              field_number(http_json(request), "timeout", 0, LONGEST_TIMEOUT_S, &timeout_s, &err) &&
@@ -144,13 +179,21 @@ void e2b_set_timeout(struct http_request *request)
     http_reply_error(request, &err);
 }
 
+static bool sandbox_pause(struct http_request *request, struct session *session, struct error *err)
+{
+    if (session_is_asleep(session))
+        return error_set(err, ERR_CONFLICT, "the sandbox is paused already");
+    if (e2b_drops_memory(http_json(request), "memory"))
+        return session_sleep(session, api_caller(request), api_reply_stored, request, err);
+    return session_pause(session, api_caller(request), api_reply_stored, request, err);
+}
+
 void e2b_pause(struct http_request *request)
 {
     struct session *session = e2b_sandbox(request);
     struct error err;
 
-    if (session && !(e2b_memory_is_kept(http_json(request), "memory", &err) &&
-                     session_pause(session, api_caller(request), api_reply_stored, request, &err)))
+    if (session && !sandbox_pause(request, session, &err))
         http_reply_error(request, &err);
 }
 
@@ -164,15 +207,6 @@ void e2b_set_retention(struct http_request *request)
                      session_limit_pauses(session, api_caller(request), limit_ms, api_reply_stored,
                                           request, &err)))
         http_reply_error(request, &err);
-}
-
-/* Whatever it denies is denied already. */
-void e2b_set_network(struct http_request *request)
-{
-    struct error err;
-
-    if (e2b_sandbox(request))
-        api_reply_no_content(e2b_network_check(http_json(request), &err) ? NULL : &err, request);
 }
 
 /* The SDKs encode each name and value twice inside the parameter. */
@@ -208,6 +242,7 @@ static bool filter_read(const struct http_request *request, struct session_filte
 
     filter->running = !states || strstr(states, "running");
     filter->paused = !states || strstr(states, "paused");
+    filter->asleep = filter->paused;
     filter->tenant = api_caller(request)->tenant;
     filter->has_policy_alias = true;
     filter->policy_alias = http_query(request, "template");

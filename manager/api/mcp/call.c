@@ -1,5 +1,7 @@
 /* Tool calls that are under way, and their answers. Whatever goes wrong in one is a result that the
  * model can read. */
+#include "common/mcp_progress.h"
+#include "common/wire/timer.h"
 #include "manager/api/mcp/mcp.h"
 
 /* So that a later request can cancel one. */
@@ -8,6 +10,8 @@ static LIST_HEAD(, mcp_call) calls = LIST_HEAD_INITIALIZER(calls);
 static void call_free(struct mcp_call *call)
 {
     LIST_REMOVE(call, link);
+    if (call->progress)
+        event_free(call->progress);
     free(call->news);
     free(call);
 }
@@ -19,7 +23,8 @@ void mcp_call_finish(struct mcp_call *call, json_t *content, bool is_error)
     if (call->news)
         json_array_insert_new(content, 0, mcp_text("%s", call->news));
     call_free(call);
-    mcp_reply(request, json_pack("{s:o,s:b}", "content", content, "isError", is_error));
+    mcp_reply(request, json_pack("{s:o,s:b}", "content", content, "isError",
+                                 is_error && mcp_flags_errors(request)));
 }
 
 void mcp_call_fail(struct mcp_call *call, const struct error *err)
@@ -53,6 +58,26 @@ static void call_abandoned(void *arg)
     call_free(call);
 }
 
+static void progress_send(evutil_socket_t fd, short what, void *arg)
+{
+    struct mcp_call *call = arg;
+    struct http_request *request = call->request;
+
+    call->seconds++;
+    timer_start(call->progress, MCP_PROGRESS_MS);
+    if (!http_stream_has_begun(request) || http_stream_backlog(request) == 0)
+        mcp_notify(request, mcp_progress_new(http_json(request), call->seconds,
+                                             call->opening ? "Waiting for a sandbox" : "Running"));
+}
+
+static bool wants_progress(const struct http_request *request)
+{
+    const char *accepted = http_header(request, "Accept");
+
+    return mcp_progress_token(http_json(request)) && accepted &&
+           strstr(accepted, "text/event-stream");
+}
+
 struct mcp_call *mcp_call_new(struct http_request *request, const struct mcp_tool *tool,
                               const json_t *arguments)
 {
@@ -61,6 +86,10 @@ struct mcp_call *mcp_call_new(struct http_request *request, const struct mcp_too
     *call = (struct mcp_call){.request = request, .tool = tool, .arguments = arguments};
     LIST_INSERT_HEAD(&calls, call, link);
     http_on_abandoned(request, call_abandoned, call);
+    if (wants_progress(request)) {
+        call->progress = evtimer_new(http_loop(request), progress_send, call);
+        timer_start(call->progress, MCP_PROGRESS_MS);
+    }
     return call;
 }
 

@@ -1,4 +1,5 @@
-/* An Mcp-Session-Id is random digits, then a proof that this daemon gave them to this tenant. */
+/* An Mcp-Session-Id is random digits, then a proof that this daemon gave them to this tenant and
+ * user. */
 #include <sodium.h>
 
 #include "manager/api/mcp/mcp.h"
@@ -8,8 +9,9 @@ enum { HALF_DIGITS = 24 };
 
 static char *connection_for(const struct http_request *request, const char *digits)
 {
+    const struct caller *caller = api_caller(request);
     scoped_free char *subject =
-        xasprintf("mcp/%s/%.*s", api_caller(request)->tenant, HALF_DIGITS, digits);
+        xasprintf("mcp/%s/%.*s%s", caller->tenant, HALF_DIGITS, digits, caller->user);
 
     return xasprintf("%.*s%s", HALF_DIGITS, digits,
                      tenants_derive(api_of(request)->tenants, subject, HALF_DIGITS).text);
@@ -17,7 +19,11 @@ static char *connection_for(const struct http_request *request, const char *digi
 
 char *mcp_connection_new(const struct http_request *request)
 {
-    return connection_for(request, token_random(HALF_DIGITS).text);
+    struct token digits = token_random(HALF_DIGITS);
+
+    if (mcp_errors_of_client(mcp_params(request)) == MCP_ERRORS_TEXT)
+        digits.text[0] = TEXT_ERRORS_MARK;
+    return connection_for(request, digits.text);
 }
 
 bool mcp_connection_is_open(const struct http_request *request)

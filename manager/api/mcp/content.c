@@ -1,20 +1,14 @@
 /* What a sandbox gives, as content that fits a model's context and a client's buffer. */
-#include <event2/buffer.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "common/picture.h"
-#include "common/screen.h"
 #include "common/units.h"
 #include "manager/api/mcp/mcp.h"
+#include "manager/api/model_text.h"
 
 enum {
-    LONGEST_PIECE = 16 * 1024,
-    LONGEST_TEXT = 64 * 1024,
-    LONGEST_TEXT_FILE = 256 * 1024,
     MOST_IMAGES = 16,
-    MOST_LISTED = 500,
-    MOST_WRITTEN = 100,
     /* As JSON. Claude Desktop refuses a result of over 1 MB; the rest is for notes and framing. */
     LARGEST_CONTENT = 980 * 1000,
     IMAGE_FRAMING = 256,
@@ -81,8 +75,7 @@ static json_t *file_block(const char *path, struct span contents)
 {
     if (picture_mime(contents.bytes, contents.size))
         return image_block(contents);
-    if (utf8_is_valid(contents.bytes, contents.size) &&
-        !memchr(contents.bytes, '\0', contents.size))
+    if (is_plain_text(contents))
         return mcp_text("%.*s", (int)contents.size, contents.bytes);
     return json_pack("{s:s,s:{s:o,s:s,s:o}}", "type", "resource", "resource", "uri",
                      json_sprintf("paddock:file/%s", token_sha256(path, strlen(path)).text),
@@ -116,107 +109,25 @@ json_t *mcp_file_content(const char *path, struct span contents, bool full_size,
     return NULL;
 }
 
-/* A long text keeps its head and its tail. */
-static void add_abridged(struct evbuffer *out, const char *text, size_t size, size_t limit)
+/* Takes the text. */
+static json_t *text_content(json_t *text)
 {
-    size_t half = limit / 2;
-
-    if (size > limit) {
-        evbuffer_add(out, text, half - utf8_unfinished_suffix(text, half));
-        evbuffer_add_printf(out, "\n[%s left out]\n", size_text((int64_t)(size - limit)).text);
-        for (text += size - half, size = half; size > 0 && (*text & 0xC0) == 0x80; size--)
-            text++;
-    }
-    if (size > 0)
-        evbuffer_add(out, text, size);
-    if (size > 0 && text[size - 1] != '\n')
-        evbuffer_add(out, "\n", 1);
-}
-
-static void add_piece(struct evbuffer *out, const char *label, struct span text)
-{
-    size_t size;
-    scoped_free char *shown = screen_render(text.bytes, text.size, &size);
-
-    if (size == 0)
-        return;
-    evbuffer_add(out, label, strlen(label));
-    add_abridged(out, shown, size, LONGEST_PIECE);
-}
-
-/* Frees `out`. */
-static json_t *text_block(struct evbuffer *out, const char *if_empty)
-{
-    struct evbuffer *shown = evbuffer_new();
-
-    add_abridged(shown, (const char *)evbuffer_pullup(out, -1), evbuffer_get_length(out),
-                 LONGEST_TEXT);
-    size_t size = evbuffer_get_length(shown);
-    json_t *block = size == 0 ? mcp_text("%s", if_empty)
-                              : json_pack("{s:s,s:o}", "type", "text", "text",
-                                          json_text((char *)evbuffer_pullup(shown, -1), size - 1));
-    evbuffer_free(shown);
-    evbuffer_free(out);
-    return block;
+    return json_pack("[{s:s,s:o}]", "type", "text", "text", text);
 }
 
 json_t *mcp_description_content(const struct description *description)
 {
-    struct evbuffer *out = evbuffer_new();
-
-    add_abridged(out, description->text.bytes, description->text.size, SIZE_MAX);
-    return json_pack("[o]", text_block(out, ""));
+    return text_content(model_text_of_description(description));
 }
 
 json_t *mcp_listing_content(const struct file_listing *listing)
 {
-    struct evbuffer *out = evbuffer_new();
-
-    for (size_t i = 0; i < MIN(listing->count, MOST_LISTED); i++) {
-        const struct file_entry *entry = &listing->entries[i];
-        if (entry->type == FILE_FOLDER)
-            evbuffer_add_printf(out, "%s/\n", entry->path);
-        else
-            evbuffer_add_printf(out, "%s\t%s\n", entry->path, size_text(entry->size).text);
-    }
-    if (listing->count > MOST_LISTED)
-        evbuffer_add_printf(out, "[and %s%zu more; list them with run_python_code]\n",
-                            listing->truncated ? "over " : "", listing->count - MOST_LISTED);
-    else if (listing->truncated)
-        evbuffer_add_printf(out, "[and more; list them with run_python_code]\n");
-    return json_pack("[o]", text_block(out, "The folder is empty."));
-}
-
-static void add_written_files(struct evbuffer *out, const struct outcome *outcome)
-{
-    size_t count = outcome->files.count, shown = MIN(count, MOST_WRITTEN);
-
-    for (size_t i = 0; i < shown; i++)
-        add_piece(out, "[wrote] ", span_of_text(outcome->files.items[i]));
-    if (outcome->files_truncated)
-        evbuffer_add_printf(out, "[the workspace has too many files to name all that it wrote]\n");
-    else if (count > shown)
-        evbuffer_add_printf(out, "[and %zu more files]\n", count - shown);
-}
-
-static json_t *cell_text(const struct cell_reply *reply)
-{
-    struct evbuffer *out = evbuffer_new();
-
-    add_piece(out, "", reply->outputs[0]);
-    add_piece(out, "[stderr]\n", reply->outputs[1]);
-    for (size_t i = 0; i < reply->result_count; i++) {
-        add_piece(out, "", reply->results[i].text);
-        add_piece(out, "", reply->results[i].scaling);
-    }
-    add_written_files(out, &reply->outcome);
-    add_piece(out, "", reply->outcome.error.traceback);
-    return text_block(out, "The cell ran, and printed nothing.");
+    return text_content(model_text_of_listing(listing));
 }
 
 json_t *mcp_cell_content(const struct cell_reply *reply)
 {
-    json_t *content = json_pack("[o]", cell_text(reply));
+    json_t *content = text_content(model_text_of_cell(reply));
     size_t room = LARGEST_CONTENT - encoded_size(content), left_out = 0;
 
     for (size_t i = 0; i < reply->result_count; i++) {

@@ -8,7 +8,7 @@ static void sandbox_opened(struct session *session, const struct error *err, voi
     struct error failure;
 
     call->opening = NULL;
-    if (session && !mcp_connection(call->request))
+    if (session && mcp_needs_sandbox_argument(call->request))
         call->news = xasprintf("Started sandbox %s. Pass that as `sandbox` in later calls to keep "
                                "its variables and files.",
                                session_id(session));
@@ -16,6 +16,13 @@ static void sandbox_opened(struct session *session, const struct error *err, voi
         mcp_call_fail(call, err);
     else if (!call->tool->run(call, session, &failure))
         mcp_call_fail(call, &failure);
+}
+
+static bool no_sandbox_yet(const struct http_request *request, struct error *err)
+{
+    return error_set(err, ERR_INVALID, "%s; run_python_code and write_file start one",
+                     mcp_needs_sandbox_argument(request) ? "name the `sandbox`"
+                                                         : "there is no sandbox yet");
 }
 
 /* `ended` is the connection's earlier session, or NULL. Calls that arrive together derive the same
@@ -38,6 +45,25 @@ static bool sandbox_open(struct mcp_call *call, const struct session *ended, str
                                session_info(ended).end_message);
     call->opening = session_open(api_of(request)->sessions, api_caller(request), &options,
                                  sandbox_opened, call, err);
+    return call->opening != NULL;
+}
+
+/* The URL's session, which no connection owns, and which no goodbye ends. */
+static bool named_sandbox_open(struct mcp_call *call, struct error *err)
+{
+    struct http_request *request = call->request;
+    struct sessions *sessions = api_of(request)->sessions;
+    scoped_json *labels = json_pack("{s:s}", "client", "mcp");
+    struct session_options options = {.policy = http_query(request, "policy"),
+                                      .name = http_query(request, "session")};
+
+    if (!session_find_named(sessions, api_caller(request), &options)) {
+        if (!call->tool->starts_sandbox)
+            return no_sandbox_yet(request, err);
+        options.labels = labels;
+    }
+    call->opening =
+        session_open(sessions, api_caller(request), &options, sandbox_opened, call, err);
     return call->opening != NULL;
 }
 
@@ -72,6 +98,8 @@ static bool call_begin(struct mcp_call *call, struct error *err)
                    : error_set(err, err->kind, "%s by calling run_python_code with no `sandbox`",
                                err->text);
     }
+    if (http_query(request, "session"))
+        return named_sandbox_open(call, err);
     if (mcp_connection(request))
         session =
             client_session(api_of(request)->sessions, api_caller(request), mcp_connection(request));
@@ -81,8 +109,7 @@ static bool call_begin(struct mcp_call *call, struct error *err)
         return sandbox_open(call, session, err);
     if (session)
         return error_set(err, err->kind, "%s with run_python_code or write_file", err->text);
-    return error_set(err, ERR_INVALID, "%s; run_python_code and write_file start one",
-                     mcp_connection(request) ? "there is no sandbox yet" : "name the `sandbox`");
+    return no_sandbox_yet(request, err);
 }
 
 void mcp_call_start(struct http_request *request)

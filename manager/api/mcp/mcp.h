@@ -2,13 +2,15 @@
  *
  * The daemon stores nothing of its own for it. A client of the handshake era gets an
  * Mcp-Session-Id, which proves itself, and to the sessions that is a client's id (see
- * session/clients.h). Any other client names a session in each call's `sandbox` argument.
+ * session/clients.h). Any other client names a session in each call's `sandbox` argument. With
+ * ?session=NAME, a client of either era uses that named session.
  *
  * Each file uses only those that are listed before it here. protocol.c is on top. */
 #pragma once
 
 #include <sys/queue.h>
 
+#include "common/mcp_errors.h"
 #include "manager/api/api.h"
 #include "manager/api/fields.h"
 #include "manager/session/execution.h"
@@ -31,8 +33,10 @@ struct mcp_call {
     struct http_request *request;
     const struct mcp_tool *tool;
     const json_t *arguments;
-    char session_id[64]; /* for a tool that takes a second step */
-    char *news;          /* what the model must know about its sandbox; or NULL */
+    char session_id[64];    /* for a tool that takes a second step */
+    char *news;             /* what the model must know about its sandbox; or NULL */
+    struct event *progress; /* or NULL */
+    int64_t seconds;        /* as the last progress gave them */
     LIST_ENTRY(mcp_call) link;
     struct session_opening *opening;
     struct operation *operation;
@@ -46,6 +50,7 @@ struct mcp_parameter {
 
 struct mcp_tool {
     const char *name, *description;
+    const char *code_lead; /* of one that runs code: the words before those on the network */
     struct mcp_parameter parameters[4];
     bool is_read_only;
     bool starts_sandbox; /* if there is none */
@@ -66,7 +71,20 @@ bool mcp_is_stateless(const struct http_request *request);
 /* The request's Mcp-Session-Id, if its era has one; or NULL. */
 const char *mcp_connection(const struct http_request *request);
 
+/* Whether nothing else says which sandbox a call is for. */
+bool mcp_needs_sandbox_argument(const struct http_request *request);
+
+/* Begins the Mcp-Session-Id of a client that gets MCP_ERRORS_TEXT, since only a handshake names it.
+ */
+#define TEXT_ERRORS_MARK 't'
+
+/* Whether a tool's failure sets isError; see common/mcp_errors.h. */
+bool mcp_flags_errors(const struct http_request *request);
+
 json_t *mcp_server_describe(void);
+
+/* Takes the JSON. The reply is from then on a stream of events. */
+void mcp_notify(struct http_request *request, json_t *notification);
 
 /* These finish the request, and take the JSON. */
 void mcp_reply(struct http_request *request, json_t *result);
@@ -106,7 +124,7 @@ void mcp_calls_cancel_waiting(const struct http_request *request);
 
 /* connection.c */
 
-/* A new Mcp-Session-Id, which only the caller's tenant can use. The caller frees it. */
+/* A new Mcp-Session-Id, which only the caller's tenant and user can use. The caller frees it. */
 char *mcp_connection_new(const struct http_request *request);
 
 /* False if it is not this tenant's, or was closed. */
@@ -115,10 +133,23 @@ bool mcp_connection_is_open(const struct http_request *request);
 /* Ends its sandbox, and finishes the request. */
 void mcp_connection_close(struct http_request *request);
 
+/* network.c */
+
+struct mcp_network {
+    bool is_open;  /* code can reach a host or a service */
+    char *summary; /* the caller frees it; NULL if it would only say that there is no network */
+};
+
+/* Of the sandbox that the request's URL would get. */
+struct mcp_network mcp_network_of(const struct http_request *request);
+
+/* A new string. `lead` is a sentence with no full stop, whose last word is "sandbox". */
+json_t *mcp_sandbox_text(const struct mcp_network *network, const char *lead, const char *rest);
+
 /* tools.c */
 
 const struct mcp_tool *mcp_tool_find(const char *name);
-json_t *mcp_tools_describe(bool with_sandbox_argument);
+json_t *mcp_tools_describe(const struct http_request *request);
 
 /* dispatch.c */
 

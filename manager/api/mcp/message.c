@@ -45,9 +45,40 @@ const char *mcp_connection(const struct http_request *request)
     return mcp_is_stateless(request) ? NULL : http_header(request, "Mcp-Session-Id");
 }
 
+bool mcp_needs_sandbox_argument(const struct http_request *request)
+{
+    return !mcp_connection(request) && !http_query(request, "session");
+}
+
+bool mcp_flags_errors(const struct http_request *request)
+{
+    const char *connection = mcp_connection(request);
+    enum mcp_errors chosen;
+    struct error refused_at_admission;
+
+    mcp_errors_parse("errors", http_query(request, "errors"), &chosen, &refused_at_admission);
+    if (chosen != MCP_ERRORS_BY_CLIENT)
+        return chosen == MCP_ERRORS_FLAG;
+    return connection ? *connection != TEXT_ERRORS_MARK
+                      : mcp_errors_of_client(mcp_params(request)) != MCP_ERRORS_TEXT;
+}
+
 json_t *mcp_server_describe(void)
 {
     return json_pack("{s:s,s:s}", "name", "paddock", "version", PADDOCK_VERSION);
+}
+
+void mcp_notify(struct http_request *request, json_t *notification)
+{
+    static const struct http_stream events = {.content_type = "text/event-stream", .length = -1};
+    static const char head[] = "event: message\ndata: ";
+
+    if (!http_stream_has_begun(request))
+        http_stream_begin(request, 200, &events);
+    http_stream_write(request, head, strlen(head));
+    http_stream_write_json(request, notification);
+    http_stream_write(request, "\n\n", 2);
+    json_decref(notification);
 }
 
 /* Takes `outcome`. */
@@ -55,10 +86,16 @@ static void message_send(struct http_request *request, int status, const char *k
                          json_t *outcome)
 {
     json_t *id = json_object_get(http_json(request), "id");
+    json_t *message =
+        json_pack("{s:s,s:O*,s:o}", "jsonrpc", "2.0", "id",
+                  json_is_string(id) || json_is_number(id) ? id : NULL, kind, outcome);
 
-    http_reply_json(request, status,
-                    json_pack("{s:s,s:O*,s:o}", "jsonrpc", "2.0", "id",
-                              json_is_string(id) || json_is_number(id) ? id : NULL, kind, outcome));
+    if (http_stream_has_begun(request)) {
+        mcp_notify(request, message);
+        http_stream_end(request, true);
+    } else {
+        http_reply_json(request, status, message);
+    }
 }
 
 void mcp_reply(struct http_request *request, json_t *result)

@@ -5,10 +5,18 @@
 
 enum { CACHE_MS = 3600 * 1000 };
 
-static const char instructions[] =
-    "Runs Python in a private sandbox with no network. Variables and the files in /home/user last "
-    "from call to call. pandas, NumPy, matplotlib and other data libraries are installed, and "
-    "charts come back as images. Describe a data file before you read it.";
+static json_t *instructions(const struct http_request *request)
+{
+    struct mcp_network network = mcp_network_of(request);
+    json_t *text = mcp_sandbox_text(
+        &network, "Runs Python and JavaScript in a private sandbox",
+        "Variables and the files in /home/user last from call to call. pandas, NumPy, matplotlib "
+        "and other data libraries are installed, and charts come back as images. Describe a data "
+        "file before you read it.");
+
+    free(network.summary);
+    return text;
+}
 
 static void cacheable_reply(struct http_request *request, json_t *result)
 {
@@ -25,9 +33,9 @@ static void initialize(struct http_request *request)
 
     http_set_header(request, "Mcp-Session-Id", connection);
     mcp_reply(request,
-              json_pack("{s:s,s:{s:{}},s:o,s:s}", "protocolVersion", mcp_handshake_version(wanted),
+              json_pack("{s:s,s:{s:{}},s:o,s:o}", "protocolVersion", mcp_handshake_version(wanted),
                         "capabilities", "tools", "serverInfo", mcp_server_describe(),
-                        "instructions", instructions));
+                        "instructions", instructions(request)));
 }
 
 static void request_answer(struct http_request *request)
@@ -38,16 +46,15 @@ static void request_answer(struct http_request *request)
     if (equal(method, "tools/call"))
         mcp_call_start(request);
     else if (equal(method, "tools/list"))
-        cacheable_reply(request,
-                        json_pack("{s:o}", "tools", mcp_tools_describe(!mcp_connection(request))));
+        cacheable_reply(request, json_pack("{s:o}", "tools", mcp_tools_describe(request)));
     else if (equal(method, "initialize"))
         initialize(request);
     else if (equal(method, "ping") && !stateless)
         mcp_reply(request, json_object());
     else if (equal(method, "server/discover") && stateless)
         cacheable_reply(request,
-                        json_pack("{s:[s],s:{s:{}},s:s}", "supportedVersions", STATELESS_VERSION,
-                                  "capabilities", "tools", "instructions", instructions));
+                        json_pack("{s:[s],s:{s:{}},s:o}", "supportedVersions", STATELESS_VERSION,
+                                  "capabilities", "tools", "instructions", instructions(request)));
     else
         mcp_fail(request, stateless ? 404 : 200, RPC_UNKNOWN_METHOD,
                  "there is no such method; this server offers only tools");
@@ -148,11 +155,14 @@ static bool is_local_origin(const char *origin)
 static bool admit(struct http_request *request, const struct http_route *route, struct error *err)
 {
     const char *origin = http_header(request, "Origin");
+    enum mcp_errors errors;
 
     if (origin && !is_local_origin(origin))
         return error_set(err, ERR_FORBIDDEN,
                          "a web page at %.100s may not use /mcp; connect from a program", origin);
-    return api_admit_bearer(request, route, err);
+    return api_admit_bearer(request, route, err) &&
+           api_act_for(request, http_query(request, "user"), err) &&
+           mcp_errors_parse("errors", http_query(request, "errors"), &errors, err);
 }
 
 static void refuse(struct http_request *request, int status, const struct error *err)
@@ -167,8 +177,10 @@ static void refuse(struct http_request *request, int status, const struct error 
 }
 
 static const struct http_route routes[] = {
-    {"POST", "/mcp", message_received, ACCESS_TENANT, BODY_JSON, 0, LENIENT("policy")},
-    {"DELETE", "/mcp", connection_delete, ACCESS_TENANT, BODY_NONE, 0, LENIENT("policy")},
+    {"POST", "/mcp", message_received, ACCESS_TENANT, BODY_JSON, 0,
+     LENIENT("policy session user errors")},
+    {"DELETE", "/mcp", connection_delete, ACCESS_TENANT, BODY_NONE, 0,
+     LENIENT("policy session user errors")},
     {0},
 };
 

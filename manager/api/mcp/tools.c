@@ -43,7 +43,8 @@ static void cell_done(struct cell_reply *reply, const struct error *err, void *a
         mcp_call_finish(arg, mcp_cell_content(reply), reply->outcome.status != STATUS_OK);
 }
 
-static bool run_python_code(struct mcp_call *call, struct session *session, struct error *err)
+static bool run_code(struct mcp_call *call, struct session *session, const char *language,
+                     struct error *err)
 {
     static const struct execution_handler handler = {.done = cell_done};
     json_t *code = NULL;
@@ -54,10 +55,21 @@ static bool run_python_code(struct mcp_call *call, struct session *session, stru
         return false;
     struct cell cell = {.code = json_string_value(code),
                         .code_size = json_string_length(code),
+                        .language = language,
                         .timeout_ms = timeout_s * 1000,
                         .idempotency_key = http_header(call->request, "Idempotency-Key")};
     call->watch = execution_start(session, api_caller(call->request), &cell, &handler, call, err);
     return call->watch != NULL;
+}
+
+static bool run_python_code(struct mcp_call *call, struct session *session, struct error *err)
+{
+    return run_code(call, session, NULL, err);
+}
+
+static bool run_javascript_code(struct mcp_call *call, struct session *session, struct error *err)
+{
+    return run_code(call, session, "javascript", err);
 }
 
 static bool file_of(const struct mcp_call *call, struct session *session, struct file_request *file,
@@ -197,10 +209,18 @@ static bool restart_python(struct mcp_call *call, struct session *session, struc
                                        python_restarted, call, err));
 }
 
+/* A named session is the user's, so it is not for a model to delete. */
 static bool end_sandbox(struct mcp_call *call, struct session *session, struct error *err)
 {
-    session_end(session, api_caller(call->request), NULL, NULL);
-    answer_with(call, mcp_text("The sandbox has ended, with its variables and files."));
+    if (!session_info(session).name) {
+        session_end(session, api_caller(call->request), NULL, NULL);
+        answer_with(call, mcp_text("The sandbox has ended, with its variables and files."));
+        return true;
+    }
+    if (!session_sleep(session, api_caller(call->request), NULL, NULL, err))
+        return false;
+    answer_with(call, mcp_text("The sandbox is going to sleep. It has a name, so its variables and "
+                               "files are kept, and the next call wakes it."));
     return true;
 }
 
@@ -209,15 +229,27 @@ static bool end_sandbox(struct mcp_call *call, struct session *session, struct e
         "path", "string", "The file, under /home/user or relative to it", true                     \
     }
 
+#define TIMEOUT_PARAMETER                                                                          \
+    {                                                                                              \
+        "timeout_s", "integer", "Stop it sooner than the sandbox's limit", false                   \
+    }
+
 static const struct mcp_tool tools[] = {
     {.name = "run_python_code",
-     .description = "Run Python as a notebook cell, in a sandbox with no network. Returns what it "
-                    "prints, its last value, and charts as images. Variables and files are kept "
-                    "for later calls.",
-     .parameters = {{"code", "string", "The Python code", true},
-                    {"timeout_s", "integer", "Stop it sooner than the sandbox's limit", false}},
+     .code_lead = "Run Python as a notebook cell, in a sandbox",
+     .description = "Returns what it prints, its last value, and charts as images. Variables and "
+                    "files are kept for later calls.",
+     .parameters = {{"code", "string", "The Python code", true}, TIMEOUT_PARAMETER},
      .starts_sandbox = true,
      .run = run_python_code},
+    {.name = "run_javascript_code",
+     .code_lead = "Run JavaScript on Node as a notebook cell, in a sandbox",
+     .description = "Top-level await, import and require work; there is no npm. Returns what it "
+                    "logs, and its last value. Variables are kept for later calls, and files are "
+                    "shared with Python.",
+     .parameters = {{"code", "string", "The JavaScript code", true}, TIMEOUT_PARAMETER},
+     .starts_sandbox = true,
+     .run = run_javascript_code},
     {.name = "write_file",
      .description = "Write a file in the sandbox, with any folders that it needs.",
      .parameters = {PATH_PARAMETER,
@@ -239,8 +271,9 @@ static const struct mcp_tool tools[] = {
      .starts_sandbox = true,
      .run = list_files},
     {.name = "describe_file",
-     .description = "Describe a CSV, Excel, Parquet or JSON file in the sandbox: rows, columns, "
-                    "types, nulls, samples, and the pandas call that reads it correctly.",
+     .description = "Describe the tables of a file in the sandbox (CSV, Excel, JSON, Parquet, a "
+                    "database, Stata, SPSS, SAS, XML, HTML, PDF, docx or an archive): rows, "
+                    "columns, types, nulls, samples, and the call that reads each correctly.",
      .parameters = {PATH_PARAMETER},
      .is_read_only = true,
      .starts_sandbox = true,
@@ -249,7 +282,8 @@ static const struct mcp_tool tools[] = {
      .description = "Start Python afresh. Variables are lost, and files are kept.",
      .run = restart_python},
     {.name = "end_sandbox",
-     .description = "Free the sandbox when the work is done. Its variables and files are lost.",
+     .description = "Free the sandbox when the work is done. Its variables and files are lost, "
+                    "unless the user gave it a name.",
      .run = end_sandbox},
 };
 
@@ -271,24 +305,30 @@ static void schema_add(json_t *schema, const struct mcp_parameter *parameter)
         json_array_append_new(json_object_get(schema, "required"), json_string(parameter->name));
 }
 
-json_t *mcp_tools_describe(bool with_sandbox_argument)
+json_t *mcp_tools_describe(const struct http_request *request)
 {
     static const struct mcp_parameter sandbox = {
         "sandbox", "string",
         "The sandbox that an earlier result named. Leave it out only to start a new, empty one",
         false};
+    struct mcp_network network = mcp_network_of(request);
     json_t *described = json_array();
 
     for (const struct mcp_tool *tool = tools; tool < tools + COUNT_OF(tools); tool++) {
         json_t *schema = json_pack("{s:s,s:{},s:[]}", "type", "object", "properties", "required");
         for (const struct mcp_parameter *each = tool->parameters; each->name; each++)
             schema_add(schema, each);
-        if (with_sandbox_argument)
+        if (mcp_needs_sandbox_argument(request))
             schema_add(schema, &sandbox);
-        json_array_append_new(described, json_pack("{s:s,s:s,s:o,s:{s:b,s:b}}", "name", tool->name,
-                                                   "description", tool->description, "inputSchema",
-                                                   schema, "annotations", "readOnlyHint",
-                                                   tool->is_read_only, "openWorldHint", false));
+        json_t *description = tool->code_lead
+                                  ? mcp_sandbox_text(&network, tool->code_lead, tool->description)
+                                  : json_string(tool->description);
+        json_array_append_new(described,
+                              json_pack("{s:s,s:o,s:o,s:{s:b,s:b}}", "name", tool->name,
+                                        "description", description, "inputSchema", schema,
+                                        "annotations", "readOnlyHint", tool->is_read_only,
+                                        "openWorldHint", tool->code_lead && network.is_open));
     }
+    free(network.summary);
     return described;
 }

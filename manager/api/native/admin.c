@@ -1,9 +1,9 @@
-#include "common/units.h"
+/* Pools, reloads and keys. */
 #include "manager/api/native/native.h"
 #include "manager/tenant/keys.h"
 #include "manager/tenant/ledger.h"
 
-enum { LONGEST_KEY_NAME = 200, DEFAULT_EVENTS = 100, MOST_EVENTS = 1000 };
+enum { LONGEST_KEY_NAME = 200 };
 
 static json_t *subpool_describe(const struct subpool_report *subpool)
 {
@@ -87,21 +87,29 @@ static void key_created(json_t *key, const struct error *err, void *arg)
         http_reply_json(arg, 201, json_incref(key));
 }
 
+static bool key_request_read(json_t *body, struct key_request *wanted, struct error *err)
+{
+    static const char *const names[] = {"tenant",        "name",         "user", "read_only",
+                                        "asserts_users", "expires_in_s", NULL};
+
+    return fields_known(body, names, err) && field_string(body, "tenant", &wanted->tenant, err) &&
+           field_string(body, "name", &wanted->name, err) &&
+           (!wanted->name || strlen(wanted->name) <= LONGEST_KEY_NAME ||
+            error_set(err, ERR_INVALID, "name may have at most %d bytes", LONGEST_KEY_NAME)) &&
+           field_string(body, "user", &wanted->user, err) &&
+           field_boolean(body, "read_only", &wanted->read_only, err) &&
+           field_boolean(body, "asserts_users", &wanted->asserts_users, err) &&
+           native_seconds_read(body, "expires_in_s", &wanted->lasts_ms, err);
+}
+
 void native_key_create(struct http_request *request)
 {
-    static const char *const names[] = {"tenant", "name", "expires_in_s", NULL};
-    json_t *body = http_json(request);
-    const char *tenant = NULL, *name = NULL;
-    int64_t lasts_s = 0;
+    struct key_request wanted = {0};
     struct error err;
 
-    if (!(fields_known(body, names, &err) && field_required(body, "tenant", &err) &&
-          field_string(body, "tenant", &tenant, &err) && field_string(body, "name", &name, &err) &&
-          (!name || strlen(name) <= LONGEST_KEY_NAME ||
-           error_set(&err, ERR_INVALID, "name may have at most %d bytes", LONGEST_KEY_NAME)) &&
-          field_number(body, "expires_in_s", 1, LARGEST_NUMBER, &lasts_s, &err) &&
-          key_create(api_of(request)->tenants, api_caller(request), tenant, name, lasts_s * 1000,
-                     key_created, request, &err)))
+    if (!key_request_read(http_json(request), &wanted, &err) ||
+        !key_create(api_of(request)->tenants, api_caller(request), &wanted, key_created, request,
+                    &err))
         http_reply_error(request, &err);
 }
 
@@ -123,75 +131,4 @@ void native_key_revoke(struct http_request *request)
     if (!key_revoke(api_of(request)->tenants, api_caller(request), http_parameter(request, "key"),
                     key_revoked, request, &err))
         http_reply_error(request, &err);
-}
-
-static bool query_time(const struct http_request *request, const char *name, int64_t *ms,
-                       struct error *err)
-{
-    const char *text = http_query(request, name);
-
-    return !text || time_parse(text, ms) ||
-           error_set(err, ERR_INVALID,
-                     "%s must be a time such as 2026-01-31 or 2026-01-31T09:00:00Z", name);
-}
-
-static void audit_found(json_t *rows, const struct error *err, void *arg)
-{
-    if (err)
-        http_reply_error(arg, err);
-    else
-        http_reply_json(arg, 200, json_pack("{s:o}", "events", audit_describe(rows)));
-}
-
-void native_audit(struct http_request *request)
-{
-    int64_t limit = DEFAULT_EVENTS, after = -1, since_ms = 0;
-    struct error err;
-
-    if (!query_number(request, "limit", 1, MOST_EVENTS, &limit, &err) ||
-        !query_number(request, "after", 0, LARGEST_NUMBER, &after, &err) ||
-        !query_time(request, "since", &since_ms, &err)) {
-        http_reply_error(request, &err);
-        return;
-    }
-    audit_query(api_of(request)->tenants,
-                json_pack("{s:s*,s:s*,s:s*,s:o*,s:o*,s:I}", "tenant", http_query(request, "tenant"),
-                          "session", http_query(request, "session"), "action",
-                          http_query(request, "action"), "since_ms",
-                          since_ms ? json_integer(since_ms) : NULL, "after",
-                          after >= 0 ? json_integer(after) : NULL, "limit", (json_int_t)limit),
-                audit_found, request);
-}
-
-static void usage_found(json_t *rows, const struct error *err, void *arg)
-{
-    if (err)
-        http_reply_error(arg, err);
-    else
-        http_reply_json(arg, 200, json_pack("{s:O}", "usage", rows));
-}
-
-static json_t *day_or_nothing(int64_t ms)
-{
-    return ms == INT64_MIN ? NULL : json_stringn(time_text(ms).text, strlen("YYYY-MM-DD"));
-}
-
-void native_usage(struct http_request *request)
-{
-    int64_t since_ms = INT64_MIN, until_ms = INT64_MIN;
-    const char *by = http_query(request, "by");
-    struct error err;
-
-    if (!query_time(request, "since", &since_ms, &err) ||
-        !query_time(request, "until", &until_ms, &err) ||
-        !(!by || equal(by, "day") || equal(by, "tenant") ||
-          error_set(&err, ERR_INVALID, "by must be tenant or day"))) {
-        http_reply_error(request, &err);
-        return;
-    }
-    sessions_charge_time(api_of(request)->sessions);
-    usage_query(api_of(request)->tenants,
-                json_pack("{s:s*,s:o*,s:o*}", "tenant", http_query(request, "tenant"), "since",
-                          day_or_nothing(since_ms), "until", day_or_nothing(until_ms)),
-                equal(by, "day"), usage_found, request);
 }

@@ -53,7 +53,6 @@ static void background_began(int64_t pid, void *arg)
 
 static json_t *result_describe(const struct shell_result *result, bool with_output)
 {
-    enum { SHELL_SIGNAL_BASE = 128 };
     const struct command_exit *exit = &result->exit;
 
     return JSON_OBJECT_OF({

@@ -125,9 +125,18 @@ static void run_abandoned(void *arg)
 
 void native_run(struct http_request *request)
 {
-    static const char *const names[] = {
-        "code", "policy",       "timeout_ms", "memory_mb", "allowed_imports",
-        "env",  "return_files", "language",   "context",   NULL};
+    static const char *const names[] = {"code",
+                                        "policy",
+                                        "timeout_ms",
+                                        "memory_mb",
+                                        "allowed_imports",
+                                        "env",
+                                        "return_files",
+                                        "language",
+                                        "context",
+                                        "network",
+                                        "user",
+                                        NULL};
     json_t *body = http_json(request);
     struct run_request wanted = {0};
     struct run *run = NULL;
@@ -142,4 +151,17 @@ void native_run(struct http_request *request)
         http_on_abandoned(request, run_abandoned, run);
     else
         http_reply_error(request, &err);
+}
+
+void native_execution_interrupt(struct http_request *request)
+{
+    struct session *session = native_session(request);
+    struct error err;
+
+    if (session)
+        api_reply_no_content(execution_interrupt(session, api_caller(request),
+                                                 http_parameter(request, "execution"), &err)
+                                 ? NULL
+                                 : &err,
+                             request);
 }

@@ -2,6 +2,8 @@
 #include "manager/api/native/native.h"
 #include "manager/session/survey.h"
 
+#define PLOTLY_SCRIPT "/opt/paddock/plotly.js" /* in the image, so no code can change it */
+
 /* A request and the operation that serves it. It lasts until either is over. */
 struct transfer {
     struct http_request *request;
@@ -175,7 +177,7 @@ void native_file_get(struct http_request *request)
     struct file_request file;
 
     if (file_of(request, &file))
-        api_download(request, &file, folder_list);
+        api_download(request, &file, NULL, folder_list);
 }
 
 void native_file_delete(struct http_request *request)
@@ -199,8 +201,10 @@ void native_file_describe(struct http_request *request)
     struct file_request file;
     struct error err;
 
-    if (file_of(request, &file))
-        api_await(request, survey_file(&file, file_described, request, &err), &err);
+    if (!file_of(request, &file))
+        return;
+    file.anywhere = file.path[0] == '/'; /* a dataset may be mounted outside the workspace */
+    api_await(request, survey_file(&file, file_described, request, &err), &err);
 }
 
 static void thumbnail_made(const struct thumbnail *thumbnail, const struct error *err, void *arg)
@@ -219,4 +223,23 @@ void native_file_thumbnail(struct http_request *request)
 
     if (file_of(request, &file))
         api_await(request, survey_picture(&file, thumbnail_made, request, &err), &err);
+}
+
+static void plotly_missing(struct http_request *request)
+{
+    struct error err;
+
+    error_set(&err, ERR_NOT_FOUND, PLOTLY_SCRIPT " is no file; run `agentctl image build`");
+    http_reply_error(request, &err);
+}
+
+void native_plotly_get(struct http_request *request)
+{
+    struct file_request file;
+
+    if (!file_of(request, &file))
+        return;
+    file.path = PLOTLY_SCRIPT;
+    file.anywhere = true;
+    api_download(request, &file, NULL, plotly_missing);
 }

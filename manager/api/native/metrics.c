@@ -1,4 +1,5 @@
-/* Prometheus text. Policy names need no escaping: name_is_valid() allows nothing that would. */
+/* Prometheus text. Policies' and tenants' names need no escaping: name_is_valid() allows nothing
+ * that would. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -14,6 +15,12 @@ static void gauge_write(FILE *out, const char *name, const char *help, int64_t v
 {
     family_begin(out, name, "gauge", help);
     fprintf(out, "paddock_%s %" PRId64 "\n", name, value);
+}
+
+static void sample_write(FILE *out, const char *name, const char *label, const char *text,
+                         int64_t value)
+{
+    fprintf(out, "paddock_%s{%s=\"%s\"} %" PRId64 "\n", name, label, text, value);
 }
 
 #define AT(member) offsetof(struct subpool_report, member)
@@ -43,8 +50,7 @@ static void pools_write(FILE *out, const struct pool_report *report)
         for (size_t n = 0; n < report->count; n++) {
             const struct subpool_report *subpool = &report->subpools[n];
             const int64_t *value = (const void *)((const char *)subpool + gauges[i].offset);
-            fprintf(out, "paddock_%s{policy=\"%s\"} %" PRId64 "\n", gauges[i].name, subpool->policy,
-                    *value);
+            sample_write(out, gauges[i].name, "policy", subpool->policy, *value);
         }
     }
 }
@@ -75,8 +81,7 @@ static void statistics_write(FILE *out, const struct statistics *statistics)
     }
     family_begin(out, "lease_refusals_total", "counter", "Sessions that could not be had.");
     for (entry = statistics->first; entry; entry = entry->next)
-        fprintf(out, "paddock_lease_refusals_total{policy=\"%s\"} %" PRId64 "\n", entry->policy,
-                entry->refusals);
+        sample_write(out, "lease_refusals_total", "policy", entry->policy, entry->refusals);
     family_begin(out, "executions_total", "counter", "Executions, by how they ended.");
     for (entry = statistics->first; entry; entry = entry->next) {
         for (int i = 0; i < STATUS_COUNT; i++)
@@ -91,6 +96,81 @@ static void statistics_write(FILE *out, const struct statistics *statistics)
         histogram_write(out, "execution_seconds", entry->policy, &entry->execution_time);
 }
 
+static void saving_write(FILE *out, const struct statistics *statistics)
+{
+    const struct policy_statistics *entry;
+
+    family_begin(out, "save_seconds", "histogram",
+                 "From the start of a save until it is on the disk.");
+    for (entry = statistics->first; entry; entry = entry->next)
+        histogram_write(out, "save_seconds", entry->policy, &entry->save_time);
+    family_begin(out, "wake_seconds", "histogram",
+                 "From the use of a sleeping session until it runs.");
+    for (entry = statistics->first; entry; entry = entry->next)
+        histogram_write(out, "wake_seconds", entry->policy, &entry->wake_time);
+    family_begin(out, "save_failures_total", "counter", "Saves that did not land.");
+    for (entry = statistics->first; entry; entry = entry->next)
+        sample_write(out, "save_failures_total", "policy", entry->policy, entry->failed_saves);
+    family_begin(out, "wake_failures_total", "counter", "Wakes that were refused, or failed.");
+    for (entry = statistics->first; entry; entry = entry->next)
+        sample_write(out, "wake_failures_total", "policy", entry->policy, entry->failed_wakes);
+}
+
+static void traffic_write(FILE *out, const struct statistics *statistics)
+{
+    static const char *const kinds[CONNECTION_KINDS] = {"host", "service", "preview"};
+    static const char *const verdicts[VERDICT_COUNT] = {"ok", "refused", "failed"};
+    const struct policy_statistics *entry;
+
+    family_begin(out, "connections_total", "counter", "Connections that have ended.");
+    for (entry = statistics->first; entry; entry = entry->next) {
+        for (int kind = 0; kind < CONNECTION_KINDS; kind++) {
+            for (int i = 0; i < VERDICT_COUNT; i++)
+                fprintf(
+                    out,
+                    "paddock_connections_total{policy=\"%s\",kind=\"%s\",verdict=\"%s\"} %" PRId64
+                    "\n",
+                    entry->policy, kinds[kind], verdicts[i], entry->traffic[kind].connections[i]);
+        }
+    }
+    family_begin(out, "connection_bytes_total", "counter",
+                 "What sandboxes sent and received on them.");
+    for (entry = statistics->first; entry; entry = entry->next) {
+        for (int kind = 0; kind < CONNECTION_KINDS; kind++) {
+            for (int is_sent = 0; is_sent < 2; is_sent++)
+                fprintf(out,
+                        "paddock_connection_bytes_total{policy=\"%s\",kind=\"%s\",direction=\"%s\"}"
+                        " %" PRId64 "\n",
+                        entry->policy, kinds[kind], is_sent ? "sent" : "received",
+                        is_sent ? entry->traffic[kind].sent : entry->traffic[kind].received);
+        }
+    }
+}
+
+static void holdings_write(FILE *out, const struct api *api)
+{
+    const struct config *config = tenants_config(api->tenants);
+    scoped_free struct holdings *holdings = xcalloc(config->tenant_count, sizeof *holdings);
+
+    for (size_t i = 0; i < config->tenant_count; i++)
+        holdings[i] = sessions_holdings(api->sessions, config->tenants[i].name);
+    family_begin(out, "stored_bytes", "gauge", "What saves and checkpoints take on the disk.");
+    for (size_t i = 0; i < config->tenant_count; i++)
+        sample_write(out, "stored_bytes", "tenant", config->tenants[i].name, holdings[i].bytes);
+    family_begin(out, "tunnel_window_bytes", "gauge",
+                 "What open connections take of their budget.");
+    for (size_t i = 0; i < config->tenant_count; i++)
+        sample_write(out, "tunnel_window_bytes", "tenant", config->tenants[i].name,
+                     tenants_share(api->tenants, config->tenants[i].name)->held[STAGE_TUNNEL]);
+    family_begin(out, "sessions_asleep", "gauge", "Sessions that have no sandbox.");
+    for (size_t i = 0; i < config->tenant_count; i++)
+        sample_write(out, "sessions_asleep", "tenant", config->tenants[i].name, holdings[i].asleep);
+    family_begin(out, "checkpoints", "gauge", "Checkpoints that can start a session.");
+    for (size_t i = 0; i < config->tenant_count; i++)
+        sample_write(out, "checkpoints", "tenant", config->tenants[i].name,
+                     holdings[i].checkpoints);
+}
+
 void native_metrics(struct http_request *request)
 {
     const struct api *api = api_of(request);
@@ -101,6 +181,9 @@ void native_metrics(struct http_request *request)
 
     pools_write(out, report);
     statistics_write(out, sessions_statistics(api->sessions));
+    saving_write(out, sessions_statistics(api->sessions));
+    traffic_write(out, sessions_statistics(api->sessions));
+    holdings_write(out, api);
     fclose(out);
     http_reply(request, 200, "text/plain; version=0.0.4; charset=utf-8", text, size);
 }

@@ -11,6 +11,29 @@ struct session *native_session(struct http_request *request)
     return api_session(request, http_parameter(request, "id"));
 }
 
+bool native_seconds_read(const json_t *body, const char *name, int64_t *ms, struct error *err)
+{
+    int64_t seconds = 0;
+    bool valid = field_number(body, name, 1, LARGEST_NUMBER, &seconds, err);
+
+    if (seconds)
+        *ms = seconds * 1000;
+    return valid;
+}
+
+bool native_page_read(const struct http_request *request, struct page_request *wanted,
+                      struct error *err)
+{
+    const char *order = http_query(request, "order");
+
+    *wanted = (struct page_request){.oldest_first = equal(order, "oldest"),
+                                    .cursor = http_query(request, "cursor"),
+                                    .limit = DEFAULT_PAGE};
+    if (order && !wanted->oldest_first && !equal(order, "newest"))
+        return error_set(err, ERR_INVALID, "order must be newest or oldest");
+    return query_number(request, "limit", 1, LARGEST_PAGE, &wanted->limit, err);
+}
+
 bool native_session_options(struct http_request *request, struct session_options *options,
                             struct error *err)
 {
@@ -20,7 +43,10 @@ bool native_session_options(struct http_request *request, struct session_options
                  field_number(body, "memory_mb", 1, LARGEST_NUMBER, &memory_mb, err) &&
                  field_json(body, "allowed_imports", JSON_ARRAY,
                             &options->tightening.allowed_imports, err) &&
+                 field_json(body, "network", JSON_OBJECT, &options->tightening.network, err) &&
                  field_json(body, "env", JSON_OBJECT, &options->env, err) &&
+                 field_string(body, "user", &options->user, err) &&
+                 api_act_for(request, options->user, err) &&
                  api_idempotency_key(request, &options->idempotency_key, err);
 
     options->tightening.memory = memory_mb * MIB;

@@ -1,5 +1,6 @@
 /* What the daemon says about itself. */
 #include "manager/api/native/native.h"
+#include "manager/session/connections.h"
 
 extern const char openapi_json[];
 extern const size_t openapi_json_size;
@@ -30,7 +31,14 @@ void native_whoami(struct http_request *request)
     const struct caller *caller = api_caller(request);
 
     http_reply_json(request, 200,
-                    json_pack("{s:s,s:b}", "tenant", caller->tenant, "admin", caller->admin));
+                    JSON_OBJECT_OF({
+                        {"tenant", json_string(caller->tenant)},
+                        {"admin", json_boolean(caller->admin)},
+                        {"user", json_or_null(json_string(caller_user(caller, NULL)))},
+                        {"session", *caller->session ? json_string(caller->session) : json_null()},
+                        {"read_only", json_boolean(caller->read_only)},
+                        {"asserts_users", json_boolean(caller->asserts_users)},
+                    }));
 }
 
 void native_policies(struct http_request *request)

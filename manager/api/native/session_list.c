@@ -1,9 +1,6 @@
 /* Listing sessions. */
 #include "common/units.h"
 #include "manager/api/native/native.h"
-#include "manager/session/listing.h"
-
-enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 1000 };
 
 /* Each "label" parameter is NAME:VALUE. */
 static bool labels_read(const struct http_request *request, json_t *labels, struct error *err)
@@ -30,10 +27,12 @@ static bool state_read(const char *state, struct session_filter *filter, struct 
 
     filter->running = live || equal(state, "running");
     filter->paused = live || equal(state, "paused");
+    filter->asleep = live || equal(state, "asleep");
     filter->ended = all || equal(state, "ended");
-    return filter->running || filter->paused || filter->ended ||
-           error_set(err, ERR_INVALID,
-                     "state must be live, ended or all, or running or paused; give it once");
+    return filter->running || filter->paused || filter->asleep || filter->ended ||
+           error_set(
+               err, ERR_INVALID,
+               "state must be live, ended or all, or running, paused or asleep; give it once");
 }
 
 static bool filter_read(const struct http_request *request, struct session_filter *filter,
@@ -50,19 +49,6 @@ static bool filter_read(const struct http_request *request, struct session_filte
     return state_read(http_query(request, "state"), filter, err);
 }
 
-static bool page_read(const struct http_request *request, struct page_request *wanted,
-                      struct error *err)
-{
-    const char *order = http_query(request, "order");
-
-    *wanted = (struct page_request){.oldest_first = equal(order, "oldest"),
-                                    .cursor = http_query(request, "cursor"),
-                                    .limit = DEFAULT_PAGE};
-    if (order && !wanted->oldest_first && !equal(order, "newest"))
-        return error_set(err, ERR_INVALID, "order must be newest or oldest");
-    return query_number(request, "limit", 1, LARGEST_PAGE, &wanted->limit, err);
-}
-
 void native_session_list(struct http_request *request)
 {
     scoped_json *labels = json_object();
@@ -72,7 +58,7 @@ void native_session_list(struct http_request *request)
     struct session_page page;
     struct error err;
 
-    if (!filter_read(request, &filter, &err) || !page_read(request, &wanted, &err) ||
+    if (!filter_read(request, &filter, &err) || !native_page_read(request, &wanted, &err) ||
         !labels_read(request, labels, &err) ||
         !sessions_list(api_of(request)->sessions, api_caller(request), &filter, &wanted, &page,
                        &arena, &err)) {

@@ -1,4 +1,5 @@
 #include "manager/api/native/native.h"
+#include "manager/session/connections.h"
 #include "manager/session/survey.h"
 
 static void session_reply(struct http_request *request, int status, const struct session *session,
@@ -7,7 +8,12 @@ static void session_reply(struct http_request *request, int status, const struct
     if (api_refused(request, err))
         return;
     struct session_info info = session_info(session);
-    http_reply_json(request, status, native_session_describe(&info));
+    scoped_reach reach = session_reach(session);
+    json_t *description = native_session_describe(&info);
+
+    /* Not in lists, where every session would repeat its policy's hosts. */
+    json_object_set_new(description, "network", reach_describe(&reach));
+    http_reply_json(request, status, description);
 }
 
 static void session_created(struct session *session, const struct error *err, void *arg)
@@ -20,35 +26,24 @@ static void session_shown(struct session *session, const struct error *err, void
     session_reply(arg, 200, session, err);
 }
 
-/* `*ms` stays as it was if the field is missing. */
-static bool seconds_read(const json_t *body, const char *name, int64_t *ms, struct error *err)
-{
-    int64_t seconds = 0;
-    bool valid = field_number(body, name, 1, LARGEST_NUMBER, &seconds, err);
-
-    if (seconds)
-        *ms = seconds * 1000;
-    return valid;
-}
-
 static bool options_read(struct http_request *request, struct session_options *options,
                          struct error *err)
 {
     static const char *const names[] = {
-        "policy", "ttl_s", "memory_mb",  "allowed_imports", "env",           "labels",
-        "name",   "user",  "auto_pause", "auto_resume",     "pause_limit_s", NULL};
+        "policy", "ttl_s",      "memory_mb",   "allowed_imports", "env",        "labels",  "name",
+        "user",   "auto_pause", "auto_resume", "pause_limit_s",   "checkpoint", "network", NULL};
     json_t *body = http_json(request);
 
     options->states_pause = json_is_boolean(json_object_get(body, "auto_pause"));
     options->states_wake = json_is_boolean(json_object_get(body, "auto_resume"));
     return fields_known(body, names, err) && native_session_options(request, options, err) &&
-           seconds_read(body, "ttl_s", &options->tightening.ttl_ms, err) &&
+           native_seconds_read(body, "ttl_s", &options->tightening.ttl_ms, err) &&
            field_json(body, "labels", JSON_OBJECT, &options->labels, err) &&
            field_string(body, "name", &options->name, err) &&
-           field_string(body, "user", &options->user, err) &&
+           field_string(body, "checkpoint", &options->checkpoint, err) &&
            field_boolean(body, "auto_pause", &options->pause_on_expiry, err) &&
            field_boolean(body, "auto_resume", &options->wakes_on_use, err) &&
-           seconds_read(body, "pause_limit_s", &options->pause_limit_ms, err);
+           native_seconds_read(body, "pause_limit_s", &options->pause_limit_ms, err);
 }
 
 void native_session_create(struct http_request *request)
@@ -59,7 +54,7 @@ void native_session_create(struct http_request *request)
     struct error err;
 
     if (options_read(request, &options, &err)) {
-        bool exists = session_name_is_taken(sessions, api_caller(request), &options);
+        bool exists = session_find_named(sessions, api_caller(request), &options) != NULL;
         opening = session_open(sessions, api_caller(request), &options,
                                exists ? session_shown : session_created, request, &err);
     }
@@ -79,7 +74,7 @@ static bool ttl_read(struct http_request *request, int64_t *ttl_ms, struct error
     static const char *const names[] = {"ttl_s", NULL};
 
     return fields_known(http_json(request), names, err) &&
-           seconds_read(http_json(request), "ttl_s", ttl_ms, err);
+           native_seconds_read(http_json(request), "ttl_s", ttl_ms, err);
 }
 
 void native_session_extend(struct http_request *request)
@@ -100,6 +95,15 @@ void native_session_pause(struct http_request *request)
     struct error err;
 
     if (session && !session_pause(session, api_caller(request), session_shown, request, &err))
+        http_reply_error(request, &err);
+}
+
+void native_session_sleep(struct http_request *request)
+{
+    struct session *session = native_session(request);
+    struct error err;
+
+    if (session && !session_sleep(session, api_caller(request), session_shown, request, &err))
         http_reply_error(request, &err);
 }
 
@@ -135,8 +139,9 @@ static void packages_found(const struct packages *packages, const struct error *
 {
     if (!api_refused(arg, err))
         http_reply_json(arg, 200,
-                        json_pack("{s:s,s:o}", "python", packages->python, "packages",
-                                  json_pairs(packages->versions)));
+                        json_pack("{s:s,s:o,s:o}", "python", packages->python, "packages",
+                                  json_pairs(packages->versions), "dependencies",
+                                  json_strings(packages->dependencies)));
 }
 
 void native_session_packages(struct http_request *request)

@@ -1,6 +1,7 @@
 /* What this Docker and its host can do. Its API gives neither available memory nor the CPU's
  * features, so those come from /proc: the socket is local, so that host is ours. */
 #include "common/paths.h"
+#include "common/units.h"
 #include "manager/engine/docker/internal.h"
 
 enum { START_TIMEOUT_MS = 120000, MOST_STARTS = 16, MEMORY_READING_LASTS_MS = 250 };
@@ -142,9 +143,22 @@ static void advise_label(const struct policy *policy, const char *folder, engine
     tell("selinux", advice, arg);
 }
 
+static void advise_disk(const struct policy *policy, engine_advice_fn *tell, void *arg)
+{
+    scoped_free char *advice =
+        xasprintf("policy %s keeps files in Docker's volumes, unencrypted, and up to %s in all "
+                  "(pool.max workspaces); the limit is measured, not a quota, so give Docker's "
+                  "data root an encrypted disk of its own",
+                  policy->name, size_text(policy->max * policy->limits.workspace).text);
+
+    tell("disk", advice, arg);
+}
+
 void docker_advise(const struct engine *engine, const struct policy *policy, engine_advice_fn *tell,
                    void *arg)
 {
+    if (policy->limits.workspace_on_disk)
+        advise_disk(policy, tell, arg);
     if (!((const struct docker *)engine)->info.has_selinux)
         return;
     if (policy->wheelhouse)

@@ -25,7 +25,9 @@ static json_t *labels(const struct plan_pairs *pairs)
 static json_t *tmpfs_options(const struct memory_mount *mount, int uid)
 {
     scoped_free char *access =
-        mount->is_home ? xasprintf("mode=0755,uid=%d,gid=%d", uid, uid) : xstrdup("mode=1777");
+        mount->access == MOUNT_HOME
+            ? xasprintf("mode=0755,uid=%d,gid=%d", uid, uid)
+            : xstrdup(mount->access == MOUNT_COVER ? "mode=0755" : "mode=1777");
 
     return json_sprintf("rw,nosuid,nodev,%s,%s,size=%lld,nr_inodes=%lld",
                         mount->allows_exec ? "exec" : "noexec", access, (long long)mount->size,
@@ -51,6 +53,13 @@ static json_t *volume_mount(const struct volume_mount *volume)
                      "NoCopy", !volume->is_writable, "Labels", labels(&volume->labels));
 }
 
+/* A volume with no name is removed with its container. */
+static json_t *disk_mount(const struct disk_mount *disk)
+{
+    return json_pack("{s:s,s:s,s:{s:o}}", "Type", "volume", "Target", disk->at, "VolumeOptions",
+                     "Labels", labels(&disk->labels));
+}
+
 /* Not recursive: before API 1.44, a mount below the source would come along writable. */
 static json_t *read_only_bind(const struct host_mount *mount)
 {
@@ -66,6 +75,8 @@ static json_t *other_mounts(const struct sandbox_plan *plan)
         json_array_append_new(mounts, read_only_bind(&plan->host_mounts[i]));
     if (plan->volume.name)
         json_array_append_new(mounts, volume_mount(&plan->volume));
+    if (plan->disk.at)
+        json_array_append_new(mounts, disk_mount(&plan->disk));
     return mounts;
 }
 

@@ -45,8 +45,11 @@ static void volumes_received(struct docker_call *call, const struct docker_reply
 
     for (size_t i = 0; i < count; i++) {
         const json_t *volume = json_array_get(listed, i);
-        volumes[i].name = json_get_text(volume, "Name", "");
-        volumes[i].purpose = json_get_text(json_object_get(volume, "Labels"), PURPOSE_LABEL, NULL);
+        const json_t *labels = json_object_get(volume, "Labels");
+        volumes[i] =
+            (struct engine_volume){.name = json_get_text(volume, "Name", ""),
+                                   .purpose = json_get_text(labels, PURPOSE_LABEL, NULL),
+                                   .container = json_get_text(labels, CONTAINER_LABEL, NULL)};
     }
     call->done.volumes(volumes, count, reply->err, call->arg);
 }

@@ -13,7 +13,7 @@ const VIEWS = [
   { name: "sessions", title: "Sessions", draw: sessionsView, admin: false },
   { name: "usage", title: "Usage", draw: usageView, admin: true },
   { name: "audit", title: "Audit log", draw: auditView, admin: true },
-  { name: "playground", title: "Playground", draw: playgroundView, admin: false },
+  { name: "playground", title: "Playground", draw: playgroundView, admin: false, writes: true },
 ];
 
 /** @type {Identity | null} */
@@ -25,10 +25,11 @@ const brand = () => el("div", "brand", el("img", { src: "console/icon.svg", alt:
 function showView() {
   if (!who) return;
   const [name, query] = location.hash.slice(1).split("?");
-  const allowed = VIEWS.filter((view) => who?.admin || !view.admin);
+  const allowed = VIEWS.filter((view) => (who?.admin || !view.admin) && !(who?.read_only && view.writes));
   const current = allowed.find((view) => view.name === name) ?? allowed[0];
   const links = allowed.map((view) => el("a", { href: `#${view.name}`, "aria-current": view === current && "page" }, view.title));
-  const account = el("div", "row account", el("span", "muted", who.admin ? "Administrator" : who.tenant), button("Sign out", signOut));
+  const identity = [who.admin ? "Administrator" : who.tenant, who.user, who.read_only && "read-only"].filter(Boolean).join(" · ");
+  const account = el("div", "row account", el("span", "muted", identity), button("Sign out", signOut));
 
   visit.abort();
   visit = new AbortController();
@@ -61,6 +62,10 @@ function showSignIn(reason) {
 async function signIn() {
   try {
     who = await get("whoami");
+    if (who?.session) {
+      forgetKey();
+      return showSignIn("That token opens one session, through the API. Sign in with a key.");
+    }
     showView();
   } catch (error) {
     showSignIn(error);

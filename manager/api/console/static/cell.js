@@ -6,10 +6,12 @@ import { resultElement } from "./results.js";
 /** @param {string} text */
 const withoutColours = (text) => text.replace(/\x1b\[[0-9;]*[A-Za-z]/g, "");
 
+const FATES = { kept: "", rolled_back: "variables were rolled back", lost: "variables were lost" };
+
 export class Cell {
   /**
    * @param {string} code
-   * @param {{ run(cell: Cell, advance: boolean): unknown, stop(): unknown, remove(cell: Cell): void, save(): void }} notebook
+   * @param {{ run(cell: Cell, advance: boolean): unknown, stop(): unknown, remove(cell: Cell): void, save(): void, plotly(): Promise<string> }} notebook
    */
   constructor(code, notebook) {
     this.editor = el("textarea", { "aria-label": "Code", spellcheck: "false", autocapitalize: "off", wrap: "off", placeholder: "Python. Shift+Enter runs it." });
@@ -30,6 +32,7 @@ export class Cell {
     const controls = el("div", "row controls", this.runButton, this.stopButton, this.status, this.removeButton);
     this.element = el("section", "card cell", this.editor, controls, this.output);
     this.code = code;
+    this.plotly = notebook.plotly;
   }
 
   get code() {
@@ -68,7 +71,7 @@ export class Cell {
       for await (const [name, data] of events) {
         if (name === "started") this.#enter("running");
         if (name === "stdout" || name === "stderr") this.#print(name, data.text);
-        if (name === "result") this.output.append(resultElement(data));
+        if (name === "result") this.output.append(resultElement(data, this.plotly));
         if (name === "error") throw new Error(data.error.message);
         if (name === "execution") return this.#finish(data);
       }
@@ -87,8 +90,8 @@ export class Cell {
   }
 
   /** @param {Execution} execution */
-  #finish({ status, error, duration_ms, peak_memory_mb, truncated, state_kept }) {
-    const notes = [duration(duration_ms), `${peak_memory_mb} MiB`, truncated && "output was cut", !state_kept && "variables were lost"];
+  #finish({ status, error, duration_ms, peak_memory_mb, truncated, variables }) {
+    const notes = [duration(duration_ms), `${peak_memory_mb} MiB`, truncated && "output was cut", FATES[variables]];
     this.#enter("done");
     fill(this.status, badge(status), notes.filter(Boolean).join(" · "));
     if (error) this.#print("stderr", error.traceback || `${error.name}: ${error.value}`);

@@ -1,5 +1,5 @@
 // A small notebook on one session. It lasts across views, and its code and session across reloads.
-import { events } from "./api.js";
+import { events, request } from "./api.js";
 import { Cell } from "./cell.js";
 import { attempt, button, el, heading } from "./dom.js";
 import { Workspace } from "./workspace.js";
@@ -22,6 +22,10 @@ class Notebook {
   #list = el("div", "stack");
   /** Cells run one at a time, in the order that they were asked for. */
   #queue = Promise.resolve();
+  /** @type {string | undefined} */
+  #plotly;
+  /** It is kept, for figures that outlast their session. */
+  plotly = async () => (this.#plotly ??= await (await request("GET", `sessions/${this.workspace.sessionId}/plotly.js`)).text());
 
   /** @param {string} tenant */
   constructor(tenant) {

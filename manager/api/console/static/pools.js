@@ -28,8 +28,8 @@ function places(pool) {
   return el("div", { class: "places", "aria-hidden": "true" }, ...squares);
 }
 
-/** @param {Pool} pool @param {() => void} refresh */
-function poolCard(pool, refresh) {
+/** @param {Pool} pool @param {Identity} who @param {() => void} refresh */
+function poolCard(pool, who, refresh) {
   async function drain() {
     const { removed } = await (await request("POST", `admin/pools/${pool.policy}/drain`)).json();
     toast(`Replacing the warm sandboxes of ${pool.policy}: ${removed}.`);
@@ -42,7 +42,7 @@ function poolCard(pool, refresh) {
   return el(
     "section",
     { class: "card stack pool", "aria-label": pool.policy },
-    el("div", "row", el("h2", {}, pool.policy), badge(state), button("Drain", drain, { class: "push", "aria-label": `Drain ${pool.policy}` })),
+    el("div", "row", el("h2", {}, pool.policy), badge(state), !who.read_only && button("Drain", drain, { class: "push", "aria-label": `Drain ${pool.policy}` })),
     el(
       "div",
       "figures",
@@ -58,7 +58,7 @@ function poolCard(pool, refresh) {
 }
 
 /** @param {Visit} visit */
-export function poolsView({ signal }) {
+export function poolsView({ who, signal }) {
   /** @param {Host} host @returns {Child[]} */
   function draw({ engine, memory, pools }) {
     /** @param {"leased" | "warm" | "waiting"} name */
@@ -73,7 +73,7 @@ export function poolsView({ signal }) {
         gauge("Memory promised", memory.committed_bytes, memory.budget_bytes, "allowed"),
         gauge("Memory in use", Math.max(memory.host_bytes - memory.available_bytes, 0), memory.host_bytes, "on the host"),
       ),
-      el("div", "pools", ...pools.map((pool) => poolCard(pool, refresh))),
+      el("div", "pools", ...pools.map((pool) => poolCard(pool, who, refresh))),
     ];
   }
   async function reload() {
@@ -82,5 +82,5 @@ export function poolsView({ signal }) {
     refresh();
   }
   const { element, refresh } = live(signal, () => get("admin/pools"), draw);
-  return [heading("Pools", "Each sandbox serves one session and is then destroyed.", button("Reload policies", reload)), element];
+  return [heading("Pools", "Each sandbox serves one session and is then destroyed.", !who.read_only && button("Reload policies", reload)), element];
 }

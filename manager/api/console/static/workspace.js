@@ -1,7 +1,9 @@
 // The playground's session and its files.
 import { Refusal, get, request } from "./api.js";
-import { attempt, badge, button, el, field, fill, select, toast } from "./dom.js";
-import { limitsText, size } from "./format.js";
+import { attempt, badge, button, el, facts, field, fill, select, toast } from "./dom.js";
+import { size } from "./format.js";
+import { limitsText } from "./limits.js";
+import { previewForm, reachFacts, reachesOut } from "./network.js";
 
 const HOME = "/home/user";
 
@@ -95,13 +97,15 @@ export class Workspace {
   }
 
   #drawState() {
-    const limits = (this.#session ?? this.#policies.find(({ name }) => name === this.#policy.value))?.limits;
+    const { limits, network } = this.#session ?? this.#policies.find(({ name }) => name === this.#policy.value) ?? {};
     const restart = () => this.tell("restart").then(() => toast("Variables are cleared; the files are kept."));
     fill(
       this.#state,
-      limits && el("p", "muted small", `${limitsText(limits)}. No network.`),
+      limits && el("p", "muted small", `${limitsText(limits)}.${reachesOut(network) ? "" : " No network."}`),
+      reachesOut(network) && el("div", "small", facts(reachFacts(network))),
       this.#session && el("div", "row", badge("running"), el("code", "muted", this.#session.id.slice(0, 12))),
       this.#session && el("div", "row", button("Restart", restart), button("End session", () => this.end(), { class: "danger" })),
+      this.#session && previewForm(this.#session),
     );
   }
 

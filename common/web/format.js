@@ -29,7 +29,3 @@ export const moment = (time) =>
 
 /** @param {string} day as YYYY-MM-DD */
 export const shortDay = (day) => new Date(day).toLocaleDateString("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
-
-/** @param {Limits} limits */
-export const limitsText = (limits) =>
-  `${size(limits.memory_bytes)} of memory, ${limits.cpus} CPU, ${size(limits.workspace_bytes)} of files, ${duration(limits.execution_ms)} a cell`;

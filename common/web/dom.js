@@ -71,7 +71,7 @@ export const tile = (label, value, ...notes) =>
   el("div", "card tile", el("span", "muted", label), el("strong", {}, value), ...notes);
 
 const GOOD = ["ok", "running", "ready"];
-const NEUTRAL = ["ended", "paused", "deleted", "finished", "idle", "expired", "lifetime", "cancelled", "cold"];
+const NEUTRAL = ["ended", "paused", "asleep", "deleted", "finished", "idle", "expired", "lifetime", "cancelled", "cold", "open"];
 
 /**
  * A state or an outcome, coloured by what it means.
