@@ -15,7 +15,8 @@ struct cell {
     const char *language;
     const struct cell_listener *listener;
     struct position read, delivered;
-    bool started, offers_stdin;
+    bool started, offers_stdin, shares_session;
+    char *id;                  /* NULL until the daemon has said */
     struct input_relay *input; /* or NULL */
     /* The stream's last event is one of these two. */
     struct execution_reply *execution;
@@ -77,9 +78,10 @@ static void cell_take_event(const char *name, const char *data, size_t length, v
     if (cell_is_complete(cell))
         return;
     cell->started = true;
-    if (equal(name, "started") && cell->offers_stdin && !cell->input) {
-        cell->input =
-            input_relay_start(cell->session, json_get_text(event, "id", ""), STDIN_FILENO);
+    if (equal(name, "started") && !cell->id) {
+        cell->id = xstrdup(json_get_text(event, "id", ""));
+        if (cell->offers_stdin)
+            cell->input = input_relay_start(cell->session, cell->id, STDIN_FILENO);
     } else if (equal(name, "stdout") || equal(name, "stderr")) {
         cell_take_output(cell, equal(name, "stderr"), span_of_json(json_object_get(event, "text")));
     } else if (equal(name, "result")) {
@@ -96,7 +98,7 @@ static void cell_take_event(const char *name, const char *data, size_t length, v
 }
 
 /* The default language runs in the default context, and any other in one of its own name. */
-static char *cell_interrupt_route(const struct cell *cell)
+static char *context_interrupt_route(const struct cell *cell)
 {
     const struct strings *languages = &cell->session->facts->languages;
 
@@ -106,17 +108,46 @@ static char *cell_interrupt_route(const struct cell *cell)
     return remote_route(cell->session, "contexts", below);
 }
 
-/* Stops the cell, then listens again for how it ended. */
-static void cell_stop(struct cell *cell, struct remote_session *session,
-                      const struct client_call *listen, struct error *err)
+static bool interrupt_post(const struct cell *cell, const char *route, struct error *err)
 {
-    scoped_free char *route = cell_interrupt_route(cell);
     struct client_call call = {.method = "POST", .path = route, .impatient = true};
+    scoped_json *reply = client_send(cell->session->client, &call, err);
 
+    return reply != NULL;
+}
+
+/* By its id if possible, since it may be waiting behind another client's cell. */
+static bool cell_interrupt(const struct cell *cell, struct error *err)
+{
+    scoped_free char *own =
+        cell->id ? remote_execution_route(cell->session, cell->id, "interrupt") : NULL;
+    scoped_free char *any = context_interrupt_route(cell);
+
+    if (!own)
+        return !cell->shares_session && interrupt_post(cell, any, err);
+    /* An older daemon lacks that route. */
+    return interrupt_post(cell, own, err) ||
+           (err->kind == ERR_NOT_FOUND && interrupt_post(cell, any, err));
+}
+
+/* Not by repeating the POST, which would queue again a cell that was cancelled before it began. */
+static void cell_follow(struct cell *cell, struct client_call call, struct error *err)
+{
+    scoped_free char *route = remote_route(cell->session, "executions", cell->id);
+
+    call.method = "GET";
+    call.path = route;
+    call.body = NULL;
+    call.idempotency_key = NULL;
+    json_decref(client_send(cell->session->client, &call, err));
+}
+
+/* Stops the cell that `start` began, then listens again for how it ended. */
+static void cell_stop(struct cell *cell, const struct client_call *start, struct error *err)
+{
     interrupt_take();
-    scoped_json *stopped = client_send(session->client, &call, err);
-    if (stopped && cell->started) /* otherwise listening could be what starts it */
-        json_decref(client_send(session->client, listen, err));
+    if (cell_interrupt(cell, err) && cell->id)
+        cell_follow(cell, *start, err);
     error_set(err, ERR_CONFLICT, "interrupted");
     interrupt_raise();
 }
@@ -127,6 +158,7 @@ struct execution_reply *remote_execute(struct remote_session *session,
 {
     struct cell cell = {.session = session,
                         .language = request->language,
+                        .shares_session = request->shares_session,
                         .listener = listener,
                         .offers_stdin = listener && listener->offers_stdin &&
                                         input_is_worth_offering(STDIN_FILENO)};
@@ -155,11 +187,13 @@ struct execution_reply *remote_execute(struct remote_session *session,
         json_decref(client_send(session->client, &call, err));
     }
     if (!cell_is_complete(&cell) && interrupt_pending())
-        cell_stop(&cell, session, &call, err);
+        cell_stop(&cell, &call, err);
     if (cell.failure)
         client_take_error(cell.failure, err);
     json_decref(cell.failure);
-    if (input_relay_stop(cell.input, err))
+    bool relayed = input_relay_stop(cell.input, err);
+    free(cell.id);
+    if (relayed)
         return cell.execution;
     execution_reply_release(&cell.execution);
     return NULL;

@@ -116,6 +116,13 @@ static void client_explain_outage(const struct client *client, enum http_outcome
                   url);
 }
 
+static int client_silence_limit_s(const struct client_call *call)
+{
+    if (call->may_take_long)
+        return INT32_MAX;
+    return call->impatient ? 10 : SILENCE_LIMIT_S;
+}
+
 static enum http_outcome client_attempt(struct client *client, const struct client_call *call,
                                         struct http_reply *reply, struct error *err)
 {
@@ -138,7 +145,7 @@ static enum http_outcome client_attempt(struct client *client, const struct clie
         .on_event = call->on_event,
         .on_progress = call->on_progress,
         .arg = call->arg,
-        .silence_limit_s = call->impatient ? 10 : SILENCE_LIMIT_S,
+        .silence_limit_s = client_silence_limit_s(call),
     };
 
     if (call->upload)
@@ -205,6 +212,8 @@ json_t *client_send(struct client *client, const struct client_call *call, struc
         scoped_http_reply reply = {0};
         enum http_outcome outcome = client_attempt(client, call, &reply, err);
 
+        if (call->status)
+            *call->status = reply.status;
         bool is_taken = call->takes_refusals && (reply.status == 400 || reply.status == 404);
         if (outcome == HTTP_ANSWERED && (http_succeeded(&reply) || is_taken))
             return client_take_reply(client, &reply, err);

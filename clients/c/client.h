@@ -22,8 +22,10 @@ struct client_call {
     const json_t *body;
     const char *idempotency_key; /* without one, a POST that may have arrived is not sent again */
     bool impatient;              /* never wait for the daemon to come back */
+    bool may_take_long;          /* the daemon says nothing until the work is done */
     const char *headers[3];      /* "Name: value"; NULLs are skipped */
     bool takes_refusals;         /* the JSON of a 400 or a 404 is a reply like any other */
+    long *status;                /* optional; gets the HTTP status of a reply */
     FILE *upload, *download;     /* rewound for each attempt */
     int64_t upload_size;
     int64_t download_room; /* a longer download is ERR_TOO_LARGE */

@@ -23,6 +23,18 @@ struct execution_end execution_end_read(const json_t *document)
     };
 }
 
+static enum execution_variables variables_read(const json_t *document)
+{
+    static const char *const names[] = {[EXECUTION_KEPT_VARIABLES] = "kept",
+                                        [EXECUTION_ROLLED_BACK] = "rolled_back",
+                                        [EXECUTION_LOST_VARIABLES] = "lost"};
+    bool were_kept = json_get_flag(document, "state_kept"); /* all that an older daemon says */
+
+    return (enum execution_variables)name_index(
+        names, COUNT_OF(names), json_get_text(document, "variables", NULL),
+        were_kept ? EXECUTION_KEPT_VARIABLES : EXECUTION_LOST_VARIABLES);
+}
+
 struct execution_reply *execution_reply_read(json_t *document)
 {
     struct execution_reply *reply = xcalloc(1, sizeof *reply);
@@ -34,11 +46,12 @@ struct execution_reply *execution_reply_read(json_t *document)
         .errors = span_of_json(json_object_get(document, "stderr")),
         .results = json_object_get(document, "results"),
         .files_truncated = json_get_flag(document, "files_truncated"),
-        .state_kept = json_get_flag(document, "state_kept"),
+        .variables = variables_read(document),
         .truncated = json_get_flag(document, "truncated"),
         .document = document,
     };
     reply->files = strings_of_json(json_object_get(document, "files"), &reply->arena);
+    reply->notices = strings_of_json(json_object_get(document, "notices"), &reply->arena);
     arena_hold(&reply->arena, document);
     return reply;
 }

@@ -13,6 +13,13 @@ enum execution_status {
     EXECUTION_OTHER, /* one that only a newer daemon knows */
 };
 
+/* What became of the variables since the cell before. */
+enum execution_variables {
+    EXECUTION_KEPT_VARIABLES,
+    EXECUTION_ROLLED_BACK, /* to before this cell, or to an earlier save */
+    EXECUTION_LOST_VARIABLES,
+};
+
 /* How a cell ended. */
 struct execution_end {
     enum execution_status status;
@@ -31,7 +38,9 @@ struct execution_reply {
     struct span output, errors; /* stdout and stderr */
     const json_t *results;      /* an array of MIME bundles */
     struct strings files;       /* that the cell made or changed */
-    bool files_truncated, state_kept, truncated;
+    enum execution_variables variables;
+    struct strings notices; /* sentences, which `errors` ends with too */
+    bool files_truncated, truncated;
     json_t *document; /* as it came, to pass on */
     struct arena arena;
 };

@@ -99,7 +99,9 @@ static size_t exchange_take_header(char *bytes, size_t one, size_t size, void *a
     curl_easy_getinfo(exchange->easy, CURLINFO_RESPONSE_CODE, &reply->status);
     if (type) {
         reply->is_json = starts_with(type, "application/json");
-        reply->is_event_stream = starts_with(type, "text/event-stream");
+        exchange->events.is_json_lines = starts_with(type, "application/x-ndjson");
+        reply->is_event_stream =
+            exchange->events.is_json_lines || starts_with(type, "text/event-stream");
     } else if (wait_ms) {
         reply->retry_after_ms = bounded_wait_ms(strtod(wait_ms, NULL));
     } else if (wait && reply->retry_after_ms == 0) {
@@ -224,7 +226,8 @@ static void exchange_prepare(struct exchange *exchange)
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
     if (request->ca_file)
         curl_easy_setopt(easy, CURLOPT_CAINFO, request->ca_file);
-    if (url_is_loopback(request->url)) /* a local key must not travel to a proxy */
+    /* A local key must not travel to a proxy. */
+    if (request->is_direct || url_is_loopback(request->url))
         curl_easy_setopt(easy, CURLOPT_NOPROXY, "*");
     if (request->on_progress) {
         curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);

@@ -16,6 +16,7 @@ struct http_request {
     const char *method, *url;
     const char *headers[HTTP_MAX_HEADERS]; /* "Name: value"; NULLs are skipped */
     const char *ca_file;                   /* NULL for the system's authorities */
+    bool is_direct;                        /* past any proxy, as a loopback URL always is */
     const char *json;                      /* the body, unless `upload` is */
     FILE *upload;
     int64_t upload_size;

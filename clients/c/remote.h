@@ -12,17 +12,21 @@
 struct remote_session {
     struct client *client;       /* borrowed */
     struct session_facts *facts; /* NULL when nothing is held */
+    bool is_new;                 /* it was not there before remote_begin() */
 };
 
-/* `request` is the body of POST /api/v1/sessions. */
+/* `request` is the body of POST /api/v1/sessions. A name may find an earlier session. */
 bool remote_begin(struct remote_session *session, const json_t *request, struct error *err);
 
 /* Takes up an earlier session. ERR_ENDED or ERR_NOT_FOUND if it is gone. */
 bool remote_resume(struct remote_session *session, const char *id, struct error *err);
 
-/* Frees the sandbox, even while an interrupt is pending. If that fails, it expires by itself. */
+/* Deletes the session, even while an interrupt is pending. If that fails, it expires by itself. */
 void remote_end(struct remote_session *session);
-#define scoped_remote_session __attribute__((cleanup(remote_end))) struct remote_session
+
+/* Ends a session that was begun here and has no name. Any other is only let go of. */
+void remote_leave(struct remote_session *session);
+#define scoped_remote_session __attribute__((cleanup(remote_leave))) struct remote_session
 
 /* Lets go and leaves the session running. */
 void remote_detach(struct remote_session *session);
@@ -30,9 +34,22 @@ void remote_detach(struct remote_session *session);
 /* A session as it is now, even one that has ended. The caller releases it. */
 struct session_facts *remote_inspect(struct client *client, const char *id, struct error *err);
 
+/* Sends a request to a session that is not held, or to a `route` under it. */
+json_t *remote_request(struct client *client, const char *method, const char *id, const char *route,
+                       const json_t *body, struct error *err);
+
+enum keeping { KEEPING_OFF, KEEPING_ON, KEEPING_TOO_OLD /* the daemon is */ };
+
+/* Whether a policy, or with NULL the tenant's default, lets sessions have a name and be saved. */
+bool remote_find_keeping(struct client *client, const char *policy, enum keeping *keeping,
+                         struct error *err);
+
 /* GET of a route under the session, such as "packages", or "descriptions" with a path. */
 json_t *remote_get(struct remote_session *session, const char *route, const char *path,
                    struct error *err);
+
+/* Whether a folder's listing, from the route "files", is whole and has no entry of this name. */
+bool remote_listing_lacks(const json_t *listing, const char *name);
 
 /* Refuses files of `size` bytes that the workspace cannot hold, naming a policy that can. */
 bool remote_check_room(struct remote_session *session, const char *what, int64_t size,
@@ -67,6 +84,7 @@ struct cell_request {
     const char *code;
     const char *language; /* NULL for the session's default */
     int64_t timeout_ms;   /* 0 for the policy's */
+    bool shares_session;  /* others may have cells there, which an interrupt must spare */
 };
 
 /* Runs a cell and returns its execution. `listener` may be NULL. An interrupt stops the cell, whose

@@ -59,14 +59,15 @@ static char *reserve_numbered(const char *stem, const char *separator, int first
     }
 }
 
-char *chart_save(const struct chart *chart, struct error *err)
+char *chart_save(const struct chart *chart, const char *folder, struct error *err)
 {
-    char stem[64];
+    char stamp[32];
     time_t now = time(NULL);
     scoped_free char *suffix = xasprintf(".%s", chart->extension);
 
-    strftime(stem, sizeof stem, CHARTS_FOLDER "/%Y%m%d%H%M%S", localtime(&now));
-    if (!path_make_folders(CHARTS_FOLDER, 0777, err))
+    strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S", localtime(&now));
+    scoped_free char *stem = xasprintf("%s/%s", folder, stamp);
+    if (!path_make_folders(folder, 0777, err))
         return NULL;
     scoped_free char *path = reserve_numbered(stem, "_chart_", 1, suffix, err);
     if (!path)
@@ -75,6 +76,14 @@ char *chart_save(const struct chart *chart, struct error *err)
         return xstrdup(path);
     unlink(path);
     return NULL;
+}
+
+const char *path_from_here(const char *path)
+{
+    scoped_free char *here = realpath(".", NULL);
+
+    return here && starts_with(path, here) && path[strlen(here)] == '/' ? path + strlen(here) + 1
+                                                                        : path;
 }
 
 bool save_make_parents(const char *path, struct error *err)

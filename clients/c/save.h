@@ -7,6 +7,8 @@
 
 #define CHARTS_FOLDER "images"
 #define PLOTLY_MIME "application/vnd.plotly.v1+json"
+#define TABLE_MIME "application/vnd.paddock.table+json"
+#define FIGURE_MIME "application/vnd.paddock.figure+json"
 
 /* A result that is better seen than read. Start from {0}. */
 struct chart {
@@ -24,8 +26,8 @@ bool chart_is_bitmap(const struct chart *chart);
 void chart_release(struct chart *chart);
 #define scoped_chart __attribute__((cleanup(chart_release))) struct chart
 
-/* Saves it as images/TIMESTAMP_chart_N.EXTENSION, with the first free N. */
-char *chart_save(const struct chart *chart, struct error *err);
+/* Saves it as FOLDER/TIMESTAMP_chart_N.EXTENSION, with the first free N. */
+char *chart_save(const struct chart *chart, const char *folder, struct error *err);
 
 /* Creates an empty file at `wanted`, or at NAME-2.EXT and so on if that is taken, with its
  * folders. Returns the path. */
@@ -40,6 +42,10 @@ bool path_is_plain(const char *relative);
 /* Turns a name that utf8_escape() made back into that of the file, in place, unless a file has the
  * very name. Returns `path`. */
 char *path_unescaped(char *path);
+
+/* Relative to the working folder if it lies there, and otherwise as it is. It points into `path`.
+ */
+const char *path_from_here(const char *path);
 
 /* What follows the last slash. It points into `path`. */
 const char *path_last_name(const char *path);

@@ -1,8 +1,7 @@
 #include "clients/c/sse.h"
 
 #include "common/wire/base.h"
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#include "common/wire/utf8.h"
 
 static void sse_dispatch(struct sse_parser *parser)
 {
@@ -19,9 +18,13 @@ static void sse_take_line(struct sse_parser *parser)
 {
     const char *line = text_string(&parser->line), *end = line + parser->line.length;
 
-    if (!parser->past_first_line && starts_with(line, BYTE_ORDER_MARK))
-        line += strlen(BYTE_ORDER_MARK);
+    if (!parser->past_first_line)
+        line += utf8_mark_size(line, strlen(line));
     parser->past_first_line = true;
+    if (parser->is_json_lines) {
+        parser->on_event("message", line, (size_t)(end - line), parser->arg);
+        return;
+    }
     if (line == end) {
         sse_dispatch(parser);
         return;

@@ -95,3 +95,13 @@ void text_release(struct text *text)
     free(text->bytes);
     *text = (struct text){0};
 }
+
+void text_add_html(struct text *text, const char *string)
+{
+    for (size_t plain; *string; string += plain + (string[plain] != '\0')) {
+        plain = strcspn(string, "<>&\"");
+        text_add_bytes(text, string, plain);
+        if (string[plain])
+            text_format(text, "&#%d;", string[plain]);
+    }
+}

@@ -12,6 +12,9 @@ void text_add_bytes(struct text *text, const char *bytes, size_t length);
 void text_add(struct text *text, const char *string);
 void text_format(struct text *text, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
 
+/* Adds it so that it stays text in an HTML element, or in an attribute in double quotes. */
+void text_add_html(struct text *text, const char *string);
+
 /* Adds about `limit` bytes at most: the head and the tail, and a note on what lay between. */
 void text_add_abridged(struct text *text, const char *bytes, size_t length, size_t limit);
 

@@ -48,9 +48,14 @@ char *url_public(const char *url)
     return whole ? without_final_slashes(whole) : xstrdup(url);
 }
 
+char *url_host(const char *url)
+{
+    return url_part(url, CURLUPART_HOST);
+}
+
 bool url_is_loopback(const char *url)
 {
-    scoped_free char *host = url_part(url, CURLUPART_HOST);
+    scoped_free char *host = url_host(url);
     struct in_addr address;
 
     if (!host)

@@ -13,6 +13,9 @@ char *url_base(const char *text, struct error *err);
 /* The URL without any user name and password, for showing. */
 char *url_public(const char *url);
 
+/* NULL if it is no URL. */
+char *url_host(const char *url);
+
 bool url_is_loopback(const char *url);
 
 /* Adds a name, percent-encoded. */

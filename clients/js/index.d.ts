@@ -1,4 +1,6 @@
 export interface CodeExecutionOptions {
+  /** What the code is written in. Default: `python`. */
+  language?: "python" | "javascript" | "bash";
   /** Milliseconds for each call. It can only be below the policy's limit, which is the default. */
   timeout?: number;
   /** PraisonAI's other name for `timeout`. */
@@ -7,10 +9,17 @@ export interface CodeExecutionOptions {
   memoryLimit?: number;
   /** The modules that the code may import. A guard rail: the container is the boundary. */
   allowedImports?: readonly string[];
-  /** Default: `compute` if the tenant has it, else the tenant's default policy. */
+  /** Gives up part of the policy's network: keeps only the hosts in `allow` and the `services`, less those in `deny`. */
+  network?: { allow?: readonly string[]; deny?: readonly string[]; services?: readonly string[] };
+  /** Default: `compute` if the tenant has it, else the tenant's default policy, which a named session always takes. */
   policy?: string;
-  /** Keep variables and files from call to call, until `close()`. Default: nothing is kept. */
-  session?: boolean;
+  /**
+   * `true` keeps variables and files from call to call, until `close()`. A name keeps them in a saved session, which
+   * any later tool finds by that name; its policy needs `storage.keep`. Default: nothing is kept.
+   */
+  session?: boolean | string;
+  /** Whose session it is. Each user has names of their own. Needs `session`. */
+  user?: string;
   /** Environment variables for the code. */
   env?: Record<string, string>;
   /** Fetch the files that the code makes, up to 16 MiB a call, into `result.files`. */
@@ -23,7 +32,7 @@ export interface CodeExecutionOptions {
   debug?: boolean;
 }
 
-/** `images` and `files` are not enumerable, so they stay out of what a model is sent. */
+/** The `readonly` fields are not enumerable, so they stay out of what a model is sent. */
 export interface CodeExecutionResult {
   /** Standard output, standard error, and the text of each result, such as the last value. */
   output: string;
@@ -33,6 +42,12 @@ export interface CodeExecutionResult {
   executionTime: number;
   /** Peak MiB. Absent if the code did not run. */
   memoryUsed?: number;
+  /** Present if a session's variables were not kept. `rolled_back`: as before this call, or as in an earlier save. */
+  variables?: "rolled_back" | "lost";
+  /** Those that the session could not carry through its sleep. A notice names them too. */
+  readonly lostVariables: string[];
+  /** What happened to the session, in sentences that are each given once. They are in `output` too. */
+  readonly notices: string[];
   readonly images: { mediaType: string; base64: string }[];
   /** `base64` is null without `returnFiles`, and for a file over its limit. */
   readonly files: { path: string; base64: string | null }[];
@@ -51,7 +66,12 @@ export interface CodeExecutionTool {
   inputSchema: any;
   /** Never rejects: a failure is the result's `error`. */
   execute: (input: { code: string }, context?: CallContext) => Promise<CodeExecutionResult>;
-  /** Ends the session, if there is one. A later call starts another. */
+  /**
+   * Asks the daemon what the sandbox can reach and install, and puts that in `description`. Without this, the model learns
+   * it from its first result. Rejects if the daemon cannot be reached, or refuses the policy or the network.
+   */
+  prepare: () => Promise<CodeExecutionTool>;
+  /** Ends the session, and a later call starts another. A named one is only let go of, and keeps all that it has. */
   close: () => Promise<void>;
 }
 

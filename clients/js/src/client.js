@@ -17,6 +17,9 @@ const MAX_WAIT_MS = 10_000;
  * @property {{path: string, base64: string | null}[]} [file_contents]
  * @property {boolean} [files_truncated]
  * @property {boolean} state_kept
+ * @property {"kept" | "rolled_back" | "lost"} [variables] an older daemon has only `state_kept`
+ * @property {string[]} [lost_variables]
+ * @property {string[]} [notices]
  * @property {number} duration_ms
  * @property {number} peak_memory_mb
  */
@@ -64,9 +67,11 @@ class Client {
    * @param {string} path
    * @param {object} body
    * @param {AbortSignal} [signal]
+   * @param {(id: string) => void} [onStarted] gets the execution's id, once for each attempt
    */
-  execute(path, body, signal) {
-    return this.request("POST", path, { body, signal, accept: "text/event-stream" }, readExecution);
+  execute(path, body, signal, onStarted = () => {}) {
+    const options = { body, signal, accept: "text/event-stream" };
+    return this.request("POST", path, options, (response) => readExecution(response, onStarted));
   }
 
   /**
@@ -126,11 +131,29 @@ class Client {
 
 /**
  * @param {Response} response
+ * @param {(id: string) => void} onStarted
+ */
+async function readEvents(response, onStarted) {
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let text = "";
+  let started;
+  for (let part = await reader?.read(); part && !part.done; part = await reader?.read()) {
+    text += part.value;
+    if (started) continue;
+    started = /^event: ?started\ndata:(.*)\n/m.exec(text);
+    if (started) onStarted(JSON.parse(started[1]).id);
+  }
+  return text;
+}
+
+/**
+ * @param {Response} response
+ * @param {(id: string) => void} onStarted
  * @returns {Promise<Execution>}
  */
-async function readExecution(response) {
+async function readExecution(response, onStarted) {
   // The daemon caps a run's output, and its last event repeats all the others.
-  const last = (await response.text())
+  const last = (await readEvents(response, onStarted))
     .split("\n\n")
     .slice(0, -1)
     .find((event) => /^event: ?(execution|error)\n/.test(event.replace(/^(:.*\n)+/, "")));

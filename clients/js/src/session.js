@@ -1,21 +1,26 @@
 "use strict";
 
 const { Refusal } = require("./client.js");
+const { summaryOf } = require("./network.js");
 
 const MAX_RETURNED_BYTES = 16 << 20;
+const ID_WAIT_MS = 2000;
 const WORKSPACE = "/home/user/";
+const REPLACED = "The earlier session had ended, so its variables and files are gone.";
 
-/** One sandbox, leased at the first call and replaced if it has ended. */
+/** One session, begun or found by its name at the first call, and replaced if it has ended. */
 class Session {
   /**
    * @param {import("./client.js").Client} client
-   * @param {{policy?: string}} settings the body that creates a session
+   * @param {{policy?: string, name?: string, user?: string}} settings the body that creates a session
    */
   constructor(client, settings) {
     this.client = client;
     this.settings = settings;
     /** @type {string | null} */
     this.path = null;
+    /** @type {string | undefined} what it can reach, once it has been opened */
+    this.summary = undefined;
     /** @type {Promise<unknown>} */
     this.queue = Promise.resolve();
   }
@@ -32,7 +37,7 @@ class Session {
   }
 
   /**
-   * @param {{code: string, timeout_ms?: number}} cell
+   * @param {{code: string, language?: string, timeout_ms?: number}} cell
    * @param {boolean} returnFiles
    * @param {AbortSignal} [signal]
    */
@@ -42,7 +47,9 @@ class Session {
         if (!hasEnded(error)) throw error;
         this.path = null;
         const fresh = await this.execute(cell, signal);
-        fresh.stderr += "[The earlier session had ended, so its variables and files are gone.]\n";
+        fresh.variables = "lost";
+        fresh.notices = [...(fresh.notices ?? []), REPLACED];
+        fresh.stderr += `[${REPLACED}]\n`;
         return fresh;
       });
       if (returnFiles) execution.file_contents = await this.download(execution.files);
@@ -57,6 +64,7 @@ class Session {
   async execute(cell, signal) {
     if (signal?.aborted) throw new Error("cancelled");
     this.path ??= await this.open();
+    if (this.settings.name && signal) return this.executeAmongOthers(cell, signal);
     try {
       return await this.client.execute(`${this.path}/executions`, cell, signal);
     } catch (error) {
@@ -66,15 +74,53 @@ class Session {
     }
   }
 
+  /**
+   * Other tools may have cells in a named session, so a cancelled one is stopped by its id, which is worth a short wait.
+   * @param {object} cell
+   * @param {AbortSignal} signal
+   */
+  async executeAmongOthers(cell, signal) {
+    signal.throwIfAborted();
+    const leaving = new AbortController();
+    let id = "";
+    let timer;
+    const leave = () => {
+      if (id) leaving.abort();
+      else timer = setTimeout(() => leaving.abort(), ID_WAIT_MS);
+    };
+    signal.addEventListener("abort", leave);
+    try {
+      return await this.client.execute(`${this.path}/executions`, cell, leaving.signal, (given) => {
+        id = given;
+        if (signal.aborted) leave();
+      });
+    } catch (error) {
+      if (signal.aborted && id) await this.client.json("POST", `${this.path}/executions/${id}/interrupt`);
+      throw error;
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", leave);
+    }
+  }
+
   async open() {
     let policy = this.settings.policy;
-    if (!policy) {
+    // The shipped `compute` saves nothing, and a name that exists has its policy already.
+    if (!policy && !this.settings.name) {
       /** @type {{policies: {name: string}[]}} */
       const { policies } = await this.client.json("GET", "policies");
       policy = policies.find(({ name }) => name === "compute")?.name;
     }
     const session = await this.client.json("POST", "sessions", { ...this.settings, policy });
+    this.summary = summaryOf(session);
     return `sessions/${session.id}`;
+  }
+
+  askSummary() {
+    return this.inTurn(async () => {
+      this.path ??= await this.open();
+      return this.summary;
+    });
   }
 
   /** @param {string[]} paths */
@@ -108,7 +154,7 @@ class Session {
   close() {
     return this.inTurn(async () => {
       try {
-        if (this.path) await this.client.json("DELETE", this.path);
+        if (this.path && !this.settings.name) await this.client.json("DELETE", this.path);
       } catch (error) {
         if (!hasEnded(error)) throw error;
       }

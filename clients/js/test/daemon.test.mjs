@@ -45,7 +45,7 @@ test("the limits hold", async () => {
 test("the defaults work, and nothing lasts between calls", async () => {
   const tool = codeExecution();
   assert.equal((await tool.execute({ code: "x = open('kept', 'w').write('hi'); x" })).output, "2");
-  assert.equal((await tool.execute({ code: "import os; 'x' in dir(), os.listdir()" })).output, "(False, ['data'])");
+  assert.equal((await tool.execute({ code: "import os; 'x' in dir(), [name for name in os.listdir() if name[0] != '.']" })).output, "(False, ['data'])");
   assert.match((await run("1 / 0", { timeout: 60000 })).error, /ZeroDivisionError: division by zero/);
 });
 
@@ -85,6 +85,69 @@ test("a session keeps variables through a cancelled call, and admits when it has
   assert.deepEqual(await live(), []);
 });
 
+test("a named session outlasts close() and a sleep, and each user has their own", async () => {
+  const named = async (user) => (await (await api("GET", `sessions?name=notes&user=${user}`)).json()).sessions;
+  const first = codeExecution({ session: "notes", user: "ada" });
+  await first.execute({ code: "x = 41; numbers = (n for n in [1])" });
+  await first.close();
+  const [{ id, policy }] = await named("ada");
+  assert.equal(policy, "analysis");
+  assert.equal((await api("POST", `sessions/${id}/sleep`)).status, 200);
+
+  const later = codeExecution({ session: "notes", user: "ada" });
+  const woken = await later.execute({ code: "x + 1" });
+  assert.deepEqual(woken.lostVariables, ["numbers"]);
+  assert.equal(woken.output, `[${woken.notices[0]}]\n42`);
+  assert.deepEqual(Object.keys(woken), ["output", "executionTime", "memoryUsed"]);
+  assert.equal((await run("'x' in dir()", { session: "notes", user: "bob" })).output, "False");
+  assert.match((await run("1", { session: "notes", user: "ada", memoryLimit: 256 })).error, /another value/);
+  assert.match((await run("1", { session: "other", policy: "compute" })).error, /storage\.keep/);
+
+  await api("DELETE", `sessions/${id}`);
+  const afresh = await later.execute({ code: "'x' in dir()" });
+  assert.deepEqual([afresh.variables, afresh.notices.length], ["lost", 1]);
+  assert.match(afresh.output, /are gone.*\nFalse$/);
+  for (const user of ["ada", "bob"]) await api("DELETE", `sessions/${(await named(user))[0].id}`);
+});
+
+test("cancelling a call in a named session stops that cell and no other", async () => {
+  const [first, second] = [1, 2].map(() => codeExecution({ session: "shared" }));
+  for (const tool of [first, second]) await tool.execute({ code: "1" });
+  const [{ id }] = (await (await api("GET", "sessions?name=shared")).json()).sessions;
+  const has = async (name) => (await api("GET", `sessions/${id}/files/${name}`)).ok;
+  const stopFirst = new AbortController();
+  const running = first.execute({ code: "open('begun', 'w').close()\nwhile True: pass" }, stopFirst);
+  while (!(await has("begun"))) await new Promise((resume) => setTimeout(resume, 50));
+
+  for (const afterMs of [300, 1]) {
+    const waiting = await second.execute({ code: "ran = True" }, { signal: AbortSignal.timeout(afterMs) });
+    assert.match(waiting.error, /cancelled/);
+  }
+  assert.equal(await Promise.race([running, "still running"]), "still running");
+  stopFirst.abort();
+  assert.match((await running).error, /cancelled/);
+  assert.equal((await second.execute({ code: "'ran' in dir()" })).output, "False");
+  await api("DELETE", `sessions/${id}`);
+});
+
+for (const [policy, variables, after] of [["analysis", "rolled_back", "True"], ["compute", "lost", "False"]]) {
+  test(`after a crash, the model is told that the variables are ${variables}`, async () => {
+    const tool = codeExecution({ session: true, policy });
+    await tool.execute({ code: "x = 41" });
+    const sent = JSON.parse(JSON.stringify(await tool.execute({ code: "import os; os._exit(3)" })));
+    assert.equal(sent.variables, variables);
+    assert.equal(/lost|gone/.test(sent.error), variables === "lost");
+    assert.equal((await tool.execute({ code: "'x' in dir()" })).output, after);
+    await tool.close();
+  });
+}
+
+test("a session's name and user are checked at once", () => {
+  assert.throws(() => codeExecution({ session: "" }), /true, false or a name/);
+  assert.throws(() => codeExecution({ session: "notes", user: "" }), /not empty/);
+  assert.throws(() => codeExecution({ user: "ada" }), /give session too/);
+});
+
 test("a broken reply is retried under the same idempotency key, and an outage is explained", async () => {
   const keys = [];
   const server = createServer((request, response) => {
@@ -97,4 +160,15 @@ test("a broken reply is retried under the same idempotency key, and an outage is
   assert.match(error, /Cannot reach Paddock at http:\/\/127\.0\.0\.1.*ended early/);
   assert.equal(keys.length, 4);
   assert.equal(new Set(keys).size, 1);
+});
+
+test("JavaScript has results and errors, and in a session state", async () => {
+  const language = "javascript";
+  assert.equal((await run("console.log(1); await Promise.resolve(6 * 7)", { language })).output, "1\n42");
+  const tool = codeExecution({ language, session: true });
+  assert.doesNotMatch(JSON.stringify(tool), /Python/);
+  await tool.execute({ code: "const x = 41" });
+  assert.match((await tool.execute({ code: "x.y.z" })).error, /^TypeError: .*'z'/);
+  assert.equal((await tool.execute({ code: "x + 1" })).output, "42");
+  await tool.close();
 });

@@ -43,6 +43,10 @@ test("the model is told the limits", () => {
 
 test("a wrong option is refused at once", () => {
   assert.throws(() => codeExecution({ memoryLimits: 128 }), /no option "memoryLimits".*memoryLimit/);
+  assert.throws(() => codeExecution({ language: "js" }), /language must be .*"javascript"/);
+  assert.throws(() => codeExecution({ language: "javascript", allowedImports: [] }), /only Python/);
   assert.throws(() => codeExecution({ timeout: "30s" }), /timeout must be .* milliseconds/);
   assert.throws(() => codeExecution({ allowedImports: "math" }), /array/);
+  assert.throws(() => codeExecution({ network: { allow: "pypi.org" } }), /network must be .* arrays/);
+  assert.throws(() => codeExecution({ network: { hosts: [] } }), /allow, deny and services/);
 });
