@@ -8,15 +8,35 @@
 
 enum { DEFAULT_MAX_STEPS = 30 };
 
+static void previews_mention(const struct analysis *analysis)
+{
+    const struct session_facts *session = agent_session(analysis->agent);
+
+    if (!session || !session->network.has_previews || analysis->view.is_quiet)
+        return;
+    if (equal(analysis->call->command->name, "chat"))
+        terminal_print(stderr, STYLE_DIM,
+                       "Preview /preview PORT, or agentctl sessions preview %s PORT\n",
+                       session->id);
+    else if (option_text(analysis->call, "thread"))
+        terminal_print(stderr, STYLE_DIM, "Preview agentctl sessions preview %s PORT\n",
+                       session->id);
+    else
+        terminal_print(stderr, STYLE_DIM,
+                       "Preview needs --thread, or the sandbox ends with the answer\n");
+}
+
 static void analysis_introduce(const struct analysis *analysis)
 {
     scoped_free char *endpoint = url_public(analysis->model->base_url);
+    const char *data = analysis->thread->data_folder;
 
     terminal_print(stderr, STYLE_DIM, "Model   %s at %s\n", analysis->model->label, endpoint);
     if (!analysis->view.is_quiet)
         terminal_print(stderr, STYLE_DIM, "Data    %s\nThread  %s, in a sandbox of policy %s\n",
-                       agent_data_folder(analysis->agent), analysis->thread->name,
+                       data ? data : "only what the sandbox can reach", analysis->thread->name,
                        agent_policy(analysis->agent));
+    previews_mention(analysis);
 }
 
 bool analysis_begin(struct analysis *analysis, const struct invocation *call, struct error *err)
@@ -41,21 +61,24 @@ bool analysis_begin(struct analysis *analysis, const struct invocation *call, st
     if (option_flag(call, "no-images"))
         analysis->model->sees_images = false;
 
-    struct agent_options options = {.client = call->client,
-                                    .model = analysis->model,
-                                    .thread = analysis->thread,
-                                    .observer = &analysis->view.observer,
-                                    .data_folder = option_text(call, "data"),
-                                    .out_folder = out && *out ? out : "output",
-                                    .policy = option_text(call, "policy"),
-                                    .instructions = analysis->instructions,
-                                    .max_steps =
-                                        option_count(call, "max-steps", DEFAULT_MAX_STEPS)};
+    struct agent_options options = {
+        .client = call->client,
+        .model = analysis->model,
+        .thread = analysis->thread,
+        .observer = analysis->observer ? analysis->observer : &analysis->view.observer,
+        .data_folder = option_text(call, "data"),
+        .out_folder = out && *out ? out : NULL,
+        .policy_advice = analysis->policy_advice,
+        .policy = option_text(call, "policy"),
+        .instructions = analysis->instructions,
+        .keeps_sandbox = option_text(call, "thread") != NULL,
+        .max_steps = option_count(call, "max-steps", DEFAULT_MAX_STEPS)};
     interrupt_catch();
     analysis->agent = agent_start(&options, err);
     if (!analysis->agent)
         return false;
-    analysis_introduce(analysis);
+    if (!analysis->observer)
+        analysis_introduce(analysis);
     return true;
 }
 
@@ -84,6 +107,7 @@ static void analysis_print_json(const struct analysis *analysis, const struct ag
         {"unsupported_figures", json_strings(unsupported)},
         {"error", json_or_null(error)},
         {"thread", json_string(analysis->thread->name)},
+        {"session", json_or_null(json_string(analysis->thread->workspace->session))},
         {"model", json_string(analysis->model->label)},
         {"endpoint", json_span(span_of_text(endpoint))},
         {"usage", usage},
@@ -96,8 +120,7 @@ static void analysis_print_json(const struct analysis *analysis, const struct ag
 static void warn_of_figures(struct strings unsupported)
 {
     for (size_t i = 0; i < unsupported.count; i++)
-        terminal_print(stderr, STYLE_WARN, "%s%s%s",
-                       i ? "; " : "\nCheck these figures, which no cell printed: ",
+        terminal_print(stderr, STYLE_WARN, "%s%s%s", i ? "; " : "\n" FIGURES_WARNING " ",
                        unsupported.items[i], i + 1 == unsupported.count ? "\n" : "");
 }
 
@@ -108,7 +131,9 @@ bool analysis_ask(struct analysis *analysis, const char *question, struct error 
     bool answered = agent_ask(analysis->agent, question, &turn, err);
     scoped_arena arena = {0};
     struct strings unsupported =
-        figures_unsupported(turn.answer ? turn.answer : "", analysis->thread, &arena);
+        turn.answer
+            ? figures_unsupported(analysis->thread, analysis->thread->step_count - 1, &arena)
+            : (struct strings){0};
 
     if (option_flag(analysis->call, "json")) {
         analysis_print_json(analysis, &turn, unsupported, answered ? NULL : err);
@@ -131,8 +156,7 @@ bool analysis_ask(struct analysis *analysis, const char *question, struct error 
 
 void analysis_end(struct analysis *analysis)
 {
-    if (analysis->agent)
-        agent_stop(analysis->agent, !option_text(analysis->call, "thread"));
+    agent_stop(analysis->agent);
     thread_release(&analysis->thread);
     model_release(&analysis->model);
     agent_view_release(&analysis->view);

@@ -7,11 +7,11 @@
 
 /* clang-format off */
 #define ANALYSIS_OPTIONS \
-    {"data", "DIR", "The folder of files that the agent may read (default: the thread's, else ./data)", OPTION_TEXT, 'd'}, \
+    {"data", "PATH", "The folder, or the one file, that the agent may read (default: the thread's, else ./data)", OPTION_TEXT, 'd'}, \
     {"model", "PROVIDER:NAME", "gemini, openai, anthropic or ollama, and a model (default: PADDOCK_MODEL, else the provider whose key is set)", OPTION_TEXT, 'm'}, \
-    {"thread", "NAME", "Continue this thread, or start it", OPTION_TEXT, 't'}, \
+    {"thread", "NAME", "Continue this thread, or start it. Its variables are saved too, if the policy allows", OPTION_TEXT, 't'}, \
     {"policy", "NAME", "The sandbox's policy, such as large for big files", OPTION_TEXT, 'p'}, \
-    {"out", "DIR", "Where files that the agent delivers go (default: ./output)", OPTION_TEXT, 'o'}, \
+    {"out", "DIR", "Where files that the agent delivers go (default: the thread's, else ./output)", OPTION_TEXT, 'o'}, \
     {"system", "FILE", "Use these instructions in place of the built-in ones", OPTION_TEXT, 0}, \
     {"max-steps", "N", "Stop after this many replies of the model (default: 30)", OPTION_COUNT, 0}, \
     {"no-images", NULL, "Do not send charts to the model", OPTION_FLAG, 0}, \
@@ -26,6 +26,8 @@ struct analysis {
     struct thread *thread;
     struct agent *agent;
     struct agent_view view;
+    const struct observer *observer; /* set it first, to take the terminal's place */
+    const char *policy_advice;       /* as a toolbox's; set it first too */
     char *instructions;
 };
 

@@ -153,6 +153,21 @@ const json_t *option_list(const struct invocation *call, const char *name)
     return json_object_get(call->options, name);
 }
 
+bool option_seconds(const struct invocation *call, const char *name, int64_t *seconds,
+                    struct error *err)
+{
+    const char *text = option_text(call, name);
+    int64_t ms = 0;
+
+    if (!text)
+        return true;
+    if (!duration_parse(text, &ms) || ms < 1000)
+        return error_set(err, ERR_INVALID, "--%s takes a time such as 12h or 90d, not \"%s\"", name,
+                         text);
+    *seconds = ms / 1000;
+    return true;
+}
+
 /* Not by way of /dev/stdin, which cannot be opened if it is a socket. */
 static void read_standard_input(struct text *text)
 {
@@ -176,7 +191,7 @@ char *operand_read_text(const char *path, struct error *err)
     const char *string = text_string(&text);
     if (text.length <= 16 * MIB && strlen(string) == text.length &&
         utf8_is_valid(string, text.length))
-        return xstrdup(string + (starts_with(string, "\xEF\xBB\xBF") ? 3 : 0));
+        return xstrdup(string + utf8_mark_size(string, strlen(string)));
     error_set(err, ERR_INVALID, "%s must be UTF-8 text of at most 16 MiB",
               equal(path, "-") ? "standard input" : path);
     return NULL;

@@ -32,7 +32,7 @@ struct invocation {
     int exit_code;         /* for a command that did its work and has bad news */
 };
 
-enum { MAX_OPTIONS = 12 };
+enum { MAX_OPTIONS = 24 };
 
 struct command {
     const char *name;     /* "run", or a group and a verb: "key create" */
@@ -61,6 +61,10 @@ const char *option_text(const struct invocation *call, const char *name);
 bool option_flag(const struct invocation *call, const char *name);
 int64_t option_count(const struct invocation *call, const char *name, int64_t fallback);
 const json_t *option_list(const struct invocation *call, const char *name);
+
+/* Reads a time such as 12h. `*seconds` stays as it is if the option was not given. */
+bool option_seconds(const struct invocation *call, const char *name, int64_t *seconds,
+                    struct error *err);
 
 /* The text of a file, or of standard input for "-". The caller frees it. */
 char *operand_read_text(const char *path, struct error *err);

@@ -3,10 +3,12 @@
 
 extern const struct command ask_command, chat_command, export_command, threads_list_command,
     threads_delete_command, run_command, describe_command, login_command, env_command, mcp_command,
-    sessions_list_command, sessions_inspect_command, sessions_kill_command, pool_show_command,
-    pool_drain_command, key_list_command, key_create_command, key_revoke_command, audit_command,
-    usage_command, image_build_command, doctor_command, policy_list_command, policy_check_command,
-    policy_explain_command, policy_reload_command, help_command;
+    sessions_list_command, sessions_inspect_command, sessions_sleep_command, sessions_wake_command,
+    sessions_fork_command, sessions_preview_command, sessions_delete_command, sessions_kill_command,
+    checkpoints_list_command, checkpoints_create_command, checkpoints_delete_command,
+    pool_show_command, pool_drain_command, key_list_command, key_create_command, key_revoke_command,
+    audit_command, usage_command, image_build_command, doctor_command, policy_list_command,
+    policy_check_command, policy_explain_command, policy_reload_command, help_command;
 
 const struct command *const commands[] = {
     &ask_command,
@@ -22,7 +24,15 @@ const struct command *const commands[] = {
     &doctor_command,
     &sessions_list_command,
     &sessions_inspect_command,
+    &sessions_sleep_command,
+    &sessions_wake_command,
+    &sessions_fork_command,
+    &sessions_preview_command,
+    &sessions_delete_command,
     &sessions_kill_command,
+    &checkpoints_list_command,
+    &checkpoints_create_command,
+    &checkpoints_delete_command,
     &pool_show_command,
     &pool_drain_command,
     &policy_list_command,

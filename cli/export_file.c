@@ -4,18 +4,30 @@
 #include "cli/terminal.h"
 #include "common/paths.h"
 
+char *export_document(const struct thread *thread, const char *format, bool is_interactive,
+                      struct error *err)
+{
+    if (equal(format, "html"))
+        return export_report(thread, is_interactive, err);
+    if (!equal(format, "ipynb") && !equal(format, "notebook"))
+        error_set(err, ERR_INVALID, "cannot export as \"%s\"; choose html or ipynb", format);
+    else if (is_interactive)
+        error_set(err, ERR_INVALID, "--interactive is for a report; a notebook has its figures");
+    else
+        return export_notebook(thread);
+    return NULL;
+}
+
 bool export_file(const struct thread *thread, const char *path, const char *format,
-                 struct error *err)
+                 bool is_interactive, struct error *err)
 {
     const char *dot = strrchr(path, '.');
 
     if (!format)
-        format = dot ? dot + 1 : "ipynb";
-    bool is_notebook = equal(format, "ipynb") || equal(format, "notebook");
-    if (!is_notebook && !equal(format, "html"))
-        return error_set(err, ERR_INVALID, "cannot export as \"%s\"; choose html or ipynb", format);
-
-    scoped_free char *document = is_notebook ? export_notebook(thread) : export_report(thread);
+        format = dot ? dot + 1 : is_interactive ? "html" : "ipynb";
+    scoped_free char *document = export_document(thread, format, is_interactive, err);
+    if (!document)
+        return false;
     if (equal(path, "-")) {
         terminal_relay(stdout, document, strlen(document));
         return true;

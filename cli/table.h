@@ -34,6 +34,7 @@ void table_print_reply(const struct invocation *call, const json_t *reply, const
     {"CPUs", "limits.cpus", CELL_NUMBER},                      \
     {"Processes", "limits.pids", CELL_NUMBER},                 \
     {"Workspace", "limits.workspace_bytes", CELL_SIZE},        \
+    {"On disk", "limits.workspace_on_disk", CELL_TEXT},        \
     {"Cell output", "limits.output_bytes", CELL_SIZE},         \
     {"Cell results", "limits.results_bytes", CELL_SIZE},       \
     {"Cell time", "limits.execution_ms", CELL_DURATION},       \

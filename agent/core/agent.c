@@ -1,9 +1,10 @@
 #include "agent/core/agent.h"
 
-#include <sys/stat.h>
-
+#include "agent/core/briefing.h"
 #include "agent/core/context.h"
+#include "agent/core/folders.h"
 #include "agent/core/prompt.h"
+#include "agent/core/software.h"
 #include "clients/c/arena_text.h"
 #include "clients/c/interrupt.h"
 
@@ -14,7 +15,6 @@ enum {
 
 struct agent {
     struct agent_options options;
-    char *data_folder;
     struct workspace workspace;
     struct toolbox toolbox;
     json_t *tools;
@@ -26,7 +26,7 @@ struct agent {
 static bool agent_record(struct agent *agent, struct step step, struct error *err)
 {
     struct thread *thread = agent->options.thread;
-    struct text *news = &agent->workspace.news;
+    struct text *news = &thread->workspace->news;
 
     if (news->length > 0 && step.message.role != ROLE_ASSISTANT) {
         text_cut(news, news->length - 1); /* its last line break */
@@ -66,22 +66,14 @@ static void decline_open_calls(struct thread *thread, const char *why)
     }
 }
 
-static bool agent_find_data(struct agent *agent, struct error *err)
+static bool agent_note_software(struct agent *agent, struct error *err)
 {
     struct thread *thread = agent->options.thread;
-    const char *folder = agent->options.data_folder;
-    struct stat status;
+    scoped_free char *software = software_describe(&agent->workspace.session, err);
 
-    if (!folder)
-        folder = thread->data_folder ? thread->data_folder : "./data";
-    agent->data_folder = realpath(folder, NULL);
-    if (!agent->data_folder || stat(agent->data_folder, &status) != 0 || !S_ISDIR(status.st_mode))
-        return error_set(err, ERR_INVALID,
-                         "there is no folder %s; put your files there, or name their folder with "
-                         "--data DIR",
-                         folder);
-    thread->data_folder = arena_text(&thread->arena, agent->data_folder);
-    return true;
+    if (software)
+        thread->software = arena_text(&thread->arena, software);
+    return software != NULL;
 }
 
 static bool agent_set_prompt(struct agent *agent, struct error *err)
@@ -90,13 +82,25 @@ static bool agent_set_prompt(struct agent *agent, struct error *err)
 
     if (agent->options.instructions)
         thread->instructions = arena_text(&thread->arena, agent->options.instructions);
-    scoped_free char *system = prompt_compose(thread->instructions, &agent->workspace.session, err);
-    if (!system)
+    if (!agent_note_software(agent, err))
         return false;
+    scoped_free char *system =
+        prompt_compose(thread->instructions, agent->workspace.session.facts, thread->software);
     if (!equal(system, thread->system))
         context_mark_edited(thread);
     thread->system = arena_text(&thread->arena, system);
     return true;
+}
+
+/* The data need not be in a folder if the policy mounts some, or opens a way to some. */
+static bool agent_check_data(const struct agent *agent, struct error *err)
+{
+    const struct thread *thread = agent->options.thread;
+    const struct session_facts *facts = agent->workspace.session.facts;
+
+    return thread->data_folder || thread->step_count > 0 || facts->datasets.count > 0 ||
+           facts->network.service_count > 0 || facts->network.hosts.count > 0 ||
+           folders_lack_data("./data", err);
 }
 
 struct agent *agent_start(const struct agent_options *options, struct error *err)
@@ -110,23 +114,47 @@ struct agent *agent_start(const struct agent_options *options, struct error *err
                                           .record = thread->workspace,
                                           .store = thread->folder,
                                           .policy = options->policy,
+                                          .thread = options->keeps_sandbox ? thread->name : NULL,
                                           .observer = options->observer};
     agent->saved_session = thread->workspace->session;
-    if (!agent_find_data(agent, err) || !workspace_ready(&agent->workspace, err) ||
+    if (!folders_settle(thread, options->data_folder, options->out_folder, err) ||
+        !workspace_ready(&agent->workspace, err) || !agent_check_data(agent, err) ||
         !agent_set_prompt(agent, err)) {
-        agent_stop(agent, false);
+        agent_stop(agent);
         return NULL;
     }
-    agent->toolbox = (struct toolbox){.data_folder = agent->data_folder,
-                                      .out_folder = options->out_folder,
+    agent->toolbox = (struct toolbox){.data_folder = thread->data_folder,
+                                      .out_folder = thread->out_folder,
+                                      .charts_folder = thread->charts_folder,
+                                      .policy_advice = options->policy_advice,
                                       .workspace = &agent->workspace,
                                       .observer = options->observer};
     return agent;
 }
 
-const char *agent_data_folder(const struct agent *agent)
+bool agent_change_policy(struct agent *agent, const char *policy, struct error *err)
 {
-    return agent->data_folder;
+    struct thread *thread = agent->options.thread;
+    const char *earlier = agent->workspace.policy;
+    /* Before the first question there is nothing that the model could miss. */
+    bool is_unused = thread->step_count == 0;
+
+    agent->workspace.policy = arena_text(&thread->arena, policy);
+    if (!workspace_ready(&agent->workspace, err)) {
+        agent->workspace.policy = earlier;
+        return false;
+    }
+    if (is_unused)
+        text_cut(&thread->workspace->news, 0);
+    if (!agent_set_prompt(agent, err) || !(is_unused || thread_save(thread, err)))
+        return false;
+    agent->saved_session = is_unused ? NULL : thread->workspace->session;
+    return true;
+}
+
+const struct session_facts *agent_session(const struct agent *agent)
+{
+    return agent->workspace.session.facts;
 }
 
 const char *agent_policy(const struct agent *agent)
@@ -134,16 +162,22 @@ const char *agent_policy(const struct agent *agent)
     return agent->workspace.record->policy ? agent->workspace.record->policy : "";
 }
 
-void agent_stop(struct agent *agent, bool free_sandbox)
+void agent_stop(struct agent *agent)
 {
     if (!agent)
         return;
-    const struct session_facts *held = agent->workspace.session.facts;
-    bool can_be_found_again = held && equal(held->id, agent->saved_session);
+    struct thread *thread = agent->options.thread;
+    struct remote_session *session = &agent->workspace.session;
+    bool can_be_found_again = session->facts && equal(session->facts->id, agent->saved_session);
+    struct error err;
 
-    workspace_close(&agent->workspace, free_sandbox || !can_be_found_again);
+    /* News is saved because the daemon gives it only once. */
+    if (!agent->options.keeps_sandbox || !can_be_found_again)
+        remote_end(session);
+    else if (thread->workspace->news.length > 0 && !thread_save(thread, &err))
+        observe(agent->options.observer, on_notice, err.text);
+    remote_detach(session);
     json_decref(agent->tools);
-    free(agent->data_folder);
     free(agent);
 }
 
@@ -158,16 +192,20 @@ static void agent_pass_retry(const char *why, void *arg)
 {
     const struct observer *observer = ((struct agent *)arg)->options.observer;
 
+    ((struct agent *)arg)->last_input_tokens = 0;
     observe(observer, on_reply_end, false);
     observe(observer, on_notice, why);
     observe(observer, on_waiting, "Waiting for the model");
 }
 
-/* Ollama drops the start of a long prompt and says nothing; its count of tokens stops growing. */
+/* An older Ollama, or one behind a gateway, drops the start of a long prompt and says nothing. Its
+ * count of tokens then stops growing, or falls. Only a run of calls and results is judged, since
+ * after a user's message a server may rightly leave out earlier reasoning. */
 static void agent_count_tokens(struct agent *agent, struct token_count tokens,
                                struct agent_turn *turn)
 {
-    if (tokens.input >= SMALLEST_CONTEXT && tokens.input == agent->last_input_tokens)
+    if (tokens.input > 0 && agent->last_input_tokens >= SMALLEST_CONTEXT &&
+        tokens.input <= agent->last_input_tokens)
         observe(agent->options.observer, on_notice,
                 "The server seems to cut the conversation short. Give the model a larger context "
                 "(for Ollama, set OLLAMA_CONTEXT_LENGTH).");
@@ -193,13 +231,24 @@ static enum model_outcome agent_consult(struct agent *agent, struct message *rep
         observe(agent->options.observer, on_waiting, "Thinking");
         enum model_outcome outcome =
             model_ask(model, &conversation, &listener, &thread->arena, reply, err);
+        if (outcome == MODEL_STALE && context_mark_edited(thread)) {
+            agent_pass_retry(
+                "The model no longer accepts its earlier reasoning, so that is left out.", agent);
+            continue;
+        }
         if (outcome != MODEL_OVERFLOW)
-            return outcome;
+            return outcome == MODEL_STALE ? MODEL_FAILED : outcome;
         if (!context_shrink(thread)) {
-            error_set(err, ERR_TOO_LARGE,
-                      "the conversation does not fit the context of %s even when shortened; give "
-                      "the model a larger context, or ask a narrower question",
-                      model->label);
+            bool is_rationed = err->kind == ERR_LIMIT;
+            error_set(
+                err, ERR_TOO_LARGE,
+                "the conversation does not fit the %s of %s even when shortened; %s, or ask a "
+                "narrower question. %s",
+                is_rationed ? "allowance of tokens a minute" : "context", model->label,
+                is_rationed ? "raise your plan's limit, try another --model"
+                            : "give the model a larger context (for Ollama, set "
+                              "OLLAMA_CONTEXT_LENGTH where it is served)",
+                err->text);
             return MODEL_FAILED;
         }
         agent_pass_retry("The conversation is too long for the model, so older parts are left out.",
@@ -219,6 +268,7 @@ static bool agent_nudge(struct agent *agent, enum model_outcome outcome,
     observe(agent->options.observer, on_notice,
             cut_off ? "The reply reached the model's output limit; asking for a shorter one."
                     : "The model's reply was empty; asking again.");
+    agent->last_input_tokens = 0;
     if (*reply->text)
         thread_append(agent->options.thread, &(struct step){.message = *reply});
     return agent_record(
@@ -233,6 +283,12 @@ static bool agent_carry_out(struct agent *agent, struct tool_calls calls, struct
         struct tool_request request = {call->name, call->arguments, call->problem};
         struct tool_answer answer =
             toolbox_answer(&agent->toolbox, &request, &agent->options.thread->arena, err);
+        struct error unlisted;
+        if (answer.products.cell &&
+            software_is_installed_by(json_get_text(call->arguments, "code", "")))
+            agent_note_software(agent, &unlisted);
+        if (answer.products.chart_count > 0) /* some protocols send them as a user's message */
+            agent->last_input_tokens = 0;
         if (!agent_record(agent, result_step(call, &answer), err) || answer.lacks_sandbox)
             return false;
     }
@@ -288,8 +344,11 @@ bool agent_ask(struct agent *agent, const char *question, struct agent_turn *tur
     decline_open_calls(thread, "The program stopped before this call finished. It may or may "
                                "not have taken effect.");
     *turn = (struct agent_turn){.first_step = thread->step_count};
-    if (!workspace_ready(&agent->workspace, err) || !workspace_refresh(&agent->workspace, err) ||
-        !agent_record(agent, step, err))
+    if (!workspace_ready(&agent->workspace, err) || !workspace_refresh(&agent->workspace, err))
+        return false;
+    briefing_add(&step, thread, &agent->workspace);
+    agent->last_input_tokens = 0;
+    if (!agent_record(agent, step, err))
         return false;
 
     bool answered = agent_work(agent, turn, err);

@@ -12,11 +12,13 @@ struct agent_options {
     struct model *model;
     struct thread *thread;
     const struct observer *observer;
-    const char *data_folder; /* NULL for the thread's earlier one, or ./data */
-    const char *out_folder;
-    const char *policy;       /* NULL for the thread's earlier one, or the tenant's default */
-    const char *instructions; /* NULL for the thread's earlier ones, or our own */
-    int64_t max_steps;        /* replies of the model to one question */
+    const char *data_folder;   /* or one file; NULL for the thread's earlier one, or ./data */
+    const char *out_folder;    /* NULL for the thread's earlier one, or ./output */
+    const char *policy;        /* NULL for the thread's earlier one, or the tenant's default */
+    const char *instructions;  /* NULL for the thread's earlier ones, or our own */
+    const char *policy_advice; /* as a toolbox's */
+    bool keeps_sandbox;        /* for a later agent of the thread; saved, if its policy allows */
+    int64_t max_steps;         /* replies of the model to one question */
 };
 
 /* What one question took, whether or not it was answered. */
@@ -34,7 +36,10 @@ struct agent *agent_start(const struct agent_options *options, struct error *err
 bool agent_ask(struct agent *agent, const char *question, struct agent_turn *turn,
                struct error *err);
 
-const char *agent_data_folder(const struct agent *agent);
-const char *agent_policy(const struct agent *agent);
+/* Moves the thread's files to a sandbox of that policy. If none can be had, the old one stays. */
+bool agent_change_policy(struct agent *agent, const char *policy, struct error *err);
 
-void agent_stop(struct agent *agent, bool free_sandbox);
+const char *agent_policy(const struct agent *agent);
+const struct session_facts *agent_session(const struct agent *agent); /* NULL if it holds none */
+
+void agent_stop(struct agent *agent);

@@ -10,18 +10,34 @@ enum {
      * these would be refused on every later request. */
     MAX_IMAGE_BYTES = 3 * 1024 * 1024,
     MAX_IMAGE_SIDE = 7900,
+    MANY_IMAGES = 20, /* with more in a request, Claude takes none over LONGEST_PICTURE_SIDE */
 };
 
-static bool image_is_acceptable(const char *mime, const char *bytes, size_t size)
+static bool image_is_acceptable(const char *mime, const char *bytes, size_t size,
+                                uint32_t longest_side)
 {
     return size <= MAX_IMAGE_BYTES && equal(mime, picture_mime(bytes, size)) &&
-           picture_longest_side(bytes, size) <= MAX_IMAGE_SIDE;
+           picture_longest_side(bytes, size) <= longest_side;
+}
+
+static size_t charts_shown(const struct step *step)
+{
+    return step->detail == STEP_WHOLE ? MIN(step->products.chart_count, MAX_CHARTS_SHOWN) : 0;
+}
+
+static uint32_t longest_side_allowed(const struct thread *thread)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < thread->step_count; i++)
+        count += charts_shown(&thread->steps[i]);
+    return count > MANY_IMAGES ? LONGEST_PICTURE_SIDE : MAX_IMAGE_SIDE;
 }
 
 static struct message_images step_images(const struct thread *thread, const struct step *step,
-                                         struct arena *arena)
+                                         uint32_t longest_side, struct arena *arena)
 {
-    size_t count = MIN(step->products.chart_count, MAX_CHARTS_SHOWN);
+    size_t count = charts_shown(step);
     struct message_images images = {arena_array(arena, count, sizeof *images.items), 0};
 
     for (size_t i = 0, size; i < count; i++) {
@@ -29,7 +45,7 @@ static struct message_images step_images(const struct thread *thread, const stru
         const struct kept_picture *shown =
             chart->thumbnail.copy ? &chart->thumbnail : &chart->picture;
         scoped_free char *bytes = thread_read_picture(thread, shown, &size);
-        if (!bytes || !image_is_acceptable(shown->mime, bytes, size))
+        if (!bytes || !image_is_acceptable(shown->mime, bytes, size, longest_side))
             continue;
         scoped_json *base64 = json_base64(bytes, size);
         arena_hold(arena, base64);
@@ -39,11 +55,18 @@ static struct message_images step_images(const struct thread *thread, const stru
     return images;
 }
 
-static const char *step_text(const struct step *step, bool follows_a_gap, struct arena *arena)
+static const char *step_text(const struct thread *thread, size_t index, bool follows_a_gap,
+                             struct arena *arena)
 {
+    const struct step *step = &thread->steps[index];
+    struct step told = follows_a_gap ? thread_briefing(thread, index + 1) : *step;
     const char *own = step->message.text;
     scoped_text text = {0};
 
+    if (told.today)
+        text_format(&text, "[Today is %s.]\n\n", told.today);
+    if (told.listing)
+        text_format(&text, "[Files:\n%s]\n\n", told.listing);
     if (follows_a_gap)
         text_add(&text, "[The start of this conversation was left out to fit your context. "
                         "Files that it uploaded are still under /home/user/data.]\n\n");
@@ -58,6 +81,7 @@ struct conversation context_conversation(const struct thread *thread, bool with_
                                          struct arena *arena)
 {
     struct message *messages = arena_array(arena, thread->step_count, sizeof *messages);
+    uint32_t longest_side = longest_side_allowed(thread);
     size_t count = 0;
 
     for (size_t i = 0; i < thread->step_count; i++) {
@@ -65,9 +89,9 @@ struct conversation context_conversation(const struct thread *thread, bool with_
         if (step->detail == STEP_OMITTED)
             continue;
         struct message given = step->message;
-        given.text = step_text(step, i > 0 && count == 0, arena);
-        if (with_charts && step->detail == STEP_WHOLE)
-            given.images = step_images(thread, step, arena);
+        given.text = step_text(thread, i, i > 0 && count == 0, arena);
+        if (with_charts)
+            given.images = step_images(thread, step, longest_side, arena);
         messages[count++] = given;
     }
     return (struct conversation){
@@ -120,11 +144,14 @@ bool context_shrink(struct thread *thread)
     return true;
 }
 
-void context_mark_edited(struct thread *thread)
+bool context_mark_edited(struct thread *thread)
 {
+    bool changed = false;
+
     for (size_t i = 0; i < thread->step_count; i++) {
         struct message *message = &thread->steps[i].message;
-        if (message->role == ROLE_ASSISTANT)
-            message->history_edited = true;
+        changed |= message->role == ROLE_ASSISTANT && !message->history_edited;
+        message->history_edited = message->role == ROLE_ASSISTANT;
     }
+    return changed;
 }

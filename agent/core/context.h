@@ -12,5 +12,6 @@ struct conversation context_conversation(const struct thread *thread, bool with_
  * is left to give up. */
 bool context_shrink(struct thread *thread);
 
-/* Records that the messages so far were written after a history that no longer stands. */
-void context_mark_edited(struct thread *thread);
+/* Records that the messages so far were written after a history that no longer stands. False
+ * if that was known of them all. */
+bool context_mark_edited(struct thread *thread);

@@ -6,5 +6,6 @@
 /* A Jupyter notebook (format 4.5) with the outputs, which also runs again outside a sandbox. */
 char *export_notebook(const struct thread *thread);
 
-/* One HTML page that loads nothing and runs nothing. */
-char *export_report(const struct thread *thread);
+/* One HTML page that loads nothing. It runs nothing either, unless it `is_interactive` and has a
+ * Plotly figure to draw. NULL if the script for that is missing. */
+char *export_report(const struct thread *thread, bool is_interactive, struct error *err);

@@ -1,8 +1,41 @@
 #include <ctype.h>
 
+#include "agent/core/exchange.h"
 #include "agent/core/export.h"
+#include "agent/core/figures.h"
+#include "agent/core/software.h"
+#include "agent/tools/data_folder.h"
 #include "clients/c/remote.h"
 #include "clients/c/save.h"
+
+#define NO_NETWORK "tried a connection that the sandbox does not allow"
+
+static const char preface[] =
+    "**A model wrote this code, and it ran in a sandbox. Run here, it has your files, your network "
+    "and no limits: read it first.** "
+    "Cells that installed packages, or that the sandbox stopped, are kept as text.\n\n%s%s.";
+
+/* What errors say when the sandbox stood in a cell's way. A cell may have caught and printed one.
+ */
+static const struct {
+    const char *sign, *reason;
+} obstacles[] = {
+    {"has no network", NO_NETWORK},
+    {"There is no DNS here", NO_NETWORK},
+    {"cannot download from DuckDB", NO_NETWORK},
+    {"failure in name resolution", NO_NETWORK},
+    {"Name or service not known", NO_NETWORK},
+    {"resolve host", NO_NETWORK},
+    {"Network is unreachable", NO_NETWORK},
+    {"Connection refused", NO_NETWORK},
+    {"localhost is the sandbox's own", NO_NETWORK},
+    {"ProxyError", NO_NETWORK},
+    {"tunnel connection failed", NO_NETWORK},
+    {"tunnel failed", NO_NETWORK},
+    {"Read-only file system", "tried to write outside the workspace"},
+    {"No space left on device", "filled the workspace"},
+    {"processes and threads in all", "reached the limit on processes"},
+};
 
 /* The cells run on copies, as they did in the sandbox, so that none can change a source. */
 static const char setup_code[] =
@@ -47,6 +80,16 @@ static json_t *notebook_add_code(struct notebook *notebook, const char *code)
     return cell;
 }
 
+static void notebook_add_preface(struct notebook *notebook)
+{
+    const char *software = notebook->thread->software;
+    scoped_free char *words =
+        xasprintf(preface, software ? "It ran on " : "",
+                  software ? software : "The versions that it ran on were not recorded");
+
+    notebook_add(notebook, "markdown", words);
+}
+
 static void notebook_add_setup(struct notebook *notebook)
 {
     const struct workspace_record *workspace = notebook->thread->workspace;
@@ -54,8 +97,9 @@ static void notebook_add_setup(struct notebook *notebook)
 
     for (size_t i = 0; i < workspace->upload_count; i++) {
         const struct upload *upload = &workspace->uploads[i];
+        scoped_free char *base = data_base(upload->root);
         json_object_set_new(inputs, remote_relative_path(upload->path),
-                            json_sprintf("%s/%s", upload->root, upload->name));
+                            json_sprintf("%s/%s", base, upload->name));
     }
 
     scoped_free char *literal = json_dumps(inputs, JSON_INDENT(4)); /* valid Python too */
@@ -81,18 +125,10 @@ static char *portable_code(const char *code)
 
 static json_t *display_output(const struct thread *thread, const struct kept_result *result)
 {
-    struct kept_picture picture = result->chart ? result->chart->picture : (struct kept_picture){0};
-    const char *mime = picture.mime;
-    json_t *data = json_pack("{s:s}", "text/plain", result->text.bytes);
-    size_t size;
-    scoped_free char *bytes = thread_read_picture(thread, &picture, &size);
+    json_t *data =
+        result->chart ? thread_read_bundle(thread, &result->chart->picture) : json_object();
 
-    if (bytes && equal(mime, PLOTLY_MIME))
-        json_object_set_new(data, mime, json_loadb(bytes, size, 0, NULL));
-    else if (bytes && equal(mime, "image/svg+xml"))
-        json_object_set_new(data, mime, json_text(bytes, size));
-    else if (bytes)
-        json_object_set_new(data, mime, json_base64(bytes, size));
+    json_object_set_new(data, "text/plain", json_string(result->text.bytes));
     return json_pack("{s:s,s:o,s:{}}", "output_type", "display_data", "data", data, "metadata");
 }
 
@@ -121,19 +157,41 @@ static void add_outputs(json_t *cell, const struct thread *thread, const struct 
     json_object_set_new(cell, "metadata", json_pack("{s:[s]}", "tags", "raises-exception"));
 }
 
+static bool run_mentions(const struct kept_cell *run, const char *sign)
+{
+    return strcasestr(run->output.bytes, sign) || strcasestr(run->errors.bytes, sign) ||
+           (run->end.has_error && strcasestr(run->end.error.value.bytes, sign));
+}
+
+/* Why the cell must not run outside a sandbox, where nothing would stop it; or NULL. */
+static char *reason_to_keep_as_text(const char *code, const struct kept_cell *run)
+{
+    if (run->end.status != EXECUTION_OK && run->end.status != EXECUTION_ERROR)
+        return xasprintf("ended as %s", run->end.status_name);
+    if (software_is_installed_by(code))
+        return xstrdup("installs packages");
+    for (size_t i = 0; i < COUNT_OF(obstacles); i++) {
+        if (run_mentions(run, obstacles[i].sign))
+            return xstrdup(obstacles[i].reason);
+    }
+    return NULL;
+}
+
 static void notebook_add_run(struct notebook *notebook, const char *code,
                              const struct kept_cell *run)
 {
     scoped_free char *portable = portable_code(code);
+    scoped_free char *reason = reason_to_keep_as_text(code, run);
+    scoped_text note = {0};
 
-    if (run->end.status == EXECUTION_OK || run->end.status == EXECUTION_ERROR) {
+    if (!reason) {
         add_outputs(notebook_add_code(notebook, portable), notebook->thread, run);
         return;
     }
-    /* Outside a sandbox, no limit would stop it. */
-    scoped_free char *note = xasprintf("# Not to be run again: this cell ended as %s.\n%s",
-                                       run->end.status_name, portable);
-    notebook_add(notebook, "raw", note);
+    text_format(&note, "# Not to be run again: this cell %s.\n%s", reason, portable);
+    if (run->output.size > 0)
+        text_format(&note, "\n\n# It printed:\n%s", run->output.bytes);
+    notebook_add(notebook, "raw", note.bytes);
 }
 
 static void notebook_add_step(struct notebook *notebook, size_t index)
@@ -155,13 +213,31 @@ static void notebook_add_step(struct notebook *notebook, size_t index)
     }
 }
 
+/* Returns the place of the next question. */
+static size_t notebook_add_exchange(struct notebook *notebook, size_t first)
+{
+    scoped_arena arena = {0};
+    struct exchange exchange = exchange_at(notebook->thread, first, &arena);
+    scoped_text warning = {0};
+
+    for (size_t i = first; i < exchange.end; i++)
+        notebook_add_step(notebook, i);
+    for (size_t i = 0; i < exchange.unsupported.count; i++)
+        text_format(&warning, "%s%s", i ? "; " : "> **" FIGURES_WARNING "** ",
+                    exchange.unsupported.items[i]);
+    if (warning.length > 0)
+        notebook_add(notebook, "markdown", warning.bytes);
+    return exchange.end;
+}
+
 char *export_notebook(const struct thread *thread)
 {
     struct notebook notebook = {.thread = thread, .cells = json_array()};
 
+    notebook_add_preface(&notebook);
     notebook_add_setup(&notebook);
-    for (size_t i = 0; i < thread->step_count; i++)
-        notebook_add_step(&notebook, i);
+    for (size_t first = 0; first < thread->step_count;)
+        first = notebook_add_exchange(&notebook, first);
 
     scoped_json *document =
         json_pack("{s:o,s:{s:{s:s,s:s,s:s},s:{s:s}},s:i,s:i}", "cells", notebook.cells, "metadata",

@@ -1,6 +1,7 @@
 #include "agent/core/figures.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 #define DIGITS "0123456789"
 enum { FEWEST_DIGITS = 3, MOST_DIGITS = 24 };
@@ -62,9 +63,9 @@ static bool text_supports(const char *text, const struct digits *stated, bool sp
     return false;
 }
 
-static bool thread_supports(const struct thread *thread, const struct digits *stated)
+static bool thread_supports(const struct thread *thread, size_t end, const struct digits *stated)
 {
-    for (size_t i = 0; i < thread->step_count; i++) {
+    for (size_t i = 0; i < end; i++) {
         const char *text = thread->steps[i].message.text;
         if (thread->steps[i].message.role != ROLE_ASSISTANT &&
             (text_supports(text, stated, false) || text_supports(text, stated, true)))
@@ -73,18 +74,33 @@ static bool thread_supports(const struct thread *thread, const struct digits *st
     return false;
 }
 
-struct strings figures_unsupported(const char *answer, const struct thread *thread,
-                                   struct arena *arena)
+/* Such as 01.02.2024, whose digits no cell would print in that order. */
+static bool is_date(struct span figure)
 {
-    struct strings figures = {arena_array(arena, strlen(answer) / FEWEST_DIGITS, sizeof(char *)),
-                              0};
+    scoped_free char *text = xstrndup(figure.bytes, figure.size);
 
-    for (size_t length; strpbrk(answer, DIGITS); answer += length) {
-        answer += strcspn(answer, DIGITS);
-        length = number_length(answer, false);
-        struct digits stated = digits_of(answer, length);
-        if (strlen(stated.text) >= FEWEST_DIGITS && !thread_supports(thread, &stated))
-            figures.items[figures.count++] = arena_adopt(arena, xstrndup(answer, length));
+    return fnmatch("*[0-9].[0-9][0-9].[0-9][0-9]*", text, 0) == 0 ||
+           fnmatch("*[0-9].[0-9].[0-9][0-9]*", text, 0) == 0;
+}
+
+struct span figure_next(const char *text)
+{
+    text += strcspn(text, DIGITS);
+    return (struct span){text, number_length(text, false)};
+}
+
+struct strings figures_unsupported(const struct thread *thread, size_t answer, struct arena *arena)
+{
+    const char *text = thread->steps[answer].message.text;
+    struct strings figures = {arena_array(arena, strlen(text) / FEWEST_DIGITS, sizeof(char *)), 0};
+
+    for (struct span figure = figure_next(text); figure.size > 0;
+         figure = figure_next(figure.bytes + figure.size)) {
+        struct digits stated = digits_of(figure.bytes, figure.size);
+        if (strlen(stated.text) >= FEWEST_DIGITS && !is_date(figure) &&
+            !thread_supports(thread, answer, &stated))
+            figures.items[figures.count++] =
+                arena_adopt(arena, xstrndup(figure.bytes, figure.size));
     }
     return figures;
 }

@@ -1,4 +1,4 @@
-/* A model's Markdown, parsed by cmark-gfm with tables. */
+/* A model's Markdown, parsed by cmark-gfm with tables, and with its formulas as text. */
 #pragma once
 
 #include <cmark-gfm.h>
@@ -6,6 +6,9 @@
 /* The caller frees the tree with cmark_node_free(). */
 cmark_node *markdown_parse(const char *text);
 
-/* HTML that can load nothing and run nothing: raw HTML stays text, and an image becomes a link.
- * The caller frees it. */
+/* The same, with nothing that a page could load or run. Raw HTML stays text, an image on the web
+ * becomes a link, and a link to anything but the web or an address is only its words. */
+cmark_node *markdown_parse_harmless(const char *text);
+
+/* That, as HTML. The caller frees it. */
 char *markdown_html(const char *text);

@@ -9,6 +9,7 @@
 
 #include "agent/core/thread_file.h"
 #include "clients/c/arena_text.h"
+#include "clients/c/plotly.h"
 #include "clients/c/save.h"
 #include "common/paths.h"
 #include "common/units.h"
@@ -170,6 +171,17 @@ bool step_is_question(const struct step *step)
     return step->message.role == ROLE_USER && !step->is_automatic;
 }
 
+struct step thread_briefing(const struct thread *thread, size_t end)
+{
+    struct step told = {0};
+
+    for (const struct step *step = thread->steps; end > 0; step++, end--) {
+        told.today = step->today ? step->today : told.today;
+        told.listing = step->listing ? step->listing : told.listing;
+    }
+    return told;
+}
+
 const char *thread_title(const struct thread *thread)
 {
     return thread->step_count > 0 ? thread->steps[0].message.text : thread->name;
@@ -201,4 +213,31 @@ char *thread_read_picture(const struct thread *thread, const struct kept_picture
     struct error unreadable;
 
     return *name ? path_read(path, GIB, size, &unreadable) : NULL;
+}
+
+json_t *thread_read_bundle(const struct thread *thread, const struct kept_picture *picture)
+{
+    const char *mime = picture->mime;
+    json_t *bundle = json_object();
+    size_t size;
+    scoped_free char *bytes = thread_read_picture(thread, picture, &size);
+
+    if (bytes && ends_with(mime, "+json"))
+        json_object_set_new(bundle, mime, json_loadb(bytes, size, JSON_ALLOW_NUL, NULL));
+    else if (bytes && (starts_with(mime, "text/") || ends_with(mime, "+xml")))
+        json_object_set_new(bundle, mime, json_text(bytes, size));
+    else if (bytes)
+        json_object_set_new(bundle, mime, json_base64(bytes, size));
+    return bundle;
+}
+
+char *thread_read_plotly_script(const struct thread *thread, struct error *err)
+{
+    scoped_free char *path = xasprintf("%s/" KEPT_PLOTLY_SCRIPT, thread->folder);
+    char *script = path_read(path, LARGEST_PLOTLY_SCRIPT, NULL, err);
+
+    if (!script && err->kind == ERR_NOT_FOUND)
+        error_set(err, ERR_NOT_FOUND,
+                  "this thread has no copy of plotly.js; ask it for a Plotly figure again");
+    return script;
 }

@@ -16,6 +16,7 @@ struct step {
     enum step_detail detail;
     bool is_automatic;             /* a user's message that we wrote */
     const char *news;              /* from the workspace, for the model; or NULL */
+    const char *today, *listing;   /* of a question; each NULL if the model knew it already */
     struct tool_products products; /* of a tool's message */
     json_t *stored;                /* what it was loaded from, for thread_file.c; or NULL */
 };
@@ -25,6 +26,8 @@ struct thread {
     int lock_fd;
     const char *created_at, *updated_at;             /* RFC 3339, or NULL */
     const char *data_folder, *instructions, *system; /* each may be NULL */
+    const char *out_folder, *charts_folder;          /* absolute; or NULL */
+    const char *software; /* Python and the packages that matter, with versions; or NULL */
     struct workspace_record *workspace;
     struct step *steps;
     size_t step_count;
@@ -57,6 +60,9 @@ void thread_append(struct thread *thread, const struct step *step);
 /* Whether the user wrote it. */
 bool step_is_question(const struct step *step);
 
+/* A step with only the `today` and `listing` that were last told before the step at `end`. */
+struct step thread_briefing(const struct thread *thread, size_t end);
+
 /* The first question, or the thread's name. */
 const char *thread_title(const struct thread *thread);
 
@@ -65,6 +71,12 @@ const struct step *thread_result(const struct thread *thread, size_t index, size
 
 /* The index at which the run of tools' steps that ends the thread begins. */
 size_t thread_newest_results(const struct thread *thread);
+
+/* A new MIME bundle of a kept chart, table or page; empty if its copy is gone. */
+json_t *thread_read_bundle(const struct thread *thread, const struct kept_picture *picture);
+
+/* The script that draws its Plotly figures, which the caller frees. */
+char *thread_read_plotly_script(const struct thread *thread, struct error *err);
 
 /* The bytes of a picture, which the caller frees; NULL if its copy is gone. */
 char *thread_read_picture(const struct thread *thread, const struct kept_picture *picture,

@@ -24,7 +24,9 @@ static struct kept_chart chart_read(const json_t *stored)
 {
     return (struct kept_chart){.picture = picture_read(stored),
                                .thumbnail = picture_read(json_object_get(stored, "thumbnail")),
-                               .path = json_get_text(stored, "path", "")};
+                               .path = json_get_text(stored, "path", ""),
+                               .title = json_get_text(stored, "title", NULL),
+                               .digest = json_get_text(stored, "digest", NULL)};
 }
 
 static struct kept_result result_read(const json_t *stored, struct arena *arena)
@@ -34,7 +36,8 @@ static struct kept_result result_read(const json_t *stored, struct arena *arena)
 
     if (chart)
         *chart = chart_read(stored_chart);
-    return (struct kept_result){span_of_json(json_object_get(stored, "text")), chart};
+    return (struct kept_result){span_of_json(json_object_get(stored, "text")), chart,
+                                picture_read(json_object_get(stored, "rich"))};
 }
 
 static const struct kept_cell *cell_read(const json_t *stored, struct arena *arena)
@@ -73,10 +76,13 @@ static void assistant_read(struct message *message, const json_t *stored, struct
 {
     const json_t *calls = json_object_get(stored, "calls"), *call;
     const json_t *usage = json_object_get(stored, "usage");
+    const json_t *replay = json_object_get(stored, "replay");
     size_t i;
 
     message->model = json_get_text(stored, "model", NULL);
-    message->raw = json_object_get(stored, "raw");
+    message->raw = replay ? json_object_get(replay, "raw") : json_object_get(stored, "raw");
+    message->raw_form = json_get_text(replay, "form", NULL);
+    message->binding = json_get_text(stored, "binding", NULL);
     message->history_edited = json_get_flag(stored, "history_edited");
     message->tokens.input = json_get_integer(usage, "input_tokens", 0);
     message->tokens.output = json_get_integer(usage, "output_tokens", 0);
@@ -112,6 +118,8 @@ static bool step_read(struct step *step, json_t *stored, struct arena *arena)
         .detail = detail_read(stored),
         .is_automatic = json_get_flag(stored, "automatic"),
         .news = json_get_text(stored, "news", NULL),
+        .today = json_get_text(stored, "today", NULL),
+        .listing = json_get_text(stored, "listing", NULL),
         .stored = stored,
     };
     if (role == ROLE_ASSISTANT)
@@ -128,6 +136,9 @@ static void workspace_read(struct workspace_record *record, const json_t *stored
 
     record_set_session(record, json_get_text(stored, "session", NULL),
                        json_get_text(stored, "policy", NULL));
+    record_set_container(record, json_get_text(stored, "container", NULL));
+    record->needs_put_back = json_get_flag(stored, "needs_put_back");
+    text_add(&record->news, json_get_text(stored, "news", ""));
     json_object_foreach(json_object_get(stored, "uploads"), path, entry) {
         struct upload upload = {.path = path,
                                 .root = json_get_text(entry, "root", ""),
@@ -154,6 +165,9 @@ static bool document_read(struct thread *thread, json_t *stored)
     thread->created_at = json_get_text(stored, "created_at", NULL);
     thread->updated_at = json_get_text(stored, "updated_at", NULL);
     thread->data_folder = json_get_text(stored, "data_folder", NULL);
+    thread->out_folder = json_get_text(stored, "out_folder", NULL);
+    thread->charts_folder = json_get_text(stored, "charts_folder", NULL);
+    thread->software = json_get_text(stored, "software", NULL);
     thread->instructions = json_get_text(stored, "instructions", NULL);
     thread->system = json_get_text(stored, "system", NULL);
     workspace_read(thread->workspace, sandbox);
@@ -202,6 +216,8 @@ static json_t *chart_document(const struct kept_chart *chart)
     json_t *document = picture_document(&chart->picture);
 
     json_set_text(document, "path", chart->path);
+    json_object_set_new(document, "title", text_field(chart->title));
+    json_object_set_new(document, "digest", text_field(chart->digest));
     if (chart->thumbnail.copy)
         json_object_set_new(document, "thumbnail", picture_document(&chart->thumbnail));
     return document;
@@ -212,6 +228,7 @@ static json_t *result_document(const struct kept_result *result)
     return JSON_OBJECT_OF({
         {"text", json_span(result->text)},
         {"chart", result->chart ? chart_document(result->chart) : NULL},
+        {"rich", result->rich.copy ? picture_document(&result->rich) : NULL},
     });
 }
 
@@ -302,9 +319,14 @@ json_t *step_report(const struct step *step)
 
 static json_t *step_document(const struct step *step)
 {
-    json_t *document = step_report(step);
+    json_t *document = step_report(step), *raw = step->message.raw;
+    const char *form = step->message.raw_form;
     json_t *internal = JSON_OBJECT_OF({
-        {"raw", json_incref(step->message.raw)},
+        {"raw", form ? NULL : json_incref(raw)},
+        {"replay", form && raw ? json_pack("{s:s,s:O}", "form", form, "raw", raw) : NULL},
+        {"binding", text_field(step->message.binding)},
+        {"today", text_field(step->today)},
+        {"listing", text_field(step->listing)},
         {"history_edited", flag_field(step->message.history_edited)},
         {"shortened", flag_field(step->detail == STEP_SHORTENED)},
         {"omitted", flag_field(step->detail == STEP_OMITTED)},
@@ -339,6 +361,9 @@ static json_t *workspace_document(const struct workspace_record *record)
     return JSON_OBJECT_OF({
         {"session", text_field(record->session)},
         {"policy", text_field(record->policy)},
+        {"container", text_field(record->container)},
+        {"needs_put_back", flag_field(record->needs_put_back)},
+        {"news", record->news.length > 0 ? text_field(record->news.bytes) : NULL},
         {"uploads", uploads},
         {"made", made},
     });
@@ -356,6 +381,9 @@ bool thread_file_write(const struct thread *thread, struct error *err)
         {"created_at", text_field(thread->created_at)},
         {"updated_at", text_field(thread->updated_at)},
         {"data_folder", text_field(thread->data_folder)},
+        {"out_folder", text_field(thread->out_folder)},
+        {"charts_folder", text_field(thread->charts_folder)},
+        {"software", text_field(thread->software)},
         {"instructions", text_field(thread->instructions)},
         {"system", text_field(thread->system)},
         {"sandbox", workspace_document(thread->workspace)},

@@ -1,15 +1,17 @@
 /* A thread's thread.json, version 1. A field marked ? may be absent.
  *
- *   {"version", "created_at", "updated_at", "data_folder", "instructions"?, "system",
- *    "sandbox": {"session"?, "policy"?,
+ *   {"version", "created_at", "updated_at", "data_folder"?, "out_folder"?, "charts_folder"?,
+ *    "software"?, "instructions"?, "system",
+ *    "sandbox": {"session"?, "policy"?, "container"?, "needs_put_back"?, "news"?,
  *                "uploads"?: {PATH: {"name", "size", "modified_ms", "digest"?, "root"}},
  *                "made"?: {PATH: the copy's name, or null}},
  *    "messages": [STEP]}
  *
  *   STEP: {"role", "text", "news"?, "shortened"?, "omitted"?}, and by its role
- *     user       "automatic"?
+ *     user       "automatic"?, "today"?, "listing"?
  *     assistant  "calls": [{"id", "name", "arguments", "problem"?}], "model", "raw"?,
- *                "history_edited"?, "usage": {"input_tokens", "output_tokens"}
+ *                "replay"?: {"form", "raw"}, for a form that an older agentctl would misread,
+ *                "binding"?, "history_edited"?, "usage": {"input_tokens", "output_tokens"}
  *     tool       "id", "name", "failed", "saved"?, "charts"?: [CHART],
  *                "cell"?: {"status", "stdout", "stderr", "results": [{"text", "chart"?: CHART}],
  *                          "error", "duration_ms"}

@@ -1,9 +1,9 @@
 /* Anthropic's Messages API. */
 #include "agent/models/provider.h"
+#include "clients/c/arena_text.h"
+#include "clients/c/digest.h"
 
 enum { MAX_OUTPUT_TOKENS = 16384 }; /* required, and thinking counts towards it */
-
-#define TOKEN_VARIABLE "ANTHROPIC_AUTH_TOKEN"
 
 static char *anthropic_url(const struct model *model)
 {
@@ -12,14 +12,9 @@ static char *anthropic_url(const struct model *model)
 
 static char *anthropic_key_header(const struct model *model)
 {
-    if (equal(model->key_variable, TOKEN_VARIABLE))
-        return xasprintf("Authorization: Bearer %s", model->key);
+    if (equal(model->key_variable, ANTHROPIC_TOKEN_VARIABLE))
+        return bearer_header(model);
     return xasprintf("x-api-key: %s", model->key);
-}
-
-static bool has_type(const json_t *object, const char *type)
-{
-    return equal(json_get_text(object, "type", NULL), type);
 }
 
 /* A text block with nothing to read is refused. */
@@ -34,16 +29,45 @@ static void add_text(json_t *blocks, const char *text)
         json_array_append_new(blocks, json_pack("{s:s,s:s}", "type", "text", "text", text));
 }
 
-static void add_assistant(json_t *blocks, const struct model *model, const struct message *message)
+/* A thinking block's signature covers the instructions, the tools and every turn before it. This is
+ * a digest of the same, so that a block is sent back only while all of that stands. */
+struct binding {
+    struct digest digest;
+    size_t turns; /* that it covers */
+};
+
+static void binding_add(struct binding *binding, const json_t *part)
+{
+    scoped_free char *spelled = json_dumps(part, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY);
+    scoped_free char *joined = xasprintf("%s%s", binding->digest.text, spelled ? spelled : "");
+
+    binding->digest = digest_of(joined, strlen(joined));
+}
+
+/* Start from {0}. The turns that the request has so far must be complete. */
+static const char *binding_reach(struct binding *binding, const json_t *request)
+{
+    const json_t *turns = json_object_get(request, "messages");
+
+    if (!*binding->digest.text) {
+        binding_add(binding, json_object_get(request, "system"));
+        binding_add(binding, json_object_get(request, "tools"));
+    }
+    while (binding->turns < json_array_size(turns))
+        binding_add(binding, json_array_get(turns, binding->turns++));
+    return binding->digest.text;
+}
+
+static void add_assistant(json_t *blocks, const struct model *model, const struct message *message,
+                          bool is_bound)
 {
     const json_t *raw = message_raw(message, model);
     json_t *block;
     size_t i;
 
-    /* A thinking block's signature covers everything before it, so an edit voids it. */
     json_array_foreach(raw, i, block) {
         bool is_signed = has_type(block, "thinking") || has_type(block, "redacted_thinking");
-        if (!is_signed || !message->history_edited)
+        if (!is_signed || (is_bound && !message->history_edited))
             json_array_append(blocks, block);
     }
     if (raw)
@@ -83,29 +107,43 @@ static json_t *blocks_for_role(json_t *turns, const char *role)
     return json_object_get(json_array_get(turns, json_array_size(turns) - 1), "content");
 }
 
-static json_t *anthropic_encode(const struct model *model, const struct conversation *conversation)
+static json_t *encode_tools(const struct conversation *conversation)
 {
-    json_t *turns = json_array(), *tools = json_array();
+    json_t *tools = json_array();
     const json_t *tool;
     size_t i;
 
-    for (size_t at = 0; at < conversation->message_count; at++) {
-        const struct message *message = &conversation->messages[at];
-        if (message->role == ROLE_ASSISTANT)
-            add_assistant(blocks_for_role(turns, "assistant"), model, message);
-        else if (message->role == ROLE_TOOL)
-            add_result(blocks_for_role(turns, "user"), model, message);
-        else
-            add_text(blocks_for_role(turns, "user"), message->text);
-    }
     json_array_foreach(conversation->tools, i, tool)
         json_array_append_new(tools,
                               json_pack("{s:O,s:O,s:O}", "name", json_object_get(tool, "name"),
                                         "description", json_object_get(tool, "description"),
                                         "input_schema", json_object_get(tool, "parameters")));
-    return json_pack("{s:s,s:i,s:s,s:o,s:o,s:b}", "model", model->name, "max_tokens",
-                     MAX_OUTPUT_TOKENS, "system", conversation->system, "messages", turns, "tools",
-                     tools, "stream", true);
+    return tools;
+}
+
+static json_t *anthropic_encode(const struct model *model, const struct conversation *conversation)
+{
+    json_t *turns = json_array();
+    json_t *request = json_pack("{s:s,s:i,s:s,s:o,s:o,s:b}", "model", model->name, "max_tokens",
+                                MAX_OUTPUT_TOKENS, "system", conversation->system, "messages",
+                                turns, "tools", encode_tools(conversation), "stream", true);
+    struct binding binding = {0};
+
+    for (size_t at = 0; at < conversation->message_count; at++) {
+        const struct message *message = &conversation->messages[at];
+        if (message->role == ROLE_ASSISTANT) {
+            bool is_bound = equal(message->binding, binding_reach(&binding, request));
+            add_assistant(blocks_for_role(turns, "assistant"), model, message, is_bound);
+        } else if (message->role == ROLE_TOOL) {
+            add_result(blocks_for_role(turns, "user"), model, message);
+        } else {
+            add_text(blocks_for_role(turns, "user"), message->text);
+        }
+    }
+    /* Here it marks the last block, wherever that is, and leaves the turns as they are. */
+    if (model->asks_for_cache)
+        json_object_set_new(request, "cache_control", json_pack("{s:s}", "type", "ephemeral"));
+    return request;
 }
 
 static void decode_block(struct reply *reply, json_t *block)
@@ -178,8 +216,10 @@ static void finish_call(struct reply *reply, json_t *block)
 static json_t *anthropic_finish(struct reply *reply)
 {
     json_t *blocks = json_array(), *block;
+    struct binding binding = {0};
     size_t i;
 
+    reply->binding = arena_text(reply->arena, binding_reach(&binding, reply->request));
     json_array_foreach(reply->pieces, i, block) {
         if (has_type(block, "tool_use"))
             finish_call(reply, block);
@@ -189,13 +229,9 @@ static json_t *anthropic_finish(struct reply *reply)
     return blocks;
 }
 
-const struct provider anthropic_provider = {
-    .name = "anthropic",
-    .model_prefix = "claude-",
-    .default_model = "claude-sonnet-5-6",
-    .default_base_url = "https://api.anthropic.com",
-    .base_variable = "ANTHROPIC_BASE_URL",
-    .key_variables = {"ANTHROPIC_API_KEY", TOKEN_VARIABLE},
+const struct protocol anthropic_protocol = {
+    .title = "the Messages API",
+    .models_path = "/v1/models",
     .fixed_header = "anthropic-version: 2023-06-01",
     .url = anthropic_url,
     .key_header = anthropic_key_header,

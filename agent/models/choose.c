@@ -11,6 +11,48 @@
 
 enum { CONFIG_VERSION = 1 };
 
+static const struct provider gemini_provider = {
+    .name = "gemini",
+    .protocol = &gemini_protocol,
+    .model_prefix = "gemini-",
+    .default_model = "gemini-3-flash-preview",
+    .newer_model = "gemini-flash-latest",
+    .default_base_url = "https://generativelanguage.googleapis.com",
+    .base_variable = "GOOGLE_GEMINI_BASE_URL",
+    .key_variables = {"GOOGLE_API_KEY", "GEMINI_API_KEY"},
+};
+
+static const struct provider openai_provider = {
+    .name = "openai",
+    .protocol = &responses_protocol,
+    .model_prefix = "gpt-",
+    .default_model = "gpt-5.4",
+    .newer_model = "gpt-6.2-sol",
+    .default_base_url = "https://api.openai.com/v1",
+    .base_variable = "OPENAI_BASE_URL",
+    .key_variables = {"OPENAI_API_KEY"},
+};
+
+static const struct provider anthropic_provider = {
+    .name = "anthropic",
+    .protocol = &anthropic_protocol,
+    .model_prefix = "claude-",
+    .default_model = "claude-sonnet-5-6",
+    .newer_model = "claude-opus-5-6",
+    .default_base_url = "https://api.anthropic.com",
+    .base_variable = "ANTHROPIC_BASE_URL",
+    .key_variables = {"ANTHROPIC_API_KEY", ANTHROPIC_TOKEN_VARIABLE},
+};
+
+static const struct provider ollama_provider = {
+    .name = "ollama",
+    .protocol = &ollama_protocol,
+    .default_base_url = "http://localhost:11434",
+    .base_variable = "OLLAMA_HOST",
+    .base_suffix = OLLAMA_COMPATIBLE_PATH,
+    .key_variables = {"OLLAMA_API_KEY"},
+};
+
 /* In order of preference, when several keys are present. */
 static const struct provider *const providers[] = {&gemini_provider, &openai_provider,
                                                    &anthropic_provider, &ollama_provider};
@@ -164,12 +206,22 @@ static bool model_set_name(struct model *model, const struct settings *settings,
     return true;
 }
 
+/* OLLAMA_HOST is often only a host, or only a port. Ollama's own service takes a key, over TLS. */
+static char *ollama_host_spelled(const char *given)
+{
+    if (equal(given, "ollama.com") || starts_with(given, "ollama.com/") ||
+        equal(given, "ollama.com:443"))
+        return xasprintf("https://%s", given);
+    bool lacks_port = !strpbrk(given, ":/") || ends_with(given, "]");
+    return xasprintf("%s%s%s", *given == ':' ? "127.0.0.1" : "", given,
+                     lacks_port && !strchr(given, '/') ? ":11434" : "");
+}
+
 static char *provider_base_url(const struct provider *provider, const char *given,
                                struct error *err)
 {
-    /* OLLAMA_HOST is often only a host. */
-    bool lacks_port = provider == &ollama_provider && !strpbrk(given, ":/");
-    scoped_free char *spelled = xasprintf("%s%s", given, lacks_port ? ":11434" : "");
+    scoped_free char *spelled =
+        provider == &ollama_provider ? ollama_host_spelled(given) : xstrdup(given);
     scoped_free char *url = url_base(spelled, err);
     const char *suffix = provider->base_suffix ? provider->base_suffix : "";
 
@@ -185,6 +237,11 @@ static bool model_set_endpoint(struct model *model, const struct settings *setti
     const char *usual = pin ? pin : provider->default_base_url;
 
     model->base_url = provider_base_url(provider, given ? given : usual, err);
+    if (!model->base_url && given && strstr(given, "api-version"))
+        return error_set(err, ERR_INVALID,
+                         "for Azure, set %s to https://RESOURCE.openai.azure.com/openai/v1, and "
+                         "give the deployment as --model openai:NAME",
+                         provider->base_variable);
     if (!model->base_url)
         return error_prefix(err, "%s", given ? provider->base_variable : settings->config_path);
     if (!pin)
@@ -198,6 +255,33 @@ static bool model_set_endpoint(struct model *model, const struct settings *setti
     if (!equal(pinned, model->base_url))
         return error_set(err, ERR_FORBIDDEN, "%s pins the endpoint to %s; unset %s",
                          settings->config_path, pin, provider->base_variable);
+    return true;
+}
+
+static bool is_at_openai(const struct model *model)
+{
+    scoped_free char *host = url_host(model->base_url);
+
+    return host && (equal(host, "api.openai.com") || ends_with(host, ".api.openai.com"));
+}
+
+static bool model_set_protocol(struct model *model, const struct settings *settings,
+                               struct error *err)
+{
+    const char *api = setting(settings, "PADDOCK_OPENAI_API");
+
+    model->protocol = model->provider->protocol;
+    if (model->provider == &ollama_provider)
+        model->other_protocol = &chat_protocol;
+    if (model->provider != &openai_provider)
+        return true;
+    if (api && !equal(api, "responses") && !equal(api, "chat"))
+        return error_set(err, ERR_INVALID,
+                         "PADDOCK_OPENAI_API is \"%s\"; set it to responses or chat", api);
+    if (api ? equal(api, "chat") : !is_at_openai(model)) {
+        model->protocol = &chat_protocol;
+        model->other_protocol = api ? NULL : &responses_protocol;
+    }
     return true;
 }
 
@@ -236,12 +320,14 @@ struct model *model_choose(const char *choice, struct error *err)
 
     if (!settings_read_dotenv(&settings, err) || !settings_read_config(&settings, err) ||
         !model_set_name(model, &settings, choice, err) ||
-        !model_set_endpoint(model, &settings, err) || !model_set_key(model, &settings, err)) {
+        !model_set_endpoint(model, &settings, err) || !model_set_protocol(model, &settings, err) ||
+        !model_set_key(model, &settings, err)) {
         model_release(&model);
         return NULL;
     }
     model->http = http_new();
     model->asks_for_usage = true;
+    model->asks_for_cache = true;
     model->sees_images = !json_is_false(json_object_get(settings.config, "send_charts"));
     return model;
 }

@@ -75,7 +75,7 @@ json_t *dotenv_parse(const char *bytes, size_t size, struct error *err)
 
     text_add_bytes(&copy, bytes, size);
     const char *text = text_string(&copy);
-    for (const char *line = text + (starts_with(text, "\xEF\xBB\xBF") ? 3 : 0); *line;) {
+    for (const char *line = text + utf8_mark_size(text, strlen(text)); *line;) {
         const char *end = read_assignment(line, variables);
         if (!end) {
             error_set(err, ERR_INVALID, "the quote on line %d is never closed",

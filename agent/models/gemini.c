@@ -153,13 +153,9 @@ static json_t *gemini_finish(struct reply *reply)
     return json_incref(reply->pieces);
 }
 
-const struct provider gemini_provider = {
-    .name = "gemini",
-    .model_prefix = "gemini-",
-    .default_model = "gemini-3-flash-preview",
-    .default_base_url = "https://generativelanguage.googleapis.com",
-    .base_variable = "GOOGLE_GEMINI_BASE_URL",
-    .key_variables = {"GOOGLE_API_KEY", "GEMINI_API_KEY"},
+const struct protocol gemini_protocol = {
+    .title = "the Gemini API",
+    .models_path = "/v1beta/models?pageSize=1000",
     .url = gemini_url,
     .key_header = gemini_key_header,
     .encode = gemini_encode,

@@ -39,7 +39,9 @@ struct message {
     /* The turn as the provider sent it, signatures included; or NULL. The model that wrote it gets
      * it back unchanged. */
     json_t *raw;
-    bool history_edited; /* something before the message has changed since it was written */
+    const char *raw_form; /* the protocol's name for the form of `raw`; or NULL */
+    const char *binding;  /* a digest of all that a signed turn followed; or NULL */
+    bool history_edited;  /* its reasoning is void, since something before it has changed */
     struct token_count tokens;
 
     /* A tool's */

@@ -39,7 +39,7 @@ static void reply_take_json(struct reply *reply, json_t *event)
     else if (error && !json_is_null(error))
         reply->error = json_incref(event);
     else
-        reply->model->provider->decode(reply, event);
+        reply->model->protocol->decode(reply, event);
 }
 
 static void reply_take_event(const char *name, const char *data, size_t length, void *arg)
@@ -73,7 +73,7 @@ static enum model_outcome reply_conclude(struct reply *reply, struct message *me
                   model->label, text_string(&reply->end_reason));
         return reply->end == REPLY_REFUSED ? MODEL_FAILED : MODEL_OVERFLOW;
     }
-    scoped_json *raw = reply->end == REPLY_COMPLETE ? model->provider->finish(reply) : NULL;
+    scoped_json *raw = reply->end == REPLY_COMPLETE ? model->protocol->finish(reply) : NULL;
     const char *text = text_string(&reply->text);
 
     if (reply->end == REPLY_GARBLED || !text[strspn(text, " \t\r\n")])
@@ -85,6 +85,8 @@ static enum model_outcome reply_conclude(struct reply *reply, struct message *me
                                 .calls = reply->calls,
                                 .model = arena_text(reply->arena, model->label),
                                 .raw = raw,
+                                .raw_form = model->protocol->raw_form,
+                                .binding = reply->binding,
                                 .tokens = reply->tokens};
     arena_adopt(reply->arena, reply->calls.items);
     if (reply->end == REPLY_CUT_OFF)
@@ -92,19 +94,18 @@ static enum model_outcome reply_conclude(struct reply *reply, struct message *me
     return *text || reply->calls.count > 0 ? MODEL_REPLIED : MODEL_EMPTY;
 }
 
-static enum http_outcome model_send(const struct model *model,
-                                    const struct conversation *conversation, struct reply *reply,
+static enum http_outcome model_send(const struct model *model, struct reply *reply,
                                     struct http_reply *answer, struct error *err)
 {
-    const struct provider *provider = model->provider;
-    scoped_json *body = provider->encode(model, conversation);
+    const struct protocol *protocol = model->protocol;
+    const json_t *body = reply->request;
     scoped_free char *json = json_dumps(body, JSON_COMPACT);
-    scoped_free char *url = provider->url(model);
-    scoped_free char *key_header = model->key ? provider->key_header(model) : NULL;
+    scoped_free char *url = protocol->url(model);
+    scoped_free char *key_header = model->key ? protocol->key_header(model) : NULL;
     scoped_free char *endpoint = url_public(model->base_url);
     struct http_request request = {.method = "POST",
                                    .url = url,
-                                   .headers = {key_header, provider->fixed_header},
+                                   .headers = {key_header, protocol->fixed_header},
                                    .ca_file = getenv("SSL_CERT_FILE"),
                                    .json = json,
                                    .on_event = reply_take_event,
@@ -125,7 +126,7 @@ static enum http_outcome model_send(const struct model *model,
     else if (outcome == HTTP_UNREACHED || outcome == HTTP_FAILED)
         error_set(err, ERR_UNAVAILABLE,
                   "cannot reach the model at %s (%s); check the network and %s", endpoint,
-                  err->text, provider->base_variable);
+                  err->text, model->provider->base_variable);
     return outcome;
 }
 
@@ -154,15 +155,24 @@ static bool wait_to_retry(const struct model_listener *listener, int attempt, in
     return interrupt_sleep(wait_ms);
 }
 
+const char *model_protocol_title(const struct model *model)
+{
+    return model->protocol->title;
+}
+
 enum model_outcome model_ask(struct model *model, const struct conversation *conversation,
                              const struct model_listener *listener, struct arena *arena,
                              struct message *message, struct error *err)
 {
     for (int attempt = 1;;) {
-        __attribute__((cleanup(reply_release))) struct reply reply = {
-            .model = model, .listener = listener, .arena = arena, .pieces = json_array()};
+        scoped_json *request = model->protocol->encode(model, conversation);
+        __attribute__((cleanup(reply_release))) struct reply reply = {.model = model,
+                                                                      .listener = listener,
+                                                                      .request = request,
+                                                                      .arena = arena,
+                                                                      .pieces = json_array()};
         scoped_http_reply answer = {0};
-        enum http_outcome outcome = model_send(model, conversation, &reply, &answer, err);
+        enum http_outcome outcome = model_send(model, &reply, &answer, err);
         enum refusal_cure cure = CURE_NONE;
         int64_t wait_ms = 0;
 
@@ -177,6 +187,8 @@ enum model_outcome model_ask(struct model *model, const struct conversation *con
 
         if (cure == CURE_SHORTEN)
             return MODEL_OVERFLOW;
+        if (cure == CURE_FORGET)
+            return MODEL_STALE;
         if (cure == CURE_ADAPTED)
             listener->on_retry(err->text, listener->arg);
         else if (cure == CURE_NONE || attempt == MAX_ATTEMPTS ||

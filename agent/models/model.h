@@ -7,18 +7,23 @@
 
 struct model {
     const struct provider *provider;
-    char *name, *label; /* "gemini-3-flash-preview"; the same after "gemini:" */
+    const struct protocol *protocol;
+    const struct protocol *other_protocol; /* to turn to if the server asks for it; or NULL */
+    char *name, *label;                    /* "gemini-3-flash-preview"; the same after "gemini:" */
     char *base_url;
     char *key;                /* NULL for a server that needs none */
     const char *key_variable; /* where the key came from */
     struct http *http;
-    /* These three change when the server refuses a request because of them. */
-    bool sees_images, asks_for_usage, forbids_reasoning;
+    /* These change when the server refuses a request because of them. */
+    bool sees_images, asks_for_usage, asks_for_cache, forbids_reasoning;
 };
 
 /* `choice` is "PROVIDER:NAME", "PROVIDER" or NULL. docs/agent.md gives the order in which it, the
  * environment, ./.env and agent.json decide. */
 struct model *model_choose(const char *choice, struct error *err);
+
+/* Such as "Chat Completions". */
+const char *model_protocol_title(const struct model *model);
 
 void model_release(struct model **model);
 #define scoped_model __attribute__((cleanup(model_release))) struct model
@@ -34,6 +39,7 @@ enum model_outcome {
     MODEL_CUT_OFF,  /* by its output limit; the message keeps the text and has no calls */
     MODEL_EMPTY,    /* no text and no calls, or a call that the server could not read */
     MODEL_OVERFLOW, /* the conversation does not fit its context */
+    MODEL_STALE,    /* it no longer accepts the reasoning of its earlier replies */
     MODEL_FAILED,   /* or interrupted */
 };
 

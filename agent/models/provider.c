@@ -3,12 +3,33 @@
 #include "clients/c/arena_text.h"
 #include "clients/c/client.h"
 
+#define THINK_OPEN "<think>"
+#define THINK_CLOSE "</think>"
+
 void reply_add_text(struct reply *reply, const char *text)
 {
     if (!text || !*text)
         return;
     text_add(&reply->text, text);
     reply->listener->on_text(text, strlen(text), reply->listener->arg);
+}
+
+static const char *after_thinking(const char *content)
+{
+    const char *start = content + strspn(content, " \n");
+
+    if (starts_with(THINK_OPEN, start))
+        return "";
+    if (!starts_with(start, THINK_OPEN))
+        return content;
+    const char *end = strstr(start, THINK_CLOSE);
+    return end ? end + strlen(THINK_CLOSE) + strspn(end + strlen(THINK_CLOSE), " \n") : "";
+}
+
+void reply_add_content(struct reply *reply, const char *content)
+{
+    text_add(&reply->content, content);
+    reply_add_text(reply, after_thinking(text_string(&reply->content)) + reply->text.length);
 }
 
 static bool reply_has_call(const struct reply *reply, const char *id)
@@ -65,6 +86,45 @@ void reply_set_end(struct reply *reply, const char *reason, const struct end_nam
         text_add(&reply->end_reason, reason);
 }
 
+bool mentions(const char *text, const char *const *signs)
+{
+    while (*signs && !strcasestr(text, *signs))
+        signs++;
+    return *signs != NULL;
+}
+
+bool has_type(const json_t *object, const char *type)
+{
+    return equal(json_get_text(object, "type", NULL), type);
+}
+
+char *bearer_header(const struct model *model)
+{
+    return xasprintf("Authorization: Bearer %s", model->key);
+}
+
+json_t *call_arguments_text(const struct tool_call *call)
+{
+    scoped_free char *arguments = json_dumps(call->arguments, 0);
+
+    return json_string(arguments ? arguments : "{}");
+}
+
+json_t *image_data_url(const struct message_image *image)
+{
+    return json_sprintf("data:%s;base64,%s", image->mime, image->base64);
+}
+
+json_t *function_tools(const struct conversation *conversation)
+{
+    json_t *tools = json_array(), *tool;
+    size_t i;
+
+    json_array_foreach(conversation->tools, i, tool)
+        json_array_append_new(tools, json_pack("{s:s,s:O}", "type", "function", "function", tool));
+    return tools;
+}
+
 void field_append(json_t *object, const char *key, const char *more)
 {
     if (more)
@@ -74,7 +134,10 @@ void field_append(json_t *object, const char *key, const char *more)
 
 json_t *message_raw(const struct message *message, const struct model *model)
 {
-    return equal(message->model, model->label) ? message->raw : NULL;
+    const char *form = model->protocol->raw_form;
+    bool has_form = form ? equal(message->raw_form, form) : !message->raw_form;
+
+    return has_form && equal(message->model, model->label) ? message->raw : NULL;
 }
 
 struct message_images message_images(const struct message *message, const struct model *model)

@@ -1,25 +1,40 @@
 #include "agent/models/refusal.h"
 
+#include "agent/models/catalog.h"
 #include "agent/models/provider.h"
 #include "clients/c/json_file.h"
 
 /* Wording drifts, so these are looked for anywhere in the body, without regard to case. */
 static const char *const overflow_signs[] = {
-    "context_length_exceeded", "maximum context length", "exceeds the context window",
-    "exceed_context_size",     "context size",           "input token count",
-    "prompt is too long",      "request_too_large",      NULL,
+    "context_length_exceeded",
+    "maximum context length",
+    "exceeds the context window",
+    "exceed_context_size",
+    "context size",
+    "input token count",
+    "prompt is too long",
+    "request_too_large",
+    "exceeds the context length",
+    "longer than the context length",
+    "prompt too long",
+    "too much media",
+    "many-image",
+    NULL,
 };
+/* A 429 for one request that is over a whole minute's allowance. */
+static const char *const oversize_signs[] = {"Request too large", NULL};
+static const char *const stale_signs[] = {"different conversation",     "`signature`",
+                                          "invalid signature",          "invalid_encrypted_content",
+                                          "encrypted content for item", NULL};
+static const char *const retired_signs[] = {"model_not_found", "has been deprecated",
+                                            "decommissioned", "no longer available", NULL};
+static const char *const responses_signs[] = {"/responses", "Responses API", NULL};
+static const char *const no_reasoning_signs[] = {"reasoning_effort", "reasoning.effort",
+                                                 "Encrypted content is not supported", NULL};
 static const char *const exhausted_signs[] = {"insufficient_quota", "PerDay", "billing_error",
                                               "spend limit", NULL};
 static const char *const bad_key_signs[] = {"API_KEY_INVALID", "API key not valid", NULL};
 static const char *const image_signs[] = {"image", "vision", "multimodal", NULL};
-
-static bool mentions(const char *body, const char *const *signs)
-{
-    while (*signs && !strcasestr(body, *signs))
-        signs++;
-    return *signs != NULL;
-}
 
 /* Google names its wait in the body, as "37s". */
 static int64_t wait_in_details(const json_t *error)
@@ -33,6 +48,28 @@ static int64_t wait_in_details(const json_t *error)
             return (int64_t)(MIN(seconds, 1e9) * 1000);
     }
     return 0;
+}
+
+/* A gateway refuses with a web page. Its styles and scripts give no reason, and may hold a sign. */
+static const char *words_of_page(const char *page, struct text *words)
+{
+    for (const char *at = page; at && *at;) {
+        size_t length = strcspn(at, "< \t\r\n");
+        if (length)
+            text_format(words, "%s%.*s", words->length ? " " : "", (int)length, at);
+        at += length;
+        at += strspn(at, " \t\r\n");
+        if (*at != '<')
+            continue;
+        if (strncasecmp(at, "<style", strlen("<style")) == 0)
+            at = strcasestr(at, "</style");
+        else if (strncasecmp(at, "<script", strlen("<script")) == 0)
+            at = strcasestr(at, "</script");
+        at = at ? strchr(at, '>') : NULL;
+        if (at)
+            at++;
+    }
+    return text_string(words);
 }
 
 /* Some servers quote the key that they refuse. A very short one is a placeholder, not a secret. */
@@ -52,12 +89,30 @@ static void refusal_quote(const struct model *model, long status, const json_t *
     scoped_text words = {0};
 
     if (!message)
-        message =
-            json_get_text(envelope, "message", body[strspn(body, " \r\n")] == '<' ? "" : body);
+        message = json_get_text(envelope, "message", body);
     text_add(&words, *message ? message : "no reason given");
     hide_key(words.bytes, model->key);
     text_blank_out(&words, "\r\n");
     error_set(err, ERR_UNAVAILABLE, "%s answered %ld: %.400s", model->label, status, words.bytes);
+}
+
+/* A gateway may serve a model that needs Responses, and one before Ollama only Chat Completions. */
+static bool model_change_protocol(struct model *model, long status, const char *body,
+                                  struct error *err)
+{
+    bool lacks_route = (status == 404 || status == 405) && !strstr(body, model->name);
+    bool is_asked_for = model->other_protocol == &responses_protocol
+                            ? status < 500 && mentions(body, responses_signs)
+                            : lacks_route;
+
+    if (!model->other_protocol || !is_asked_for)
+        return false;
+    model->protocol = model->other_protocol;
+    /* A gateway may pass on that advice, and not have the route. */
+    model->other_protocol = model->protocol == &responses_protocol ? &chat_protocol : NULL;
+    error_set(err, ERR_UNSUPPORTED, "%s is served here over %s", model->label,
+              model->protocol->title);
+    return true;
 }
 
 static bool model_adapt(struct model *model, const char *body, bool sent_images, struct error *err)
@@ -67,12 +122,15 @@ static bool model_adapt(struct model *model, const char *body, bool sent_images,
     if (sent_images && model->sees_images && mentions(body, image_signs)) {
         model->sees_images = false;
         change = "takes no images, so it will not see its charts";
-    } else if (!model->forbids_reasoning && strstr(body, "reasoning_effort")) {
+    } else if (!model->forbids_reasoning && mentions(body, no_reasoning_signs)) {
         model->forbids_reasoning = true;
         change = "takes tools here only with its reasoning off";
     } else if (model->asks_for_usage && strstr(body, "stream_options")) {
         model->asks_for_usage = false;
         change = "does not report its token use";
+    } else if (model->asks_for_cache && strstr(body, "cache_control")) {
+        model->asks_for_cache = false;
+        change = "does not cache the conversation here";
     }
     if (change)
         error_set(err, ERR_UNSUPPORTED, "%s %s", model->label, change);
@@ -91,7 +149,9 @@ enum refusal_cure refusal_judge(struct model *model, const struct http_reply *re
                                 struct error *err)
 {
     scoped_free char *spelled = json_dumps(streamed, 0);
-    const char *body = spelled ? spelled : text_string(&reply->body);
+    scoped_text words = {0};
+    const char *sent = spelled ? spelled : text_string(&reply->body);
+    const char *body = sent[strspn(sent, " \t\r\n")] == '<' ? words_of_page(sent, &words) : sent;
     scoped_json *parsed = json_parse(body, strlen(body));
     const json_t *envelope = json_is_array(parsed) ? json_array_get(parsed, 0) : parsed;
     const json_t *error = json_object_get(envelope, "error");
@@ -105,15 +165,21 @@ enum refusal_cure refusal_judge(struct model *model, const struct http_reply *re
         return give_up(err, ERR_UNAUTHORIZED, "check ", key_variable);
     if (mentions(body, exhausted_signs))
         return give_up(err, ERR_LIMIT, "waiting will not help; check your plan or try ", "--model");
-    if (status == 413 || (status != 429 && mentions(body, overflow_signs)))
-        return CURE_SHORTEN;
-    if (status != 429 && model_adapt(model, body, sent_images, err))
-        return CURE_ADAPTED;
-    if (status == 404)
-        return give_up(err, ERR_NOT_FOUND, "check the name in --model, and ",
-                       model->provider->base_variable);
     if (status == 429)
         err->kind = ERR_LIMIT;
+    if (status == 413 || mentions(body, status == 429 ? oversize_signs : overflow_signs) ||
+        (streamed && mentions(body, oversize_signs)))
+        return CURE_SHORTEN;
+    if (mentions(body, stale_signs))
+        return CURE_FORGET;
+    if (model_change_protocol(model, status, body, err))
+        return CURE_ADAPTED;
+    if (status != 429 && model_adapt(model, body, sent_images, err))
+        return CURE_ADAPTED;
+    if (status == 404 || status == 410 || mentions(body, retired_signs)) {
+        scoped_free char *advice = catalog_advice(model);
+        return give_up(err, ERR_NOT_FOUND, advice, "");
+    }
     bool is_passing = status == 408 || status == 409 || status == 429 || status >= 500;
     return is_passing && !reply->retry_refused ? CURE_WAIT : CURE_NONE;
 }

@@ -9,6 +9,7 @@ enum refusal_cure {
     CURE_WAIT,    /* for `*wait_ms` if the server named a time */
     CURE_ADAPTED, /* a setting of the model has changed; send the request again */
     CURE_SHORTEN, /* the conversation is too long */
+    CURE_FORGET,  /* the reasoning that was sent back is no longer accepted */
 };
 
 /* `streamed` is an error that came inside a successful reply, or NULL. `err` gets the server's

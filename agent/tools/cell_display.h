@@ -21,6 +21,10 @@ struct cell_listener cell_display_listener(struct cell_display *display);
  * those that the cell made as its charts. */
 void cell_display_saved_figures(struct cell_display *display, struct strings files);
 
+/* Once the cell has ended: gives the user a page of each Plotly figure, and the thread the script.
+ */
+void cell_display_save_pages(struct cell_display *display);
+
 /* Text as a terminal would show it, abridged to what a thread keeps. */
 struct span cell_display_keep(const struct cell_display *display, struct span text);
 

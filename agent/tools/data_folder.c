@@ -14,7 +14,7 @@
 #endif
 
 enum { MAX_ENTRIES = 500000, MAX_DEPTH = 128, MAX_PATTERN = 512, MAX_SPELLINGS = 64 };
-enum { LONGEST_OMISSIONS = 1024 };
+enum { LONGEST_OMISSIONS = 1024, GLANCED_ENTRIES = 5000 };
 
 void data_place_release(struct data_place *place)
 {
@@ -62,15 +62,39 @@ static bool lies_plainly_within(const char *real, const char *root)
            (starts_with(real, root) && real[length] == '/' && path_is_plain(real + length + 1));
 }
 
-bool data_resolve(const char *root, const char *path, struct data_place *place, struct error *err)
+/* The name of the file that the root is; or NULL. */
+static const char *only_file(const char *root)
 {
     struct stat status;
 
-    *place = (struct data_place){.name = tidy_path(path)};
-    scoped_free char *joined = path_unescaped(xasprintf("%s/%s", root, place->name));
-    bool is_plain = path_is_plain(place->name);
+    return root && stat(root, &status) == 0 && S_ISREG(status.st_mode) ? path_last_name(root)
+                                                                       : NULL;
+}
 
-    place->real = is_plain ? realpath(joined, NULL) : NULL;
+char *data_base(const char *root)
+{
+    const char *file = only_file(root);
+
+    return file ? xstrndup(root, MAX((size_t)(file - root) - 1, 1)) : xstrdup_or_null(root);
+}
+
+bool data_resolve(const char *root, const char *path, struct data_place *place, struct error *err)
+{
+    const char *file = only_file(root);
+    struct stat status;
+
+    *place = (struct data_place){.name = tidy_path(path)};
+    if (!*place->name && (!root || file)) {
+        place->is_folder = true;
+        return true;
+    }
+    bool is_plain = path_is_plain(place->name) || equal(place->name, file);
+    if (file && equal(place->name, file)) {
+        place->real = xstrdup(root);
+    } else if (root && !file && is_plain) {
+        scoped_free char *joined = path_unescaped(xasprintf("%s/%s", root, place->name));
+        place->real = realpath(joined, NULL);
+    }
     if (is_plain && !place->real)
         return error_set(err, ERR_NOT_FOUND,
                          "the data folder has no /%s; find files with glob_search", place->name);
@@ -132,7 +156,7 @@ struct walk {
     size_t prefix_length; /* of a name, before the part that the pattern must match */
     json_t *spellings;
     struct data_files *found;
-    int max_depth, entries;
+    int max_depth, entries, max_entries;
     struct text *omissions;
     bool omissions_are_cut;
 };
@@ -178,7 +202,7 @@ static void walk_folder(struct walk *walk, const char *folder, int depth)
          entry = readdir(listing)) {
         if (entry->d_name[0] == '.')
             continue;
-        if (++walk->entries > MAX_ENTRIES)
+        if (++walk->entries > walk->max_entries)
             break;
         scoped_free char *own_name = utf8_escape(entry->d_name);
         scoped_free char *name = xasprintf("%s%s%s", folder, *folder ? "/" : "", own_name);
@@ -209,8 +233,8 @@ static int pattern_depth(const char *pattern)
     return strstr(pattern, "**") ? MAX_DEPTH : depth;
 }
 
-bool data_glob(const char *root, const char *folder, const char *pattern, struct data_files *found,
-               struct text *omissions, struct error *err)
+static bool glob_within(const char *root, const char *folder, const char *pattern, int max_entries,
+                        struct data_files *found, struct text *omissions, struct error *err)
 {
     scoped_data_place start = {0};
     scoped_json *spellings = json_array();
@@ -226,6 +250,7 @@ bool data_glob(const char *root, const char *folder, const char *pattern, struct
                         .spellings = spellings,
                         .found = found,
                         .omissions = omissions,
+                        .max_entries = max_entries,
                         .max_depth = pattern_depth(tidy)};
     expand_braces(tidy, spellings);
     if (json_array_size(spellings) > MAX_SPELLINGS) {
@@ -233,11 +258,32 @@ bool data_glob(const char *root, const char *folder, const char *pattern, struct
                   MAX_SPELLINGS);
         return NULL;
     }
-    walk_folder(&walk, start.name, 0);
-    if (walk.entries > MAX_ENTRIES)
+    if (start.real)
+        walk_folder(&walk, start.name, 0);
+    else if (only_file(root))
+        walk_consider(&walk, only_file(root));
+    if (walk.entries > max_entries)
         return error_set(err, ERR_TOO_LARGE, "/%s holds over %d entries; search a folder within it",
-                         start.name, MAX_ENTRIES);
+                         start.name, max_entries);
     if (found->count > 0)
         qsort(found->items, found->count, sizeof *found->items, newest_first);
     return true;
+}
+
+bool data_glob(const char *root, const char *folder, const char *pattern, struct data_files *found,
+               struct text *omissions, struct error *err)
+{
+    return glob_within(root, folder, pattern, MAX_ENTRIES, found, omissions, err);
+}
+
+bool data_glance(const char *root, struct data_files *found)
+{
+    scoped_text omissions = {0};
+    struct error too_many;
+
+    if (glob_within(root, "/", "**", GLANCED_ENTRIES, found, &omissions, &too_many))
+        return omissions.length == 0;
+    data_files_release(found);
+    glob_within(root, "/", "*", GLANCED_ENTRIES, found, &omissions, &too_many);
+    return false;
 }

@@ -8,12 +8,18 @@
 
 struct data_place {
     char *name; /* relative to the data folder; "" for the folder itself */
-    char *real; /* on the disk, with links resolved */
+    char *real; /* on the disk, with links resolved; NULL for a folder that only stands for one */
     bool is_folder;
     int64_t size, modified_ms;
 };
 
-/* `root` must itself be a real path. Finds only files and folders. */
+/* A `root` is the real path of a folder; or of a file, which stands for a folder that holds only
+ * that file; or NULL, for an empty one. */
+
+/* The real folder that names are relative to, which the caller frees. NULL for no root. */
+char *data_base(const char *root);
+
+/* Finds only files and folders. */
 bool data_resolve(const char *root, const char *path, struct data_place *place, struct error *err);
 
 void data_place_release(struct data_place *place);
@@ -39,3 +45,6 @@ void data_files_release(struct data_files *files);
  */
 bool data_glob(const char *root, const char *folder, const char *pattern, struct data_files *found,
                struct text *omissions, struct error *err);
+
+/* The same for every file, but quick however many there are. False if some are left out. */
+bool data_glance(const char *root, struct data_files *found);

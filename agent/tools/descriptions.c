@@ -1,11 +1,16 @@
 #include "agent/tools/descriptions.h"
 
+#include <strings.h>
+
+#include "agent/tools/comparison.h"
 #include "clients/c/interrupt.h"
 
 enum {
     MAX_DESCRIBED = 24, /* each costs the start of a Python process */
     MAX_LAYOUTS_SHOWN = 6,
-    MAX_DESCRIPTION = 12 * 1024,
+    MAX_TABLES_LISTED = 500,
+    MAX_DESCRIPTION = 12 * 1024, /* in bytes */
+    MAX_TABLE = 24 * 1024,       /* when it is asked for by name */
 };
 
 /* {column: type}, over all the tables of a description. */
@@ -23,65 +28,120 @@ static json_t *columns_of(const json_t *description)
     return columns;
 }
 
-static void add_differences(struct text *text, json_t *columns, json_t *first)
+static void add_table_line(struct text *text, const json_t *table, size_t room)
 {
-    const char *name;
-    const json_t *type;
+    const json_t *columns = json_object_get(table, "columns"), *column;
+    size_t notes = json_array_size(json_object_get(table, "notes")), start = text->length, i;
 
-    json_object_foreach(first, name, type) {
-        const json_t *own = json_object_get(columns, name);
-        if (!own)
-            text_format(text, " lacks \"%s\";", name);
-        else if (!json_equal(own, type))
-            text_format(text, " has \"%s\" as %s, not %s;", name, json_get_text(columns, name, "?"),
-                        json_get_text(first, name, "?"));
-    }
-    json_object_foreach(columns, name, type) {
-        if (!json_object_get(first, name))
-            text_format(text, " adds \"%s\";", name);
+    text_format(text, "\n- \"%s\": %lld rows, %zu columns", json_get_text(table, "name", ""),
+                (long long)json_get_integer(table, "rows", 0), json_array_size(columns));
+    if (notes > 0)
+        text_format(text, ", %zu note%s", notes, notes == 1 ? "" : "s");
+    json_array_foreach(columns, i, column) {
+        const char *name = json_get_text(column, "name", "");
+        if (text->length - start + strlen(name) > room) {
+            text_add(text, i ? ", ..." : "");
+            break;
+        }
+        text_format(text, "%s%s", i ? ", " : ": ", name);
     }
 }
 
-/* `tables` maps each described file to its columns. */
-static void add_comparison(struct text *text, json_t *tables)
+static void add_table_lines(struct text *text, const json_t *tables, size_t first)
 {
-    void *start = json_object_iter(tables);
-    scoped_text differences = {0};
-    const char *path;
-    json_t *columns;
+    size_t count = json_array_size(tables), end = MIN(count, first + MAX_TABLES_LISTED);
 
-    if (json_object_size(tables) < 2)
+    if (first == count)
         return;
-    json_object_foreach(tables, path, columns) {
-        if (json_equal(columns, json_object_iter_value(start)))
-            continue;
-        text_format(&differences, "\n- %s", path);
-        add_differences(&differences, columns, json_object_iter_value(start));
+    text_add(text, "\n\nBefore you read one of these tables, get its types, notes and call with "
+                   "describe_file:");
+    for (size_t i = first; i < end; i++)
+        add_table_line(text, json_array_get(tables, i), MAX_DESCRIPTION / 2 / (end - first));
+    if (end < count)
+        text_format(text, "\n[and %zu more tables; list them from a cell]", count - end);
+}
+
+void description_add(struct text *text, const json_t *description)
+{
+    const json_t *tables = json_object_get(description, "tables");
+    const char *whole = json_get_text(description, "text", "");
+    const char *first = json_get_text(json_array_get(tables, 0), "text", "");
+    const char *after_heading = *first ? strstr(whole, first) : NULL;
+    size_t length = strlen(whole), shown = 0, room = MAX_DESCRIPTION * 2 / 3;
+
+    if (length <= MAX_DESCRIPTION || json_array_size(tables) < 2) {
+        text_add_abridged(text, whole, length, MAX_DESCRIPTION);
+        return;
     }
-    if (differences.length == 0)
-        text_format(text, "\n\nThe %zu described files have the same columns and types.",
-                    json_object_size(tables));
-    else
-        text_format(text,
-                    "\n\nHow the columns differ from those of %s:", json_object_iter_key(start));
-    text_add_abridged(text, text_string(&differences), differences.length, MAX_DESCRIPTION);
+    /* An older image gives no table a text of its own. */
+    size_t heading = after_heading ? (size_t)(after_heading - whole) : length;
+    while (heading > 0 && whole[heading - 1] == '\n')
+        heading--;
+    text_add_abridged(text, whole, heading, after_heading ? MAX_DESCRIPTION / 4 : room);
+    for (; after_heading && shown < json_array_size(tables); shown++) {
+        const char *own = json_get_text(json_array_get(tables, shown), "text", "");
+        if (strlen(own) > room)
+            break;
+        room -= strlen(own);
+        text_format(text, "\n\n%s", own);
+    }
+    add_table_lines(text, tables, shown);
+}
+
+static const json_t *table_named(const json_t *tables, const char *name,
+                                 int (*compare)(const char *, const char *))
+{
+    const json_t *table;
+    size_t i;
+
+    json_array_foreach(tables, i, table) {
+        if (compare(json_get_text(table, "name", ""), name) == 0)
+            return table;
+    }
+    return NULL;
+}
+
+bool description_add_table(struct text *text, const json_t *description, const char *name,
+                           struct error *err)
+{
+    const json_t *tables = json_object_get(description, "tables");
+    const json_t *table = table_named(tables, name, strcmp);
+
+    if (!table)
+        table = table_named(tables, name, strcasecmp);
+    if (!table) {
+        for (size_t i = 0; i < MIN(json_array_size(tables), MAX_TABLES_LISTED); i++)
+            text_format(text, "%s\"%s\"", i ? ", " : "Its tables: ",
+                        json_get_text(json_array_get(tables, i), "name", ""));
+        return error_set(err, ERR_NOT_FOUND,
+                         "the file has no table \"%.200s\"; give one of its names, or none", name);
+    }
+    const char *whole = json_get_text(description, "text", "");
+    const char *own = json_get_text(table, "text", strlen(whole) <= MAX_TABLE ? whole : NULL);
+    scoped_free char *fields = own ? NULL : json_dumps(table, 0);
+
+    text_add_abridged(text, own ? own : fields, strlen(own ? own : fields), MAX_TABLE);
+    return true;
 }
 
 /* Files of one layout are described once; for the others, the call that reads them is enough. */
 static void add_description(struct text *text, const char *path, const json_t *description,
                             bool in_full)
 {
-    const char *whole = json_get_text(description, "text", "");
-    const json_t *table;
+    const json_t *tables = json_object_get(description, "tables"), *table;
     size_t i;
 
     text_add(text, "\n\n");
-    if (in_full) {
-        text_add_abridged(text, whole, strlen(whole), MAX_DESCRIPTION);
+    if (in_full || json_array_size(tables) == 0) {
+        description_add(text, description);
         return;
     }
     text_format(text, "%s:", path);
-    json_array_foreach(json_object_get(description, "tables"), i, table)
+    if (json_array_size(tables) > MAX_LAYOUTS_SHOWN) {
+        add_table_lines(text, tables, 0);
+        return;
+    }
+    json_array_foreach(tables, i, table)
         text_format(text, "\n%lld rows; read with %.1000s",
                     (long long)json_get_integer(table, "rows", 0),
                     json_get_text(table, "read_with", ""));
@@ -134,14 +194,18 @@ void descriptions_add(const struct toolbox *toolbox, const struct data_files *fi
             continue;
         }
         scoped_json *columns = columns_of(description);
-        add_description(&result->text, path, description,
-                        !has_layout(tables, columns) && layouts++ < MAX_LAYOUTS_SHOWN);
+        bool is_new = json_object_size(columns) > 0 && !has_layout(tables, columns);
+        if (is_new && layouts++ == MAX_LAYOUTS_SHOWN)
+            text_add(&result->text, "\n\nFor the columns of the files below, use describe_file.");
+        add_description(&result->text, path, description, is_new && layouts <= MAX_LAYOUTS_SHOWN);
         add_shapes(&result->summary, name, description);
         if (json_object_size(columns) > 0)
             json_object_set(tables, path, columns);
     }
-    add_comparison(&result->text, tables);
+    comparison_add(&result->text, tables);
     if (count > MAX_DESCRIBED)
-        text_format(&result->text, "\n\nThe other %zu files were not described or compared.",
-                    count - MAX_DESCRIBED);
+        text_format(
+            &result->text,
+            "\n\nThe other %zu files were not described or compared; describe_file does any one.",
+            count - MAX_DESCRIBED);
 }

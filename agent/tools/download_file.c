@@ -25,8 +25,8 @@ static bool download_file(const struct toolbox *toolbox, const json_t *arguments
         unlink(destination);
         return false;
     }
-    text_format(&result->text, "Saved on the user's disk as %s", destination);
-    text_format(&result->summary, "Saved %s", destination);
+    text_format(&result->text, "Saved on the user's disk as %s", path_from_here(destination));
+    text_format(&result->summary, "Saved %s", path_from_here(destination));
     result->products.saved = arena_text(result->arena, destination);
     return true;
 }

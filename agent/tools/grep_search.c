@@ -95,10 +95,18 @@ static bool grep_search(const struct toolbox *toolbox, const json_t *arguments,
 {
     const char *mode = json_get_text(arguments, "output_mode", "");
     const char *include = json_get_text(arguments, "include", "");
+    scoped_free char *base = data_base(toolbox->data_folder);
     scoped_data_place place = {0};
 
     if (!data_resolve(toolbox->data_folder, json_get_text(arguments, "path", "/"), &place, err))
         return false;
+    if (!base)
+        return error_set(err, ERR_NOT_FOUND, "the user has no data folder; search from a cell");
+    if (!place.real) { /* the data is one file, and those beside it are not to be seen */
+        data_place_release(&place);
+        if (!data_resolve(toolbox->data_folder, path_last_name(toolbox->data_folder), &place, err))
+            return false;
+    }
     if (!place.is_folder && place.size > MAX_FILE_BYTES)
         return error_set(err, ERR_TOO_LARGE, "/%s is over the 1,000 MB that can be searched",
                          place.name);
@@ -129,7 +137,7 @@ static bool grep_search(const struct toolbox *toolbox, const json_t *arguments,
         NULL};
 
     observe(toolbox->observer, on_waiting, "Searching");
-    return ripgrep_run(toolbox->data_folder, argv, &result->text, err);
+    return ripgrep_run(base, argv, &result->text, err);
 }
 
 const struct tool grep_search_tool = {

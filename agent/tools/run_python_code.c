@@ -39,6 +39,18 @@ static void explain_error(struct tool_result *result, const struct execution_err
     text_add(&result->summary, headline);
 }
 
+/* The variables go with Python alone, or with the whole sandbox. */
+static const char *loss_text(const struct remote_session *session)
+{
+    struct error err;
+    scoped_session_facts *now = remote_inspect(session->client, session->facts->id, &err);
+
+    if (now && !now->has_ended && equal(now->container, session->facts->container))
+        return "Python was restarted: all variables are gone, but files remain.\n";
+    return "All variables are gone. At your next call, the sandbox will again have the uploads and "
+           "the files that earlier cells made.\n";
+}
+
 static void explain_execution(struct tool_result *result, const struct execution_reply *execution,
                               const struct cell_display *display, const struct text *file_problems)
 {
@@ -54,8 +66,8 @@ static void explain_execution(struct tool_result *result, const struct execution
     else
         text_format(&result->summary, "%s in %s", result->failed ? "Stopped" : "Ran",
                     duration_text(execution->end.duration_ms).text);
-    if (!execution->state_kept)
-        text_add(text, "Python was restarted: all variables are gone, but files remain.\n");
+    if (execution->variables == EXECUTION_LOST_VARIABLES) /* the error tells of a rollback */
+        text_add(text, loss_text(&display->toolbox->workspace->session));
     if (interrupt_pending())
         text_add(text, "The user interrupted this cell.\n");
     for (size_t i = 0; i < MIN(files.count, MAX_FILES_NAMED); i++)
@@ -104,6 +116,7 @@ static bool run_python_code(const struct toolbox *toolbox, const json_t *argumen
 
     bool interrupted = interrupt_take(); /* what a stopped cell wrote is work too */
     workspace_keep(toolbox->workspace, execution, &file_problems);
+    cell_display_save_pages(&display);
     if (interrupted)
         interrupt_raise();
     if (display.chart_count == 0)

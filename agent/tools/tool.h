@@ -9,10 +9,12 @@ enum { MAX_CHARTS_SHOWN = 6 };
 
 /* Everything is borrowed. */
 struct toolbox {
-    const char *data_folder; /* a real path */
+    const char *data_folder; /* a root of data_folder.h */
     const char *out_folder;
     struct workspace *workspace;
     const struct observer *observer;
+    const char *charts_folder;
+    const char *policy_advice; /* another way to a larger policy than --policy; or NULL */
 };
 
 /* A tool's work in progress. */
@@ -41,8 +43,8 @@ struct tool {
                 struct error *err);
 };
 
-extern const struct tool glob_search_tool, grep_search_tool, upload_file_tool, run_python_code_tool,
-    download_file_tool;
+extern const struct tool glob_search_tool, grep_search_tool, upload_file_tool, describe_file_tool,
+    run_python_code_tool, download_file_tool;
 
 /* [{"name", "description", "parameters": a JSON schema}] */
 json_t *toolbox_declarations(void);

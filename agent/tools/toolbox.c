@@ -2,7 +2,8 @@
 #include "clients/c/arena_text.h"
 #include "clients/c/interrupt.h"
 
-static const struct tool *const tools[] = {&glob_search_tool, &grep_search_tool, &upload_file_tool,
+static const struct tool *const tools[] = {&glob_search_tool,     &grep_search_tool,
+                                           &upload_file_tool,     &describe_file_tool,
                                            &run_python_code_tool, &download_file_tool};
 
 static json_t *parameter_schema(const struct tool_parameter *parameter)

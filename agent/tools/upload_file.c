@@ -66,7 +66,8 @@ static bool upload_file(const struct toolbox *toolbox, const json_t *arguments,
         bytes += files.items[i].size;
     if (!remote_check_room(&toolbox->workspace->session, "the data",
                            bytes + room_taken(toolbox->workspace->record, &files), err))
-        return error_prefix(err, "%s was not uploaded", wanted);
+        return error_set(err, err->kind, "%s was not uploaded: %s%s", wanted, err->text,
+                         toolbox->policy_advice ? toolbox->policy_advice : "");
 
     for (size_t i = 0; i < count; i++) {
         const char *name = files.items[i].name;
@@ -89,7 +90,7 @@ const struct tool upload_file_tool = {
     .name = "upload_file",
     .description = "Copy files from the user's data folder into the sandbox, under " SANDBOX_DATA
                    ". Returns each one's sandbox path, its columns, types, nulls and sample rows, "
-                   "and the pandas call that reads it correctly.",
+                   "and the call that reads it correctly.",
     .parameters =
         {{"local_file_name", "A file, a folder or a glob, as glob_search writes it", true, {0}}},
     .needs_sandbox = true,

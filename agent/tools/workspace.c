@@ -1,7 +1,11 @@
 /* Finding the sandbox, and replacing one that has gone. */
 #include "agent/tools/workspace.h"
 
+#include <ctype.h>
+
 #include "clients/c/json_file.h"
+
+enum { LONGEST_STEM = 40, RANDOM_DIGITS = 12 };
 
 static void workspace_announce_replacement(struct workspace *workspace)
 {
@@ -11,30 +15,67 @@ static void workspace_announce_replacement(struct workspace *workspace)
 
     observe(workspace->observer, on_notice, notice);
     text_add(
-        &workspace->news,
+        &workspace->record->news,
         "The earlier sandbox has ended and this is a new one. All Python variables and imports "
         "are gone, so import and load again what you need. The uploaded files and the files "
         "that your cells made are back at their paths, unless noted here.\n");
 }
 
+/* The thread finds its session by id. The name only makes it last and says whose it is, so it is
+ * one that no other thread, of any person or machine, would choose. */
+static char *session_name_for(const char *thread)
+{
+    struct text name = {0};
+
+    text_add(&name, "thread-");
+    for (const char *letter = thread; *letter && name.length < LONGEST_STEM; letter++) {
+        if (isascii((unsigned char)*letter) && isalnum((unsigned char)*letter))
+            text_add_bytes(&name, letter, 1);
+        else if (!ends_with(name.bytes, "-"))
+            text_add(&name, "-");
+    }
+    text_format(&name, "%s%.*s", ends_with(name.bytes, "-") ? "" : "-", RANDOM_DIGITS,
+                client_new_idempotency_key().text);
+    return text_take(&name);
+}
+
+static bool workspace_lease(struct workspace *workspace, struct error *err)
+{
+    const char *policy = workspace->policy ? workspace->policy : workspace->record->policy;
+    enum keeping keeping = KEEPING_OFF;
+
+    observe(workspace->observer, on_waiting, "Leasing a sandbox");
+    if (workspace->thread && !remote_find_keeping(workspace->session.client, policy, &keeping, err))
+        return false;
+    scoped_free char *own_name = keeping == KEEPING_ON ? session_name_for(workspace->thread) : NULL;
+    /* A session that another client began would be refused for its other labels. */
+    scoped_json *request =
+        workspace->name ? json_object() : json_pack("{s:{s:s}}", "labels", "client", "agentctl");
+
+    json_set_text(request, "policy", policy);
+    json_set_text(request, "name", workspace->name ? workspace->name : own_name);
+    return remote_begin(&workspace->session, request, err);
+}
+
 static bool workspace_replace(struct workspace *workspace, struct error *err)
 {
     struct workspace_record *record = workspace->record;
-    scoped_json *request = json_pack("{s:{s:s}}", "labels", "client", "agentctl");
+    size_t earlier_news = record->news.length;
 
-    json_set_text(request, "policy", workspace->policy ? workspace->policy : record->policy);
-    observe(workspace->observer, on_waiting, "Leasing a sandbox");
-    if (!remote_begin(&workspace->session, request, err))
+    if (!workspace_lease(workspace, err))
         return false;
-    if (record->session)
+    if (record->session && workspace->session.is_new)
         workspace_announce_replacement(workspace);
     /* A half-filled sandbox is never recorded, so the next attempt starts afresh. */
-    if (!workspace_put_back(workspace, err)) {
+    if (workspace->session.is_new && !workspace_put_back(workspace, err)) {
         remote_end(&workspace->session);
-        text_cut(&workspace->news, 0);
+        text_cut(&record->news, earlier_news);
         return false;
     }
-    record_set_session(record, workspace->session.facts->id, workspace->session.facts->policy);
+    const struct session_facts *facts = workspace->session.facts;
+    record_set_session(record, facts->id, facts->policy);
+    record_set_container(record, facts->name ? facts->container : NULL);
+    record->needs_put_back = false;
     return true;
 }
 
@@ -48,22 +89,17 @@ bool workspace_ready(struct workspace *workspace, struct error *err)
         return (err->kind == ERR_ENDED || err->kind == ERR_NOT_FOUND) &&
                workspace_replace(workspace, err);
     if (!workspace->policy || equal(workspace->policy, workspace->session.facts->policy))
-        return true;
+        return workspace_catch_up(workspace, err);
 
     /* The old sandbox goes only once the one of the other policy is there. */
     struct remote_session old = workspace->session;
     workspace->session.facts = NULL;
-    bool replaced = workspace_replace(workspace, err);
-    if (replaced)
-        remote_end(&old);
+    if (!workspace_replace(workspace, err)) {
+        remote_detach(&workspace->session);
+        workspace->session = old;
+        return false;
+    }
+    remote_end(&old);
     remote_detach(&old);
-    return replaced;
-}
-
-void workspace_close(struct workspace *workspace, bool free_sandbox)
-{
-    if (free_sandbox)
-        remote_end(&workspace->session);
-    remote_detach(&workspace->session);
-    text_release(&workspace->news);
+    return true;
 }

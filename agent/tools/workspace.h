@@ -7,24 +7,37 @@
 #include "agent/tools/workspace_record.h"
 #include "clients/c/remote.h"
 
-/* The owner sets the session's client and the next four fields, which are borrowed, and zeroes the
- * rest. */
+/* The owner sets the session's client and the fields that follow it, which are borrowed. With
+ * neither `name` nor `thread`, the session is not saved. */
 struct workspace {
     struct remote_session session;
     struct workspace_record *record;
     const char *store;  /* a folder of the thread's own */
     const char *policy; /* NULL for the thread's earlier one, or the tenant's default */
+    const char *name;   /* of a session that others may use too */
+    const char *thread; /* to name a session of its own after, if the policy saves sessions */
     const struct observer *observer;
-    struct text news; /* what the model has yet to be told */
 };
 
 /* Makes sure of a live sandbox that holds the thread's files. */
 bool workspace_ready(struct workspace *workspace, struct error *err);
 
+/* Whether the thread's session has slept or lost its sandbox since workspace_catch_up(). */
+static inline bool workspace_has_moved(const struct workspace *workspace,
+                                       const struct session_facts *facts)
+{
+    return workspace->thread && facts->name &&
+           !equal(facts->container, workspace->record->container);
+}
+
+/* Wakes the session that is held, notes for the model what was not carried, and puts back any files
+ * that its save may lack. */
+bool workspace_catch_up(struct workspace *workspace, struct error *err);
+
 /* Uploads again each input that has changed on the disk. */
 bool workspace_refresh(struct workspace *workspace, struct error *err);
 
-/* Fills a new sandbox with the uploads and the kept copies. */
+/* Fills a new sandbox, or one that woke from an old save, with the uploads and the kept copies. */
 bool workspace_put_back(struct workspace *workspace, struct error *err);
 
 /* Uploads a file of the data folder `root` to the same name under SANDBOX_DATA. */
@@ -44,5 +57,3 @@ void workspace_forget_copy(struct workspace *workspace, const char *path);
 
 /* Forgets the files that cells have since deleted. */
 void workspace_prune(struct workspace *workspace);
-
-void workspace_close(struct workspace *workspace, bool free_sandbox);

@@ -1,8 +1,8 @@
 /* The copies, on the user's disk, of the files that cells made. */
 #include <sys/stat.h>
 
-#include "agent/tools/digest.h"
 #include "agent/tools/workspace.h"
+#include "clients/c/digest.h"
 #include "clients/c/interrupt.h"
 
 char *workspace_copy_path(const struct workspace *workspace, const char *path)
@@ -89,16 +89,16 @@ void workspace_keep(struct workspace *workspace, struct execution_reply *executi
     }
 }
 
-static bool listing_lacks(const json_t *listing, const char *name)
+/* A session that woke from an old save lacks files that no cell deleted, and one that is gone gives
+ * a 404 for every folder. */
+static bool workspace_is_as_cells_left_it(struct workspace *workspace)
 {
-    const json_t *entry;
-    size_t i;
+    struct error err;
+    scoped_session_facts *now =
+        remote_inspect(workspace->session.client, workspace->record->session, &err);
 
-    json_array_foreach(json_object_get(listing, "entries"), i, entry) {
-        if (equal(json_get_text(entry, "name", NULL), name))
-            return false;
-    }
-    return json_is_false(json_object_get(listing, "truncated"));
+    return now && !now->has_ended && !workspace_has_moved(workspace, now) &&
+           !workspace->record->needs_put_back;
 }
 
 void workspace_prune(struct workspace *workspace)
@@ -106,12 +106,9 @@ void workspace_prune(struct workspace *workspace)
     scoped_json *listings = json_object(); /* by folder; null for one that is gone */
     struct made_file *file, *next;
     struct error err;
-    /* A folder's 404 could also be about the session. */
-    scoped_json *top = workspace->record->made_count > 0
-                           ? remote_get(&workspace->session, "files", NULL, &err)
-                           : NULL;
-    bool is_live = top != NULL;
 
+    if (workspace->record->made_count == 0 || !workspace_is_as_cells_left_it(workspace))
+        return;
     TAILQ_FOREACH_REMOVING(file, next, &workspace->record->made, link) {
         const char *path = file->path;
         scoped_free char *folder = xstrndup(path, (size_t)(path_last_name(path) - path));
@@ -122,7 +119,7 @@ void workspace_prune(struct workspace *workspace)
             json_object_set_new(listings, folder, listing ? listing : json_null());
         }
         const json_t *listing = json_object_get(listings, folder);
-        if (json_is_null(listing) ? is_live : listing_lacks(listing, path_last_name(path)))
+        if (json_is_null(listing) || remote_listing_lacks(listing, path_last_name(path)))
             workspace_forget_copy(workspace, path);
     }
 }

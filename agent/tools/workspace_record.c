@@ -19,6 +19,7 @@ void workspace_record_free(struct workspace_record *record)
     TAILQ_FOREACH_REMOVING(file, next, &record->made, link)
         record_forget_made(record, file->path);
     arena_clear(&record->arena);
+    text_release(&record->news);
     free(record->uploads);
     free(record);
 }
@@ -32,6 +33,11 @@ void record_set_session(struct workspace_record *record, const char *session, co
 {
     record->session = record_keep(record, session);
     record->policy = record_keep(record, policy);
+}
+
+void record_set_container(struct workspace_record *record, const char *container)
+{
+    record->container = record_keep(record, container);
 }
 
 void record_set_upload(struct workspace_record *record, const struct upload *upload)
@@ -82,6 +88,11 @@ void record_set_made(struct workspace_record *record, const char *path, const ch
     }
     free(file->copy);
     file->copy = xstrdup_or_null(copy);
+}
+
+bool record_was_made(const struct workspace_record *record, const char *path)
+{
+    return made_find(record, path) != NULL;
 }
 
 const char *record_copy_of(const struct workspace_record *record, const char *path)

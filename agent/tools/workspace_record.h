@@ -4,6 +4,7 @@
 
 #include <sys/queue.h>
 
+#include "clients/c/text.h"
 #include "common/arena.h"
 
 struct upload {
@@ -23,6 +24,9 @@ struct made_file {
 /* Both lists are in the order of arrival. */
 struct workspace_record {
     const char *session, *policy; /* NULL until there has been a sandbox */
+    const char *container;        /* where a named session was last found; NULL for any other */
+    bool needs_put_back;          /* it woke from a save that may lack some of the files */
+    struct text news;             /* what the model has yet to be told */
     struct upload *uploads;
     size_t upload_count;
     TAILQ_HEAD(, made_file) made;
@@ -35,6 +39,10 @@ struct workspace_record *workspace_record_new(void);
 void workspace_record_free(struct workspace_record *record); /* accepts NULL */
 
 void record_set_session(struct workspace_record *record, const char *session, const char *policy);
+void record_set_container(struct workspace_record *record, const char *container);
+
+/* Whether a cell made or changed the file, even if no copy was kept. */
+bool record_was_made(const struct workspace_record *record, const char *path);
 
 /* These two replace any entry of the same path. */
 void record_set_upload(struct workspace_record *record, const struct upload *upload);

@@ -1,6 +1,6 @@
 /* Sending files to the sandbox: the user's, and the copies of what cells made in an earlier one. */
-#include "agent/tools/digest.h"
 #include "agent/tools/workspace.h"
+#include "clients/c/digest.h"
 #include "common/paths.h"
 
 /* A larger input counts as changed when its time does, to spare reading it twice. */
@@ -23,7 +23,16 @@ static void workspace_report(struct workspace *workspace, const char *path, cons
     scoped_free char *sentence = xasprintf("%s %s", path, what);
 
     observe(workspace->observer, on_notice, sentence);
-    text_format(&workspace->news, "%s\n", sentence);
+    text_format(&workspace->record->news, "%s\n", sentence);
+}
+
+/* Of a file that cannot be put back. A session that is not new may have it from its save. */
+static void workspace_report_absence(struct workspace *workspace, const char *path, const char *why)
+{
+    scoped_free char *what = xasprintf(
+        "%s: %s.", workspace->session.is_new ? "is missing" : "may be missing or out of date", why);
+
+    workspace_report(workspace, path, what);
 }
 
 struct transfer {
@@ -82,15 +91,17 @@ static bool upload_has_changed(const struct upload *upload, const struct data_pl
 
 /* Takes the upload by value, since sending it again changes the record. */
 static bool workspace_renew_upload(struct workspace *workspace, struct upload upload,
-                                   bool is_new_sandbox, struct error *err)
+                                   bool is_filling, struct error *err)
 {
-    bool was_edited = record_copy_of(workspace->record, upload.path) != NULL;
+    /* An edit that we have no copy of may still be in a session that is not new. */
+    bool was_edited = is_filling && workspace->session.is_new
+                          ? record_copy_of(workspace->record, upload.path) != NULL
+                          : record_was_made(workspace->record, upload.path);
     scoped_data_place file = {0};
 
     if (!data_resolve(upload.root, upload.name, &file, err) || file.is_folder) {
-        if (is_new_sandbox && !was_edited)
-            workspace_report(workspace, upload.path,
-                             "is missing: its source is no longer on the disk.");
+        if (is_filling && !was_edited)
+            workspace_report_absence(workspace, upload.path, "its source is no longer on the disk");
         return true;
     }
     bool has_changed = upload_has_changed(&upload, &file);
@@ -98,7 +109,7 @@ static bool workspace_renew_upload(struct workspace *workspace, struct upload up
         workspace_report(workspace, upload.path,
                          "has changed on the user's disk, but the sandbox keeps the version that a "
                          "cell wrote. upload_file would replace it.");
-    if (was_edited || !(has_changed || is_new_sandbox))
+    if (was_edited || !(has_changed || is_filling))
         return true;
     if (!workspace_upload(workspace, upload.root, upload.name, err))
         return false;
@@ -109,11 +120,10 @@ static bool workspace_renew_upload(struct workspace *workspace, struct upload up
     return true;
 }
 
-static bool workspace_renew_uploads(struct workspace *workspace, bool is_new_sandbox,
-                                    struct error *err)
+static bool workspace_renew_uploads(struct workspace *workspace, bool is_filling, struct error *err)
 {
     for (size_t i = 0; i < workspace->record->upload_count; i++) {
-        if (!workspace_renew_upload(workspace, workspace->record->uploads[i], is_new_sandbox, err))
+        if (!workspace_renew_upload(workspace, workspace->record->uploads[i], is_filling, err))
             return false;
     }
     return true;
@@ -133,7 +143,7 @@ bool workspace_put_back(struct workspace *workspace, struct error *err)
     TAILQ_FOREACH(file, &workspace->record->made, link) {
         scoped_free char *copy = workspace_copy_path(workspace, file->path);
         if (!copy || access(copy, R_OK) != 0)
-            workspace_report(workspace, file->path, "is missing: no copy of it was kept.");
+            workspace_report_absence(workspace, file->path, "no copy of it was kept");
         else if (!workspace_send(workspace, copy, file->path, err))
             return false;
     }

@@ -28,7 +28,7 @@ static bool ask(struct invocation *call, struct error *err)
 const struct command ask_command = {
     .name = "ask",
     .operands = "(QUESTION | -)",
-    .summary = "Answer a question about a folder of files",
+    .summary = "Answer a question about a file, or a folder of them",
     .details = "A model finds the files, analyses them with Python in a sandbox, and answers. "
                "The steps go to standard error and the answer to standard output; charts are saved "
                "under images/. File names, samples, output and charts are sent to the model's "

@@ -6,19 +6,61 @@
 
 enum { DEFAULT_LIMIT = 50, FOLLOW_PAGE = 500, FOLLOW_PAUSE_MS = 500 };
 
-static const struct column columns[] = {{"TIME", "at", CELL_TIME},
-                                        {"TENANT", "tenant", CELL_TEXT},
-                                        {"KEY", "key", CELL_TEXT},
-                                        {"ACTION", "action", CELL_TEXT},
-                                        {"RESULT", "result", CELL_TEXT},
-                                        {"SESSION", "session", CELL_TEXT},
-                                        {"POLICY", "policy", CELL_TEXT},
-                                        {"DETAIL", "detail", CELL_TEXT},
-                                        {0}};
+static const struct column columns[] = {
+    {"TIME", "at", CELL_TIME},         {"TENANT", "tenant", CELL_TEXT},
+    {"USER", "user", CELL_TEXT},       {"KEY", "key", CELL_TEXT},
+    {"ACTION", "action", CELL_TEXT},   {"RESULT", "result", CELL_TEXT},
+    {"SESSION", "session", CELL_TEXT}, {"POLICY", "policy", CELL_TEXT},
+    {"DETAIL", "detail", CELL_TEXT},   {0}};
+
+/* "service warehouse, db.internal:5432 at 10.0.0.7, sent 1 KiB, received 2 MiB, 3 s" */
+static json_t *connection_phrase(const json_t *detail)
+{
+    const char *host = json_get_text(detail, "host", NULL);
+    const char *service = json_get_text(detail, "service", NULL);
+    const char *visitor = json_get_text(detail, "visitor", NULL);
+    const char *address = json_get_text(detail, "address", NULL);
+    const char *message = json_get_text(detail, "message", NULL);
+    long long port = json_get_integer(detail, "port", 0);
+    int64_t sent = json_get_integer(detail, "sent_bytes", 0);
+    int64_t received = json_get_integer(detail, "received_bytes", 0);
+    scoped_text text = {0};
+
+    if (service)
+        text_format(&text, "service %s, ", service);
+    if (visitor)
+        text_format(&text, "port %lld from %s", port, visitor);
+    else if (host)
+        text_format(&text, strchr(host, ':') ? "[%s]:%lld" : "%s:%lld", host, port);
+    else
+        text_add(&text, "no host");
+    if (address && !equal(address, host))
+        text_format(&text, " at %s", address);
+    if (!message || sent > 0 || received > 0)
+        text_format(&text, ", sent %s, received %s, %s", size_text(sent).text,
+                    size_text(received).text,
+                    duration_text(json_get_integer(detail, "duration_ms", 0)).text);
+    if (message)
+        text_format(&text, ": %s", message);
+    return json_text(text.bytes, text.length);
+}
+
+static void connections_phrase(json_t *events)
+{
+    json_t *event;
+    size_t i;
+
+    json_array_foreach(events, i, event) {
+        const char *action = json_get_text(event, "action", NULL);
+        if (equal(action, "network.connect") || equal(action, "preview.visit"))
+            json_object_set_new(event, "detail",
+                                connection_phrase(json_object_get(event, "detail")));
+    }
+}
 
 static char *audit_filters(const struct invocation *call, struct error *err)
 {
-    static const char *const filters[] = {"tenant", "session", "action"};
+    static const char *const filters[] = {"tenant", "user", "session", "action"};
     const char *since = option_text(call, "since");
     struct text path = {0};
     int64_t ms = 0;
@@ -38,8 +80,8 @@ static char *audit_filters(const struct invocation *call, struct error *err)
 }
 
 /* The events after that id, or with a negative one the newest. */
-static json_t *audit_fetch(struct client *client, const char *filters, int64_t after, int64_t limit,
-                           struct error *err)
+static json_t *audit_fetch(const struct invocation *call, const char *filters, int64_t after,
+                           int64_t limit, struct error *err)
 {
     scoped_text path = {0};
 
@@ -47,7 +89,10 @@ static json_t *audit_fetch(struct client *client, const char *filters, int64_t a
                 (long long)limit);
     if (after >= 0)
         text_format(&path, "&after=%lld", (long long)after);
-    return client_get(client, path.bytes, err);
+    json_t *reply = client_get(call->client, path.bytes, err);
+    if (!option_flag(call, "json"))
+        connections_phrase(json_object_get(reply, "events"));
+    return reply;
 }
 
 static void audit_print_line(const json_t *event, bool as_json)
@@ -70,7 +115,7 @@ static bool audit_follow(struct invocation *call, const char *filters, struct er
 
     interrupt_catch();
     do {
-        scoped_json *reply = audit_fetch(call->client, filters, after, limit, err);
+        scoped_json *reply = audit_fetch(call, filters, after, limit, err);
         const json_t *event;
 
         if (!reply)
@@ -97,9 +142,13 @@ static bool audit(struct invocation *call, struct error *err)
     if (option_flag(call, "follow"))
         return audit_follow(call, filters, err);
     scoped_json *reply =
-        audit_fetch(call->client, filters, -1, option_count(call, "limit", DEFAULT_LIMIT), err);
+        audit_fetch(call, filters, -1, option_count(call, "limit", DEFAULT_LIMIT), err);
+    struct column shown[COUNT_OF(columns)];
+
+    memcpy(shown, columns, sizeof shown);
+    table_drop_if_empty(shown, "user", json_object_get(reply, "events"));
     if (reply)
-        table_print_reply(call, reply, "events", columns, "No events match.");
+        table_print_reply(call, reply, "events", shown, "No events match.");
     return reply != NULL;
 }
 
@@ -109,6 +158,7 @@ const struct command audit_command = {
     .example = "agentctl audit --tenant finance --since 2h --follow",
     .uses_daemon = true,
     .options = {{"tenant", "NAME", "Only this tenant's events", OPTION_TEXT, 0},
+                {"user", "NAME", "Only this user's", OPTION_TEXT, 0},
                 {"session", "SESSION", "Only this session's", OPTION_TEXT, 0},
                 {"action", "NAME", "Only this kind of action", OPTION_TEXT, 0},
                 {"since", "TIME", "Only since then: 2h, a date or an RFC 3339 time", OPTION_TEXT,

@@ -1,16 +1,21 @@
+#include <ctype.h>
 #include <histedit.h>
 #include <langinfo.h>
 #include <locale.h>
 
 #include "cli/analysis.h"
 #include "cli/export_file.h"
+#include "cli/preview.h"
 #include "cli/terminal.h"
+#include "cli/web/web.h"
 #include "clients/c/interrupt.h"
 #include "common/paths.h"
 
 #define CHAT_HELP                                                                                  \
     "Ctrl-C stops the cell or the reply. End a line with \\ to go on in the next. "                \
-    "/export FILE writes a report (.html) or a notebook (.ipynb). /exit or Ctrl-D leaves."
+    "/export FILE writes a report (.html) or a notebook (.ipynb). "                                \
+    "/policy NAME moves to another sandbox, such as large, with the files but not the variables. " \
+    "/preview PORT gives a URL for a web server in the sandbox. /exit or Ctrl-D leaves."
 
 enum { HISTORY_LINES = 1000 };
 
@@ -95,23 +100,74 @@ static char *editor_read(struct editor *editor)
     return interrupt_take() ? xstrdup("") : NULL;
 }
 
+static bool chat_preview(const struct analysis *analysis, const char *port, struct error *err)
+{
+    const struct session_facts *session = agent_session(analysis->agent);
+
+    if (!session)
+        return error_set(err, ERR_ENDED, "the sandbox has gone; ask for the server again");
+    scoped_json *preview = preview_create(analysis->call->client, session->document,
+                                          &(struct preview_wish){.port = port}, err);
+    if (preview)
+        preview_print(preview);
+    return preview != NULL;
+}
+
+static bool chat_policy(struct analysis *analysis, const char *policy, struct error *err)
+{
+    if (*policy && !agent_change_policy(analysis->agent, policy, err))
+        return false;
+    terminal_print(stderr, STYLE_DIM, "The sandbox's policy is %s.\n",
+                   agent_policy(analysis->agent));
+    return true;
+}
+
+/* A question may begin with a path, such as /sales.csv or the folder /reports. */
+static bool is_command(const struct analysis *analysis, const char *word, bool is_alone)
+{
+    scoped_data_place place = {0};
+    struct error absent;
+    const char *letter = word + 1;
+
+    if (*word != '/')
+        return false;
+    if (is_alone && !strchr(word, '.'))
+        return true;
+    while (isalpha((unsigned char)*letter))
+        letter++;
+    return !*letter && !data_resolve(analysis->thread->data_folder, word, &place, &absent);
+}
+
 static bool chat_take(struct analysis *analysis, const char *entry, struct error *err)
 {
-    if (starts_with(entry, "/export "))
-        return export_file(analysis->thread, entry + strlen("/export "), NULL, err);
-    /* A question may begin with a path, such as /sales.csv. */
-    if (entry[0] == '/' && !strpbrk(entry, " .")) {
-        terminal_print(stderr, STYLE_DIM, CHAT_HELP "\n");
-        return true;
-    }
-    return analysis_ask(analysis, entry, err);
+    scoped_free char *word = xstrndup(entry, strcspn(entry, " \t\n"));
+    const char *after = entry + strlen(word) + strspn(entry + strlen(word), " \t\n");
+    size_t length = strlen(after);
+
+    while (length > 0 && isspace((unsigned char)after[length - 1]))
+        length--;
+    scoped_free char *rest = xstrndup(after, length);
+    if (equal(word, "/export") && *rest)
+        return export_file(analysis->thread, rest, NULL, false, err);
+    if (equal(word, "/preview") && *rest)
+        return chat_preview(analysis, rest, err);
+    if (equal(word, "/policy"))
+        return chat_policy(analysis, rest, err);
+    if (!is_command(analysis, word, !*rest))
+        return analysis_ask(analysis, entry, err);
+    terminal_print(stderr, STYLE_DIM, CHAT_HELP "\n");
+    return true;
 }
 
 static bool chat(struct invocation *call, struct error *err)
 {
-    scoped_analysis analysis = {0};
+    scoped_analysis analysis = {.policy_advice = ". In this chat, /policy NAME changes it"};
     struct editor editor = {0};
 
+    if (option_flag(call, "web"))
+        return web_serve(call, err);
+    if (option_count(call, "port", 0))
+        return error_set(err, ERR_INVALID, "--port is for the page that --web serves; add that");
     if (!analysis_begin(&analysis, call, err))
         return false;
     editor_open(&editor);
@@ -132,6 +188,9 @@ static bool chat(struct invocation *call, struct error *err)
         fputc('\n', stderr);
     }
     editor_close(&editor);
+    /* Ctrl-C fails a write that is under way, which loses nothing that was wanted. */
+    if (isatty(STDOUT_FILENO))
+        clearerr(stdout);
     if (analysis.thread->step_count > 0)
         terminal_print(stderr, STYLE_DIM, "To continue: agentctl chat --thread '%s'\n",
                        analysis.thread->name);
@@ -140,10 +199,13 @@ static bool chat(struct invocation *call, struct error *err)
 
 const struct command chat_command = {
     .name = "chat",
-    .summary = "Ask one question after another, with line editing and history",
+    .summary = "Ask one question after another, in the terminal or in a browser",
     .details = CHAT_HELP,
     .example = "agentctl chat --data ~/reports --thread quarterly",
     .uses_daemon = true,
-    .options = {ANALYSIS_OPTIONS},
+    .options = {{"web", NULL, "Chat in a browser, on a page that only this machine can reach",
+                 OPTION_FLAG, 0},
+                {"port", "N", "That page's port (default: a free one)", OPTION_COUNT, 0},
+                ANALYSIS_OPTIONS},
     .run = chat,
 };

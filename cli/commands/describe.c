@@ -36,7 +36,9 @@ const struct command describe_command = {
     .summary = "Show a data file's tables, and the pandas call that reads each",
     .details =
         "This is the description that the agent's model gets. The file is read only inside a "
-        "sandbox. It takes CSV, TSV, xlsx, xls, ods, Parquet, JSON and JSON Lines.",
+        "sandbox. It takes CSV and other text tables, workbooks, JSON, XML, HTML, Parquet, "
+        "Feather, "
+        "SQLite, DuckDB, Stata, SPSS, SAS, PDF, docx, and zip or tar archives of these.",
     .example = "agentctl describe examples/data/sales.csv",
     .least_operands = 1,
     .most_operands = 1,

@@ -89,8 +89,8 @@ static void check_agent(struct checkup *checkup)
     scoped_free char *endpoint = model ? url_public(model->base_url) : NULL;
 
     if (model)
-        checkup_report(checkup, "model", VERDICT_OK, "the agent will use %s at %s", model->label,
-                       endpoint);
+        checkup_report(checkup, "model", VERDICT_OK, "the agent will use %s at %s, over %s",
+                       model->label, endpoint, model_protocol_title(model));
     else
         checkup_report(checkup, "model", VERDICT_NOTE, "%s", err.text);
     if (!is_on_path("rg"))
@@ -127,6 +127,7 @@ const struct command doctor_command = {
     .summary = "Check the engine, the image, the daemon and your key, and say how to fix each",
     .details =
         "With --deep it also leases a sandbox and runs into each limit and guard from inside. "
+        "It connects to each host and service that the policy allows, and tries a preview. "
         "That takes a few seconds, and for a moment all of the policy's memory.",
     .uses_daemon = true,
     .options = {{"deep", NULL, "Prove that each limit and guard holds", OPTION_FLAG, 0},

@@ -4,14 +4,18 @@
 #include "common/paths.h"
 #include "manager/engine/engine.h"
 
+static void option_pass(json_t *words, const struct option_spec *option, const char *value)
+{
+    json_array_append_new(words, json_sprintf("--%s", option->name));
+    json_array_append_new(words, json_string(value));
+}
+
 static bool image_build(struct invocation *call, struct error *err)
 {
     scoped_free char *script =
         path_shipped("share/paddock/images/build-image", "images/build-image");
     scoped_free char *guest = path_shipped("libexec/paddock-guest", "build/libexec/paddock-guest");
     scoped_json *words = json_array();
-    const char *argv[2 * MAX_OPTIONS] = {script, "--guest", guest};
-    size_t count = 3;
 
     if (!script || !guest)
         return error_set(err, ERR_NOT_FOUND,
@@ -21,13 +25,21 @@ static bool image_build(struct invocation *call, struct error *err)
     if (!engine_chosen()->prepare_image_build(err))
         return false;
     for (const struct option_spec *option = call->command->options; option->name; option++) {
-        if (!option_text(call, option->name))
-            continue;
-        json_t *flag = json_sprintf("--%s", option->name);
-        json_array_append_new(words, flag);
-        argv[count++] = json_string_value(flag);
-        argv[count++] = option_text(call, option->name);
+        if (option->kind == OPTION_LIST) {
+            const json_t *values = option_list(call, option->name);
+            for (size_t i = 0; i < json_array_size(values); i++)
+                option_pass(words, option, json_string_value(json_array_get(values, i)));
+        } else if (option_text(call, option->name)) {
+            option_pass(words, option, option_text(call, option->name));
+        }
     }
+    scoped_free const char **argv = xcalloc(json_array_size(words) + 4, sizeof *argv);
+
+    argv[0] = script;
+    argv[1] = "--guest";
+    argv[2] = guest;
+    for (size_t i = 0; i < json_array_size(words); i++)
+        argv[3 + i] = json_string_value(json_array_get(words, i));
     execv(script, (char *const *)argv);
     return error_set(err, ERR_UNAVAILABLE, "cannot run %s: %s", script, strerror(errno));
 }
@@ -42,6 +54,8 @@ const struct command image_build_command = {
     .options = {{"tag", "NAME", "The image's name", OPTION_TEXT, 0},
                 {"requirements", "FILE", "Extra packages, in pip's format", OPTION_TEXT, 0},
                 {"wheels", "DIR", "Take them from this folder, with no network", OPTION_TEXT, 0},
+                {"apt", "NAMES", "Extra Debian packages, parted by commas; repeatable", OPTION_LIST,
+                 0},
                 {"base", "IMAGE", "A Debian 13 image to start from", OPTION_TEXT, 0}},
     .run = image_build,
 };

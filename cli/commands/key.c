@@ -1,21 +1,41 @@
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "clients/c/url.h"
-#include "common/units.h"
+#include "common/values.h"
 
 #define KEYS_PATH "/api/v1/admin/keys"
 
+/* What sets a key apart, as one column. */
+static void kinds_add(json_t *keys)
+{
+    json_t *key;
+    size_t i;
+
+    json_array_foreach(keys, i, key) {
+        if (json_get_flag(key, "read_only") || json_get_flag(key, "asserts_users"))
+            json_object_set_new(
+                key, "kind",
+                json_string(json_get_flag(key, "read_only") ? "read-only" : "asserts users"));
+    }
+}
+
 static bool key_list(struct invocation *call, struct error *err)
 {
-    static const struct column columns[] = {{"ID", "id", CELL_TEXT},
-                                            {"TENANT", "tenant", CELL_TEXT},
-                                            {"NAME", "name", CELL_TEXT},
-                                            {"CREATED", "created_at", CELL_TIME},
-                                            {"EXPIRES", "expires_at", CELL_TIME},
-                                            {"REVOKED", "revoked_at", CELL_TIME},
-                                            {0}};
+    struct column columns[] = {{"ID", "id", CELL_TEXT},
+                               {"TENANT", "tenant", CELL_TEXT},
+                               {"USER", "user", CELL_TEXT},
+                               {"KIND", "kind", CELL_TEXT},
+                               {"NAME", "name", CELL_TEXT},
+                               {"CREATED", "created_at", CELL_TIME},
+                               {"EXPIRES", "expires_at", CELL_TIME},
+                               {"REVOKED", "revoked_at", CELL_TIME},
+                               {0}};
     scoped_json *reply = client_get(call->client, KEYS_PATH, err);
 
+    if (!option_flag(call, "json"))
+        kinds_add(json_object_get(reply, "keys"));
+    table_drop_if_empty(columns, "user", json_object_get(reply, "keys"));
+    table_drop_if_empty(columns, "kind", json_object_get(reply, "keys"));
     if (reply)
         table_print_reply(call, reply, "keys", columns,
                           "No keys yet; `agentctl key create` makes one.");
@@ -24,25 +44,30 @@ static bool key_list(struct invocation *call, struct error *err)
 
 static bool key_create(struct invocation *call, struct error *err)
 {
-    const char *tenant = option_text(call, "tenant"), *expires = option_text(call, "expires");
-    int64_t lifetime_ms = 0;
+    const char *tenant = option_text(call, "tenant"), *user = option_text(call, "user");
+    int64_t lifetime_s = 0;
 
-    if (!tenant)
+    if (!tenant && !option_flag(call, "read-only"))
         return error_set(err, ERR_INVALID, "say whose key it is with --tenant NAME");
-    if (expires && (!duration_parse(expires, &lifetime_ms) || lifetime_ms < 1000))
-        return error_set(err, ERR_INVALID, "--expires takes a time such as 12h or 90d, not \"%s\"",
-                         expires);
+    if (!option_seconds(call, "expires", &lifetime_s, err))
+        return false;
 
-    scoped_json *request =
-        json_pack("{s:s,s:s*,s:o*}", "tenant", tenant, "name", option_text(call, "name"),
-                  "expires_in_s", expires ? json_integer(lifetime_ms / 1000) : NULL);
+    scoped_json *request = JSON_OBJECT_OF({
+        {"tenant", json_string(tenant)},
+        {"user", json_string(user)},
+        {"name", json_string(option_text(call, "name"))},
+        {"read_only", option_flag(call, "read-only") ? json_true() : NULL},
+        {"asserts_users", option_flag(call, "asserts-users") ? json_true() : NULL},
+        {"expires_in_s", lifetime_s ? json_integer(lifetime_s) : NULL},
+    });
     scoped_json *key = client_post(call->client, KEYS_PATH, request, err);
     if (key && option_flag(call, "json")) {
         terminal_json(key);
     } else if (key) {
         terminal_print(stdout, STYLE_PLAIN, "%s\n", json_get_text(key, "key", ""));
-        terminal_print(stderr, STYLE_DIM, "This is key %s of tenant %s. It is not shown again.\n",
-                       json_get_text(key, "id", ""), tenant);
+        terminal_print(stderr, STYLE_DIM, "This is key %s of %s%s%s%s. It is not shown again.\n",
+                       json_get_text(key, "id", ""), tenant ? "tenant " : "an operator",
+                       tenant ? tenant : "", user ? ", for the user " : "", user ? user : "");
     }
     return key != NULL;
 }
@@ -76,11 +101,15 @@ const struct command key_create_command = {
     .summary = "Make a key for a tenant, and print it once (admin)",
     .example = "agentctl key create --tenant finance --name reporting --expires 90d",
     .uses_daemon = true,
-    .options = {{"tenant", "NAME", "Whose key it is", OPTION_TEXT, 0},
-                {"name", "TEXT", "What it is for", OPTION_TEXT, 0},
-                {"expires", "TIME", "How long it lasts, such as 90d (default: for ever)",
-                 OPTION_TEXT, 0},
-                JSON_OPTION},
+    .options =
+        {{"tenant", "NAME", "Whose key it is", OPTION_TEXT, 0},
+         {"user", "NAME", "Limit it to this user's sessions and checkpoints", OPTION_TEXT, 0},
+         {"read-only", NULL, "Limit it to lists and reports; with no tenant, everyone's",
+          OPTION_FLAG, 0},
+         {"asserts-users", NULL, "For Open WebUI, which says who is signed in", OPTION_FLAG, 0},
+         {"name", "TEXT", "What it is for", OPTION_TEXT, 0},
+         {"expires", "TIME", "How long it lasts, such as 90d (default: for ever)", OPTION_TEXT, 0},
+         JSON_OPTION},
     .run = key_create,
 };
 

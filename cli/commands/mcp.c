@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/mcp/calls.h"
 #include "clients/c/interrupt.h"
+#include "common/mcp_errors.h"
 
 enum {
     RPC_PARSE_ERROR = -32700,
@@ -11,25 +12,27 @@ enum {
 };
 
 static void line_handle(const struct relay *relay, struct calls *calls, struct client *client,
-                        const char *line, size_t length)
+                        enum mcp_errors *errors, const char *line, size_t length)
 {
     scoped_json *message = json_loadb(line, length, JSON_ALLOW_NUL | JSON_DECODE_ANY, NULL);
     const char *method = json_get_text(message, "method", NULL);
     bool is_request = json_object_get(message, "id") != NULL;
 
+    if (*errors == MCP_ERRORS_BY_CLIENT)
+        *errors = mcp_errors_of_client(json_object_get(message, "params"));
     if (!message)
         message_print(relay_error(NULL, RPC_PARSE_ERROR, "each line must be one JSON message"));
     else if (!method)
         message_print(relay_error(message, RPC_INVALID_REQUEST, "a message needs a method"));
     else if (is_request && equal(method, "tools/call"))
-        calls_add(calls, message);
+        calls_add(calls, message, *errors != MCP_ERRORS_TEXT);
     else if (is_request)
         message_print(relay_forward(relay, client, message));
     else if (equal(method, "notifications/cancelled"))
         calls_cancel(calls, json_object_get(json_object_get(message, "params"), "requestId"));
 }
 
-static void messages_serve(struct relay *relay, struct client *client)
+static void messages_serve(struct relay *relay, struct client *client, enum mcp_errors errors)
 {
     struct calls *calls = calls_start(relay);
     scoped_free char *line = NULL;
@@ -40,7 +43,7 @@ static void messages_serve(struct relay *relay, struct client *client)
         if (length <= 0)
             break;
         if (line[strspn(line, " \t\r\n")])
-            line_handle(relay, calls, client, line, (size_t)length);
+            line_handle(relay, calls, client, &errors, line, (size_t)length);
     }
     calls_finish(calls, GRACE_MS);
 }
@@ -51,16 +54,19 @@ static bool mcp(struct invocation *call, struct error *err)
     scoped_free char *data_folder = data ? realpath(data, NULL) : NULL;
     struct stat status;
     struct relay relay;
+    enum mcp_errors errors;
 
+    if (!mcp_errors_parse("--errors", option_text(call, "errors"), &errors, err))
+        return false;
     if (data && (!data_folder || stat(data_folder, &status) != 0 || !S_ISDIR(status.st_mode)))
         return error_set(err, ERR_INVALID, "%s is not a folder; give --data one that exists", data);
     scoped_client *calls_client = client_open(err);
     if (!calls_client)
         return false;
     interrupt_catch();
-    relay_init(&relay, calls_client, option_text(call, "policy"), data_folder,
-               option_text(call, "out"));
-    messages_serve(&relay, call->client);
+    relay_init(&relay, calls_client, option_text(call, "policy"), option_text(call, "session"),
+               data_folder, option_text(call, "out"));
+    messages_serve(&relay, call->client, errors);
     relay_close(&relay);
     return true;
 }
@@ -68,7 +74,8 @@ static bool mcp(struct invocation *call, struct error *err)
 const struct command mcp_command = {
     .name = "mcp",
     .summary = "Offer a sandbox to an MCP client, over standard input and output",
-    .details = "The sandbox starts at the first tool call, and is freed when the input closes. "
+    .details = "The sandbox starts at the first tool call, and is freed when the input closes, "
+               "unless --session names it. "
                "Without --data and --out, the model can reach none of your files.",
     .example = "agentctl mcp --data ~/reports --out ~/reports/output",
     .uses_daemon = true,
@@ -78,6 +85,11 @@ const struct command mcp_command = {
              'd'},
             {"out", "DIR", "Let the model save files in this folder", OPTION_TEXT, 'o'},
             {"policy", "NAME", "The sandbox's policy", OPTION_TEXT, 'p'},
+            {"session", "NAME", "Use the saved session of this name, or start it", OPTION_TEXT,
+             's'},
+            {"errors", "HOW",
+             "flag sets isError on a failed call; text does not (default: by client)", OPTION_TEXT,
+             0},
         },
     .run = mcp,
 };

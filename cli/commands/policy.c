@@ -1,8 +1,12 @@
+#include <errno.h>
 #include <sys/stat.h>
 
+#include "cli/network_explanation.h"
 #include "cli/table.h"
 #include "cli/terminal.h"
 #include "common/paths.h"
+#include "common/units.h"
+#include "manager/policy/briefing.h"
 #include "manager/policy/config.h"
 
 static struct config *config_at(const char *folder, struct error *err)
@@ -17,6 +21,21 @@ static struct config *config_at(const char *folder, struct error *err)
     return NULL;
 }
 
+/* This may not be the daemon's host or its user, so one that cannot be read is only named. */
+static bool secrets_check(const struct policy *policy, struct error *err)
+{
+    for (size_t i = 0; policy->network && i < policy->network->service_count; i++) {
+        const struct service *service = &policy->network->services[i];
+        if (service->headers_file && access(service->headers_file, R_OK) != 0)
+            terminal_print(stderr, STYLE_DIM,
+                           "Not checked: %s (%s). The daemon must be able to read it.\n",
+                           service->headers_file, strerror(errno));
+        else if (!service_check_headers(service, err))
+            return error_prefix(err, "policy %s", policy->name);
+    }
+    return true;
+}
+
 static bool policy_check_file(const char *path, struct error *err)
 {
     const char *file_name = path_last_name(path), *dot = strrchr(file_name, '.');
@@ -25,12 +44,12 @@ static bool policy_check_file(const char *path, struct error *err)
     size_t size;
     scoped_free char *text = path_read(path, MIB, &size, err);
     struct policy *policy = text ? policy_parse(name, path, text, size, err) : NULL;
+    bool is_valid = policy && secrets_check(policy, err);
 
-    if (!policy)
-        return false;
     policy_release(policy);
-    terminal_print(stdout, STYLE_GOOD, "Valid: policy %s.\n", name);
-    return true;
+    if (is_valid)
+        terminal_print(stdout, STYLE_GOOD, "Valid: policy %s.\n", name);
+    return is_valid;
 }
 
 static bool policy_check(struct invocation *call, struct error *err)
@@ -46,6 +65,12 @@ static bool policy_check(struct invocation *call, struct error *err)
     struct config *config = config_at(path, err);
     if (!config)
         return false;
+    for (size_t i = 0; i < config->policy_count; i++) {
+        if (!secrets_check(config->policies[i], err)) {
+            config_free(config);
+            return false;
+        }
+    }
     terminal_print(stdout, STYLE_GOOD, "Valid:");
     for (size_t i = 0; i < config->policy_count; i++)
         terminal_print(stdout, STYLE_PLAIN, "%s %s", i ? "," : "", config->policies[i]->name);
@@ -79,14 +104,48 @@ static json_t *tenant_explain(const struct config *config, const char *name, con
     if (!policy)
         return NULL;
     json_t *description = policy_describe(policy);
+    network_explanation_extend(json_object_get(description, "network"), policy);
     json_object_set_new(
         description, "pool",
         json_pack("{s:I,s:I}", "warm", (json_int_t)policy->warm, "max", (json_int_t)policy->max));
-    return json_pack("{s:s,s:O,s:{s:o,s:o,s:o,s:o},s:o}", "tenant", tenant->name, "policies",
-                     tenant->policies, "quotas", "sessions", quota(tenant->sessions),
-                     "memory_bytes", quota(tenant->memory), "requests_per_second",
-                     quota(tenant->requests_per_second), "cpu_ms_per_day",
-                     quota(tenant->cpu_ms_per_day), "policy", description);
+    json_t *quotas = JSON_OBJECT_OF({
+        {"sessions", quota(tenant->sessions)},
+        {"memory_bytes", quota(tenant->memory)},
+        {"storage_bytes", quota(tenant->storage)},
+        {"requests_per_second", quota(tenant->requests_per_second)},
+        {"cpu_ms_per_day", quota(tenant->cpu_ms_per_day)},
+        {"sessions_per_user", quota(tenant->sessions_per_user)},
+        {"storage_per_user_bytes", quota(tenant->storage_per_user)},
+    });
+    return json_pack("{s:s,s:O,s:o,s:o}", "tenant", tenant->name, "policies", tenant->policies,
+                     "quotas", quotas, "policy", description);
+}
+
+/* What the table's values mean for a user's work, and for what the host stores. */
+static void lasting_explain(const json_t *policy)
+{
+    int64_t keep_ms = json_get_integer(policy, "keep_ms", 0);
+
+    if (keep_ms)
+        terminal_print(stdout, STYLE_PLAIN,
+                       "storage.keep: a named session sleeps when idle. Its files and variables "
+                       "are saved on the host, encrypted, until %s after its last use.\n",
+                       duration_text(keep_ms).text);
+    else
+        terminal_print(stdout, STYLE_PLAIN,
+                       "No storage.keep: nothing is saved, so a session cannot have a name, sleep "
+                       "or make checkpoints.\n");
+    terminal_print(stdout, STYLE_PLAIN, "%s\n",
+                   json_get_flag(json_object_get(policy, "limits"), "workspace_on_disk")
+                       ? "storage.workspace is disk: its files do not count as memory. They are "
+                         "not encrypted, and their limit is measured, not a quota."
+                       : "storage.workspace is memory: its files count towards the memory limit.");
+    terminal_print(stdout, STYLE_PLAIN, "%s\n",
+                   json_get_flag(policy, "standby")
+                       ? "python.standby: a cell that crashes or runs out of memory leaves the "
+                         "variables as they were before it, if there was room for a copy."
+                       : "No python.standby: a cell that crashes or runs out of memory loses the "
+                         "variables.");
 }
 
 static bool policy_explain(struct invocation *call, struct error *err)
@@ -96,8 +155,11 @@ static bool policy_explain(struct invocation *call, struct error *err)
         {"May use", "policies", CELL_TEXT},
         {"Live sessions", "quotas.sessions", CELL_NUMBER},
         {"Memory in all", "quotas.memory_bytes", CELL_SIZE},
+        {"Saves in all", "quotas.storage_bytes", CELL_SIZE},
         {"Requests/second", "quotas.requests_per_second", CELL_NUMBER},
         {"CPU time a day", "quotas.cpu_ms_per_day", CELL_DURATION},
+        {"Sessions a user", "quotas.sessions_per_user", CELL_NUMBER},
+        {"Saves a user", "quotas.storage_per_user_bytes", CELL_SIZE},
         {0},
     };
     static const struct column policy_fields[] = {
@@ -107,6 +169,8 @@ static bool policy_explain(struct invocation *call, struct error *err)
         {"Pool", "pool", CELL_TEXT},
         {"Preloads", "preload", CELL_TEXT},
         {"Wheelhouse", "wheelhouse", CELL_TEXT},
+        {"Standby", "standby", CELL_TEXT},
+        {"Keeps saves", "keep_ms", CELL_DURATION},
         LIMIT_COLUMNS,
         {0},
     };
@@ -123,6 +187,10 @@ static bool policy_explain(struct invocation *call, struct error *err)
         table_print_record(explanation, tenant_fields);
         putchar('\n');
         table_print_record(json_object_get(explanation, "policy"), policy_fields);
+        putchar('\n');
+        network_explanation_print(
+            json_object_get(json_object_get(explanation, "policy"), "network"));
+        lasting_explain(json_object_get(explanation, "policy"));
     }
     return explanation != NULL;
 }
@@ -134,6 +202,7 @@ static bool policy_list(struct invocation *call, struct error *err)
                                             {"CPUS", "limits.cpus", CELL_NUMBER},
                                             {"WORKSPACE", "limits.workspace_bytes", CELL_SIZE},
                                             {"CELL TIME", "limits.execution_ms", CELL_DURATION},
+                                            {"KEEPS", "keep_ms", CELL_DURATION},
                                             {"IMAGE", "image", CELL_TEXT},
                                             {0}};
     scoped_json *reply = client_get(call->client, "/api/v1/policies", err);

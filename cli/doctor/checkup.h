@@ -1,7 +1,7 @@
 /* The findings of `agentctl doctor`, shown as they come. */
 #pragma once
 
-#include "clients/c/client.h"
+#include "clients/c/remote.h"
 
 enum verdict { VERDICT_OK, VERDICT_NOTE, VERDICT_FAILED };
 
@@ -18,3 +18,6 @@ void checkup_host(struct checkup *checkup, const char *folder);
 
 /* Leases a sandbox and proves from inside it that each limit and guard holds. */
 void checkup_sandbox(struct checkup *checkup, struct client *client, const char *policy);
+
+/* Tries each door that the session's policy opens. False if there is no point in going on. */
+bool checkup_doors(struct checkup *checkup, struct remote_session *session);

@@ -12,6 +12,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -120,8 +121,23 @@ def supervisor(session: Session) -> None:
         raise AssertionError("the code can open the memory of PID 1")
 
 
+def disk_workspace(limit: int) -> None:
+    with tempfile.TemporaryFile(dir=MARK.parent) as file:
+        reserved = ctypes.CDLL(None).fallocate(file.fileno(), 0, ctypes.c_long(0), ctypes.c_long(1))
+        assert reserved != 0, "the code can reserve space on the disk without writing it"
+        try:
+            file.truncate(limit + MIB)
+        except OSError as error:
+            assert error.errno == errno.EFBIG, f"the test failed for another reason: {error}"
+        else:
+            raise AssertionError(f"a file larger than {limit // MIB} MiB was made")
+    print(f"a file larger than {limit // MIB} MiB is refused; on a disk, the total is measured")
+
+
 def workspace(session: Session) -> None:
     limit = session["limits"]["workspace_bytes"]
+    if session["limits"].get("workspace_on_disk"):
+        return disk_workspace(limit)
     try:
         with MARK.open("wb") as file:
             os.posix_fallocate(file.fileno(), 0, limit + MIB)

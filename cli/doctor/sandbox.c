@@ -71,9 +71,11 @@ static bool probe_run(struct checkup *checkup, struct remote_session *session,
     scoped_json *facts =
         json_pack("{s:O?,s:O?}", "limits", json_object_get(session->facts->document, "limits"),
                   "datasets", json_object_get(session->facts->document, "datasets"));
-    scoped_free char *literal = json_dumps(facts, 0);
-    scoped_free char *code =
-        xasprintf("%s\n%s(%s)\nprobed = True\n", doctor_probes, probe->name, literal);
+    scoped_free char *text = json_dumps(facts, 0);
+    scoped_json *string = json_string(text);
+    scoped_free char *literal = json_dumps(string, JSON_ENCODE_ANY);
+    scoped_free char *code = xasprintf("%s\nimport json\n%s(json.loads(%s))\nprobed = True\n",
+                                       doctor_probes, probe->name, literal);
     scoped_free char *waiting = xasprintf("Testing %s…", probe->name);
     struct error err = {.text = "interrupted"};
 
@@ -114,6 +116,8 @@ void checkup_sandbox(struct checkup *checkup, struct client *client, const char 
         return;
     }
     checkup_report(checkup, "sandbox", VERDICT_OK, "leased one of policy %s", policy);
+    if (!checkup_doors(checkup, &first))
+        return;
     for (size_t i = 0; i < COUNT_OF(probes); i++) {
         if (!probe_run(checkup, &first, &probes[i]))
             return;

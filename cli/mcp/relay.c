@@ -1,6 +1,7 @@
 #include "cli/mcp/relay.h"
 
 #include "clients/c/json_file.h"
+#include "clients/c/url.h"
 
 enum { RPC_INTERNAL_ERROR = -32603 };
 
@@ -33,7 +34,7 @@ static void ignore_result(const char *summary, bool failed, void *arg)
 {
 }
 
-void relay_init(struct relay *relay, struct client *client, const char *policy,
+void relay_init(struct relay *relay, struct client *client, const char *policy, const char *session,
                 const char *data_folder, const char *out_folder)
 {
     static const struct observer nobody = {.on_notice = ignore_text,
@@ -45,13 +46,19 @@ void relay_init(struct relay *relay, struct client *client, const char *policy,
     relay->workspace = (struct workspace){.session.client = client,
                                           .record = workspace_record_new(),
                                           .policy = policy,
+                                          .name = session,
                                           .observer = &nobody};
-    relay->toolbox = (struct toolbox){data_folder, out_folder, &relay->workspace, &nobody};
+    relay->toolbox = (struct toolbox){.data_folder = data_folder,
+                                      .out_folder = out_folder,
+                                      .workspace = &relay->workspace,
+                                      .observer = &nobody};
 }
 
 void relay_close(struct relay *relay)
 {
-    workspace_close(&relay->workspace, true);
+    if (!relay->workspace.name)
+        remote_end(&relay->workspace.session);
+    remote_detach(&relay->workspace.session);
     workspace_record_free(relay->workspace.record);
 }
 
@@ -73,22 +80,40 @@ static char *header_new(const char *name, const char *value)
     return value && http_is_token(value) ? xasprintf("%s: %s", name, value) : NULL;
 }
 
-static json_t *daemon_ask(struct client *client, const json_t *request)
+/* The daemon's progress only keeps the connection from falling silent; calls.c sends our own. */
+static void event_received(const char *name, const char *data, size_t length, void *arg)
+{
+    json_t **reply = arg, *message = json_parse(data, length);
+
+    if (json_object_get(message, "id") && !*reply)
+        *reply = message;
+    else
+        json_decref(message);
+}
+
+static json_t *daemon_ask(struct client *client, const char *path, const json_t *request)
 {
     const char *tool = json_get_text(json_object_get(request, "params"), "name", NULL);
     scoped_free char *version = header_new("MCP-Protocol-Version", stated_version(request));
     scoped_free char *method = header_new("Mcp-Method", json_get_text(request, "method", NULL));
     scoped_free char *name = header_new("Mcp-Name", tool);
     struct idempotency_key key = client_new_idempotency_key();
+    json_t *streamed = NULL;
     struct client_call call = {.method = "POST",
-                               .path = "/mcp",
+                               .path = path,
                                .body = request,
                                .idempotency_key = key.text,
                                .headers = {version, method, name},
-                               .takes_refusals = true};
+                               .takes_refusals = true,
+                               .on_event = event_received,
+                               .arg = &streamed};
     struct error err;
     json_t *reply = client_send(client, &call, &err);
 
+    if (streamed) {
+        json_decref(reply);
+        return streamed;
+    }
     if (json_object_get(reply, "jsonrpc"))
         return reply;
     json_t *failure = relay_error(request, RPC_INTERNAL_ERROR,
@@ -130,7 +155,13 @@ static void tools_adapt(const struct relay *relay, json_t *tools)
 
 json_t *relay_forward(const struct relay *relay, struct client *client, json_t *request)
 {
-    json_t *reply = daemon_ask(client, request);
+    scoped_text path = {0};
+
+    /* So that the daemon describes the network of the sandbox that our calls will use. */
+    text_add(&path, "/mcp");
+    url_add_query(&path, "policy", relay->workspace.policy);
+    url_add_query(&path, "session", relay->workspace.name);
+    json_t *reply = daemon_ask(client, path.bytes, request);
 
     if (equal(json_get_text(request, "method", NULL), "tools/list"))
         tools_adapt(relay, json_object_get(json_object_get(reply, "result"), "tools"));
@@ -167,14 +198,17 @@ static json_t *call_answer(struct relay *relay, json_t *request)
         json_object_set_new(params, "arguments", json_object());
     json_set_text(json_object_get(params, "arguments"), "sandbox",
                   relay->workspace.session.facts->id);
-    return daemon_ask(relay->workspace.session.client, request);
+    if (!json_is_object(json_object_get(params, "_meta")))
+        json_object_set_new(params, "_meta", json_object());
+    json_set_text(json_object_get(params, "_meta"), "progressToken", "relay");
+    return daemon_ask(relay->workspace.session.client, "/mcp?errors=flag", request);
 }
 
 json_t *relay_call(struct relay *relay, json_t *request)
 {
     json_t *reply = call_answer(relay, request);
     json_t *content = json_object_get(json_object_get(reply, "result"), "content");
-    struct text *news = &relay->workspace.news;
+    struct text *news = &relay->workspace.record->news;
 
     if (content && news->length > 0) {
         json_array_insert_new(content, 0, text_block(text_string(news)));

@@ -10,14 +10,16 @@ struct relay {
     struct toolbox toolbox; /* a folder that is NULL turns its tools off */
 };
 
-/* Everything is borrowed. `data_folder` is a real path. Only relay_call() uses `client`. */
-void relay_init(struct relay *relay, struct client *client, const char *policy,
+/* Everything is borrowed. `session` is a name, or NULL. `data_folder` is a real path. Only
+ * relay_call() uses `client`. */
+void relay_init(struct relay *relay, struct client *client, const char *policy, const char *session,
                 const char *data_folder, const char *out_folder);
 
-/* Frees the sandbox. */
+/* Frees the sandbox, unless it has a name. */
 void relay_close(struct relay *relay);
 
-/* For tools/call, one at a time. An interrupt stops it, and its cell. */
+/* For tools/call, one at a time. An interrupt stops it, and its cell. A failure always has isError.
+ */
 json_t *relay_call(struct relay *relay, json_t *request);
 
 /* For any other request. With a client of its own, it may run beside relay_call(). */

@@ -1,25 +1,15 @@
-/* Chat Completions: OpenAI, and the servers that imitate it, such as Ollama, llama.cpp and vLLM. */
+/* Chat Completions, as llama.cpp, vLLM and most gateways speak it. */
 #include "agent/models/provider.h"
 
-#define THINK_OPEN "<think>"
-#define THINK_CLOSE "</think>"
-
-static char *openai_url(const struct model *model)
+static char *chat_url(const struct model *model)
 {
     return xasprintf("%s/chat/completions", model->base_url);
 }
 
-static char *openai_key_header(const struct model *model)
-{
-    return xasprintf("Authorization: Bearer %s", model->key);
-}
-
 static json_t *encode_call(const struct tool_call *call)
 {
-    scoped_free char *arguments = json_dumps(call->arguments, 0);
-
-    return json_pack("{s:s,s:s,s:{s:s,s:s}}", "id", call->id, "type", "function", "function",
-                     "name", call->name, "arguments", arguments ? arguments : "{}");
+    return json_pack("{s:s,s:s,s:{s:s,s:o}}", "id", call->id, "type", "function", "function",
+                     "name", call->name, "arguments", call_arguments_text(call));
 }
 
 static json_t *encode_assistant(const char *text, struct tool_calls calls)
@@ -38,12 +28,10 @@ static void gather_images(json_t *parts, struct message_images images)
 {
     for (size_t i = 0; i < images.count; i++) {
         if (json_array_size(parts) == 0)
-            json_array_append_new(parts, json_pack("{s:s,s:s}", "type", "text", "text",
-                                                   "The charts that your code drew:"));
-        json_t *url =
-            json_sprintf("data:%s;base64,%s", images.items[i].mime, images.items[i].base64);
-        json_array_append_new(
-            parts, json_pack("{s:s,s:{s:o}}", "type", "image_url", "image_url", "url", url));
+            json_array_append_new(parts,
+                                  json_pack("{s:s,s:s}", "type", "text", "text", CHARTS_CAPTION));
+        json_array_append_new(parts, json_pack("{s:s,s:{s:o}}", "type", "image_url", "image_url",
+                                               "url", image_data_url(&images.items[i])));
     }
 }
 
@@ -78,16 +66,11 @@ static json_t *encode_messages(const struct model *model, const struct conversat
     return turns;
 }
 
-static json_t *openai_encode(const struct model *model, const struct conversation *conversation)
+static json_t *chat_encode(const struct model *model, const struct conversation *conversation)
 {
-    json_t *tools = json_array(), *tool;
-    size_t i;
-
-    json_array_foreach(conversation->tools, i, tool)
-        json_array_append_new(tools, json_pack("{s:s,s:O}", "type", "function", "function", tool));
-
     json_t *body = json_pack("{s:s,s:o,s:o,s:b}", "model", model->name, "messages",
-                             encode_messages(model, conversation), "tools", tools, "stream", true);
+                             encode_messages(model, conversation), "tools",
+                             function_tools(conversation), "stream", true);
     if (model->asks_for_usage)
         json_object_set_new(body, "stream_options", json_pack("{s:b}", "include_usage", true));
     if (model->forbids_reasoning)
@@ -137,20 +120,20 @@ static void decode_call(struct reply *reply, const json_t *delta)
     field_append(piece, "arguments", spelled ? spelled : json_string_value(arguments));
 }
 
-/* Local servers may leave the model's thinking at the start of the content. */
-static const char *after_thinking(const char *content)
+/* It goes back under the name that it came by: DeepSeek's, or Ollama's and vLLM's. */
+static void decode_reasoning(struct reply *reply, const json_t *delta)
 {
-    const char *start = content + strspn(content, " \n");
+    static const char *const fields[] = {"reasoning_content", "reasoning"};
 
-    if (starts_with(THINK_OPEN, start))
-        return "";
-    if (!starts_with(start, THINK_OPEN))
-        return content;
-    const char *end = strstr(start, THINK_CLOSE);
-    return end ? end + strlen(THINK_CLOSE) + strspn(end + strlen(THINK_CLOSE), " \n") : "";
+    for (size_t i = 0; i < COUNT_OF(fields) && !reply->reasoning_field; i++) {
+        if (*json_get_text(delta, fields[i], ""))
+            reply->reasoning_field = fields[i];
+    }
+    if (reply->reasoning_field)
+        text_add(&reply->reasoning, json_get_text(delta, reply->reasoning_field, ""));
 }
 
-static void openai_decode(struct reply *reply, json_t *event)
+static void chat_decode(struct reply *reply, json_t *event)
 {
     static const struct end_name ends[] = {
         {"length", REPLY_CUT_OFF}, {"content_filter", REPLY_REFUSED}, {NULL, REPLY_COMPLETE}};
@@ -161,9 +144,8 @@ static void openai_decode(struct reply *reply, json_t *event)
 
     if (!delta)
         delta = json_object_get(choice, "message");
-    text_add(&reply->content, json_get_text(delta, "content", ""));
-    reply_add_text(reply, after_thinking(text_string(&reply->content)) + reply->text.length);
-    text_add(&reply->reasoning, json_get_text(delta, "reasoning_content", ""));
+    reply_add_content(reply, json_get_text(delta, "content", ""));
+    decode_reasoning(reply, delta);
     json_array_foreach(json_object_get(delta, "tool_calls"), i, call)
         decode_call(reply, call);
 
@@ -176,7 +158,7 @@ static void openai_decode(struct reply *reply, json_t *event)
     reply->tokens.output = json_get_integer(usage, "completion_tokens", reply->tokens.output);
 }
 
-static json_t *openai_finish(struct reply *reply)
+static json_t *chat_finish(struct reply *reply)
 {
     const json_t *piece;
     size_t i;
@@ -196,33 +178,16 @@ static json_t *openai_finish(struct reply *reply)
         keep_first(call, "extra_content", json_object_get(piece, "extra_content"));
     }
     if (reply->reasoning.length > 0)
-        json_object_set_new(turn, "reasoning_content", json_string(reply->reasoning.bytes));
+        json_object_set_new(turn, reply->reasoning_field, json_string(reply->reasoning.bytes));
     return turn;
 }
 
-const struct provider openai_provider = {
-    .name = "openai",
-    .model_prefix = "gpt-",
-    .default_model = "gpt-5.4",
-    .default_base_url = "https://api.openai.com/v1",
-    .base_variable = "OPENAI_BASE_URL",
-    .key_variables = {"OPENAI_API_KEY"},
-    .url = openai_url,
-    .key_header = openai_key_header,
-    .encode = openai_encode,
-    .decode = openai_decode,
-    .finish = openai_finish,
-};
-
-const struct provider ollama_provider = {
-    .name = "ollama",
-    .default_base_url = "http://localhost:11434",
-    .base_variable = "OLLAMA_HOST",
-    .base_suffix = "/v1",
-    .key_variables = {"OLLAMA_API_KEY"},
-    .url = openai_url,
-    .key_header = openai_key_header,
-    .encode = openai_encode,
-    .decode = openai_decode,
-    .finish = openai_finish,
+const struct protocol chat_protocol = {
+    .title = "Chat Completions",
+    .models_path = "/models",
+    .url = chat_url,
+    .key_header = bearer_header,
+    .encode = chat_encode,
+    .decode = chat_decode,
+    .finish = chat_finish,
 };
