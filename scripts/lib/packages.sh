@@ -3,13 +3,13 @@
 
 build_packages=(
     build-essential cmake file ninja-build pkg-config python3 python3-pip ripgrep
-    libcmark-gfm-dev libcmark-gfm-extensions-dev libcsv-dev libcurl4-openssl-dev libedit-dev
-    libevent-dev libjansson-dev libmicrohttpd-dev libseccomp-dev libsodium-dev libsqlite3-dev
-    libutf8proc-dev libyaml-dev uthash-dev zlib1g-dev
+    libc-ares-dev libcmark-gfm-dev libcmark-gfm-extensions-dev libcsv-dev libcurl4-openssl-dev
+    libedit-dev libevent-dev libjansson-dev libmicrohttpd-dev libpsl-dev libseccomp-dev libsodium-dev
+    libsqlite3-dev libssl-dev libutf8proc-dev libyaml-dev libzstd-dev uthash-dev zlib1g-dev
 )
 test_packages=(
-    clang clang-format clang-tidy git libclang-rt-dev libcmocka-dev node-typescript openssl python3-venv
-    shellcheck
+    clang clang-format clang-tidy git iproute2 libclang-rt-dev libcmocka-dev node-typescript openssl
+    python3-venv shellcheck
 )
 
 os_release=/etc/os-release
@@ -65,7 +65,7 @@ need_build_packages() {
     else
         require cc cmake ninja pkg-config python3 rg csv.h uthash.h \
             lib:{libcmark-gfm,libcurl,libedit,libevent,jansson,libmicrohttpd,libseccomp} \
-            lib:{libsodium,sqlite3,libutf8proc,yaml-0.1,zlib}
+            lib:{libcares,libpsl,openssl,libsodium,sqlite3,libutf8proc,yaml-0.1,zlib,libzstd}
     fi
 }
 
@@ -78,13 +78,16 @@ need_test_packages() {
         install_packages "${packages[@]}"
         unpack_tool /usr/bin/promtool promtool prometheus
         unpack_tool /usr/sbin/nginx nginx
+        need_databases
         need_test_venv
         need_browser
     else
-        require chromium clang clang-format clang-tidy git nginx node npm openssl promtool \
-            shellcheck tsc lib:cmocka
+        require chromium clang clang-format clang-tidy git initdb ip mariadbd nginx node npm \
+            openssl promtool shellcheck tsc lib:cmocka
         need_test_venv
     fi
+    need_index_wheels
+    need_dify_client
 }
 
 # Whether apt can install a package of just that name.
@@ -109,6 +112,29 @@ unpack_tool() {
     )
 }
 
+dependencies_of() { apt-cache depends "$1" | awk '$1 == "Depends:" { print $2 }'; }
+
+# unpack_server NAME PACKAGE: all of a package, in build/tools/NAME. Only its libraries are installed.
+unpack_server() {
+    local folder=build/tools/$1 libraries
+    say "Unpacking $2 in $folder"
+    mapfile -t libraries < <(dependencies_of "$2" | grep ^lib | grep -v ^libllvm)
+    install_packages "${libraries[@]}"
+    mkdir -p "$folder.part"
+    (
+        cd "$folder.part" || exit
+        apt-get download -qq "$2" 2>/dev/null || fail "apt could not download $2."
+        dpkg-deb --extract "$2"_*.deb . && rm "$2"_*.deb
+    ) && mv "$folder.part" "$folder"
+}
+
+need_databases() {
+    [[ -d build/tools/postgres && -d build/tools/mariadb ]] || update_package_lists
+    [[ -d build/tools/postgres ]] ||
+        unpack_server postgres "$(dependencies_of postgresql | grep '^postgresql-[0-9]')"
+    [[ -d build/tools/mariadb ]] || unpack_server mariadb mariadb-server-core
+}
+
 # Ubuntu's chromium only installs a snap, so there the tests use Playwright's own build.
 need_browser() {
     if ! is_ubuntu; then
@@ -128,4 +154,28 @@ need_test_venv() {
     build/venv/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps \
         --requirement tests/requirements.txt
     cp tests/requirements.txt build/venv/requirements.txt
+}
+
+# For the image's Python, since it needs a newer one than some hosts have.
+need_dify_client() {
+    local folder=build/tools/dify-client
+    cmp --silent tests/dify-client.txt "$folder/pinned.txt" && return
+    say "Installing Dify's executor in $folder"
+    rm -rf "$folder"
+    build/venv/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps \
+        --target "$folder" --python-version 3.13 --ignore-requires-python --only-binary :all: \
+        --requirement tests/dify-client.txt
+    cp tests/dify-client.txt "$folder/pinned.txt"
+}
+
+# For the image's Python. The tests serve them as an index, since they have no route out.
+need_index_wheels() {
+    local folder=build/tools/wheels platforms=(manylinux2014 manylinux_2_{17..41})
+    cmp --silent tests/index-wheels.txt "$folder/pinned.txt" && return
+    say "Downloading the wheels of the tests' index to $folder"
+    rm -rf "$folder"
+    platforms=("${platforms[@]/%/_$(uname -m)}")
+    build/venv/bin/pip download --quiet --disable-pip-version-check --no-deps --dest "$folder" \
+        --python-version 3.13 "${platforms[@]/#/--platform=}" --requirement tests/index-wheels.txt
+    cp tests/index-wheels.txt "$folder/pinned.txt"
 }

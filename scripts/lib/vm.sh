@@ -81,7 +81,7 @@ make_disk() {
 boot() {
     # Emulated, its clock counts instructions, so that a slow or busy host trips no timeout in it.
     local processor=(-accel tcg -cpu Westmere -icount shift=0)
-    [[ ! -c /dev/kvm ]] || processor=(-accel kvm -cpu host -smp 2)
+    [[ ! -c /dev/kvm || -n ${PADDOCK_VM_EMULATE:-} ]] || processor=(-accel kvm -cpu host -smp 2)
     in_tools mkfs.ext4 -q -d "$1" "$work/payload.ext4" 64M </dev/null >/dev/null
     in_tools timeout 60m qemu-system-x86_64 "${processor[@]}" -m 6G \
         -nic none -display none -monitor none -no-reboot -snapshot \

@@ -1,6 +1,6 @@
 """Measures Paddock and each baseline side by side, and prints medians, p95 and their ratio.
 
-Run it on a quiet host. It takes about seven minutes on two cores.
+Run it on a quiet host. It takes about ten minutes on two cores.
 """
 
 import argparse
@@ -13,9 +13,15 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import measures
+import programs
+import saving
+import tunnels
 from harness import Daemon
-from measures import MEASURES, POLICIES, Bench
 from rig import remove_labelled
+
+MEASURES = measures.MEASURES + saving.MEASURES + tunnels.MEASURES + programs.MEASURES
+POLICIES = measures.POLICIES | saving.POLICIES
 
 
 def summary(samples):
@@ -59,7 +65,7 @@ def is_drawn(result):
     return (
         (result["at_most"] or 0) < 10
         and result["beside"] != "its bound"
-        and result["measure"] not in ("strangers", "readers")
+        and result["measure"] not in ("strangers", "readers", "unchanged", "asleep")
     )
 
 
@@ -101,7 +107,7 @@ def main():
         daemon = Daemon(Path(folder), POLICIES, args=["--overcommit", "1000"], snapshots=True)
         with closing(daemon):
             try:
-                bench = Bench(daemon.start(), label)
+                bench = programs.ProgramBench(daemon.start(), label)
                 for name in options.measures or MEASURES:
                     for row in getattr(bench, name)():
                         results.append({"measure": name, **judge(row)})

@@ -1,7 +1,7 @@
 """Mixed load from several tenants through every door, with slow readers and injected faults.
 
-It fails if a request gets no final reply or two, a session is lost unexplained, one or its
-container is left over, the daemon dies or leaks, or its memory or descriptors grow.
+It fails if a request gets no final reply or two, a session or its work is lost unexplained, one
+or its container or save is left over, the daemon dies or leaks, or its memory or descriptors grow.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import json
 import os
 import random
 import socket
+import socketserver
 import statistics
 import sys
 import tempfile
@@ -24,17 +25,36 @@ import httpx
 from e2b_fixtures import b64, envelope, messages_of
 from engine_proxy import EngineProxy
 from harness import Daemon, Session, docker, events_of, eventually, policy
+from lasting import KEEP, stored_files
 from raw_http import head, stalled
 
 TENANTS = ("red", "green", "blue")
 LIMITS = "{memory: 256MiB, workspace: 32MiB, pids: 48, output: 64KiB, idle: 2m}"
 POLICIES = {
-    "compute": policy("{warm: 2, max: 9, wait: 2s}", limits=LIMITS),
+    "compute": policy(
+        "{warm: 2, max: 9, wait: 2s}",
+        limits=LIMITS,
+        python="{standby: true}",
+        storage=KEEP,
+        network="{allow: [a.invalid], services: {echo: {address: '127.0.0.1:7007'}}}",
+    ),
     "tenants": "".join(f"{t}: {{policies: [compute], limits: {{sessions: 3}}}}\n" for t in TENANTS),
 }
+# A fault may cut a tunnel, but what comes through one that ends well must be whole.
+TUNNELS = """
+import contextlib, os, socket
+stalled = [socket.create_connection(("127.0.0.1", 3128)) for _ in range(3)]
+stalled[0].send(b"CONNECT b.invalid:443 HTTP/1.1\\r\\n\\r\\n")
+with contextlib.suppress(OSError):
+    with socket.create_connection(os.environ["PADDOCK_SERVICE_ECHO"].split(":"), 20) as link:
+        link.sendall(sent := os.urandom(2 << 20))
+        link.shutdown(socket.SHUT_WR)
+        assert link.makefile("rb").read() == sent
+"""
 # Each cell, and the statuses that are true of it.
 CELLS = [
     *[("print('x' * 100)", {"ok"})] * 12,
+    *[(TUNNELS, {"ok"})] * 3,
     ("1 / 0", {"error"}),
     ("for n in range(30000): print(n)", {"ok"}),
     ("import time; time.sleep(99)", {"timeout"}),
@@ -43,8 +63,15 @@ CELLS = [
     ("import os\ntry: open('f', 'wb').write(bytes(40 << 20))\nfinally: os.remove('f')", {"error"}),
     ("import os; os.kill(1, 9); os.kill(1, 15)", {"ok"}),
 ]
+CHECKPOINTS = "/api/v1/checkpoints"
 LARGE = 6 << 20
 LARGE_RESULT = f"display({{'text/html': 'x' * {LARGE}}}, raw=True)"
+
+
+class Echo(socketserver.StreamRequestHandler):
+    def handle(self):
+        with contextlib.suppress(OSError):
+            self.wfile.write(self.rfile.read())
 
 
 def rpc(method, **params):
@@ -80,7 +107,7 @@ class Soak:
                 return None
             self.counts[f"HTTP {response.status_code}"] += 1
             assert response.status_code != 500, response.text
-            if response.status_code in (429, 503):
+            if response.status_code in (429, 503, 504):
                 return time.sleep(0.3)
             return [response]
 
@@ -99,7 +126,10 @@ class Soak:
             finals = [event for event in events if event[0] in ("execution", "error")]
             assert finals == events[-1:], events
             name, data = finals[0]
-            ended = name == "error" and data["error"]["code"] != "unavailable"
+            ended = name == "error" and data["error"]["code"] not in (
+                "unavailable",
+                "limit_reached",
+            )
             return httpx.Response(200 if name == "execution" else 410 if ended else 503, json=data)
 
         return self.answered(send)
@@ -209,11 +239,93 @@ class Soak:
             time.sleep(chance.uniform(0, 0.3))
         self.answered(lambda: http.delete("/mcp", headers=connection))
 
+    def count_up(self, session, count):
+        """Its new count, which may have fallen only if a reply says that work was lost."""
+        code = "count = globals().get('count', 0) + 1; print(count)"
+        removals = len(self.removed)
+        while True:
+            reply = self.execution(session.http, f"{session.url}/executions", code).json()
+            if reply.get("status") == "ok":
+                break
+            assert self.removed_lately(removals), reply
+        if int(reply["stdout"]) <= count:
+            assert reply["variables"] != "kept" and reply["notices"], reply
+            self.counts["lost work told"] += 1
+        return int(reply["stdout"])
+
+    def use_copy(self, session, chance, least):
+        http, removals = session.http, len(self.removed)
+        brief = {"ttl_s": 60}  # a retry may leave one behind
+        if chance.random() < 0.5:
+            made = self.answered(lambda: http.post(f"{session.url}/fork", json=brief))
+            assert made.status_code == 201, made.text
+            copy = Session(http, made.json()["sessions"][0])
+        else:
+            made = self.answered(lambda: http.post(f"{session.url}/checkpoints"))
+            assert made.status_code == 201, made.text
+            wanted = {**brief, "checkpoint": made.json()["id"]}
+            copy = Session(http, self.fetched(http, "POST", "/api/v1/sessions", json=wanted).json())
+        reply = self.execution(http, f"{copy.url}/executions", "print(count)").json()
+        assert int(reply.get("stdout") or -1) >= least or self.removed_lately(removals), reply
+        self.answered(lambda: http.delete(copy.url))
+        self.counts["copy"] += 1
+
+    def use_named(self, http, chance):
+        wanted = {"name": uuid.uuid4().hex}
+        session = Session(http, self.fetched(http, "POST", "/api/v1/sessions", json=wanted).json())
+        saved = count = 0
+        for _ in range(chance.randrange(12)):
+            removals, count = len(self.removed), self.count_up(session, count)
+            assert count > saved
+            if chance.random() < 0.5:
+                asleep = self.answered(lambda: http.post(f"{session.url}/sleep"))
+                assert asleep.status_code == 200, asleep.text
+                saved = saved if self.removed_lately(removals) else count
+                self.counts["sleep"] += 1
+            if saved and chance.random() < 0.2:
+                self.use_copy(session, chance, saved)
+            time.sleep(chance.uniform(0, 1.5))
+        self.answered(lambda: http.delete(session.url))
+        for kept in self.fetched(http, "GET", f"{CHECKPOINTS}?session={session.id}").json()[
+            "checkpoints"
+        ]:
+            self.answered(lambda k=kept: http.delete(f"{CHECKPOINTS}/{k['id']}"))
+
     def run_once(self, http, chance):
         removals = len(self.removed)
         reply = self.execution(http, "/api/v1/run", "print(6 * 7)").json()
         assert reply.get("stdout") == "42\n" or self.removed_lately(removals), reply
         self.counts["one-shot run"] += 1
+
+    def run_program(self, http, chance):
+        removals, code = len(self.removed), {"code": "print(6 * 7)"}
+        path, body = chance.choice(
+            [
+                ("/api/v1/programs", {**code, "cases": [{}] * 3}),
+                ("/dify/v1/sandbox/run", {**code, "language": "python3"}),
+                ("/sandbox-fusion/run_code", {**code, "language": "python"}),
+            ]
+        )
+        reply = self.answered(lambda: http.post(path, json=body))
+        assert '"42\\n"' in reply.text or self.removed_lately(removals), reply.text
+        self.counts["program"] += 1
+
+    def use_open_webui(self, http, chance):
+        user, removals = uuid.uuid4().hex, len(self.removed)
+
+        def call(route, **request):
+            headers = {"X-User-Id": user, "X-Session-Id": chance.choice("abc")}
+            return self.answered(
+                lambda: http.post(f"/open-webui/{route}", headers=headers, **request)
+            )
+
+        assert call("files/upload", files={"file": ("n", b"42")}).status_code == 200
+        for _ in range(chance.randrange(8)):
+            reply = call("tools/run_python_code", json={"code": "print(open('n').read())"}).json()
+            assert reply.get("output", "").startswith("42") or self.removed_lately(removals), reply
+            self.counts["chat cell"] += 1
+        for each in self.fetched(http, "GET", f"/api/v1/sessions?user={user}").json()["sessions"]:
+            self.answered(lambda s=each: http.delete(f"/api/v1/sessions/{s['id']}"))
 
     def use_once(self, session, chance):
         time.sleep(chance.uniform(0, 0.3))
@@ -229,7 +341,8 @@ class Soak:
 
     def work(self, tenant, seed):
         http, chance = self.daemon.client(self.keys[tenant]), random.Random(seed)
-        uses = [self.use_session, self.use_e2b, self.use_mcp, self.run_once, self.run_once]
+        uses = [self.use_session, self.use_e2b, self.use_mcp, self.use_open_webui]
+        uses += [self.use_named, self.run_once, self.run_program] * 2
         while not self.done.is_set():
             chance.choice(uses)(http, chance)
 
@@ -330,7 +443,7 @@ class Soak:
                 self.samples.append((self.daemon.status("VmRSS") / 1024, descriptors))
 
     def run(self):
-        self.keys = {tenant: self.daemon.new_key(tenant)["key"] for tenant in TENANTS}
+        self.keys = {each: self.daemon.new_key(each, asserts_users=True)["key"] for each in TENANTS}
         self.removed_at = 0
         with ThreadPoolExecutor(8) as threads:
             jobs = [threads.submit(self.work, name, n) for n, name in enumerate(TENANTS * 2)]
@@ -354,6 +467,10 @@ class Soak:
         assert not [session for session in ends if session["ended"]["reason"] == "idle"], (
             "left over"
         )
+        eventually(lambda: not stored_files(self.daemon), "every save to go")
+        usage = self.daemon.http.get("/api/v1/admin/usage").json()["usage"]
+        print(f"{sum(row['connections'] for row in usage)} connections")
+        assert sum(row["received_bytes"] for row in usage) > 2 << 20
         third = len(self.samples) // 3
         middle, last = (
             [statistics.median(column) for column in zip(*part, strict=True)]
@@ -372,6 +489,8 @@ def main():
     minutes = parser.parse_args().minutes
     folder, proxy = Path(tempfile.mkdtemp(prefix="paddock-soak-")), EngineProxy()
     print(f"The daemon's log is {folder}/paddockd.log", file=sys.stderr)
+    echo = socketserver.ThreadingTCPServer(("127.0.0.1", 7007), Echo)  # under scripts/isolated
+    threading.Thread(target=echo.serve_forever, daemon=True).start()
     # A large quarantine would look like growth.
     env = {**proxy.env, "ASAN_OPTIONS": "quarantine_size_mb=8"}
     daemon = Daemon(folder, POLICIES, env=env, snapshots=True)

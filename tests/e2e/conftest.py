@@ -8,8 +8,14 @@ from harness import BIN, IMAGE, SHIPPED, SNAPSHOTS, Daemon, docker, policy
 from user import user as user
 
 SMALL_POLICIES = {
-    "small": policy("{warm: 1}", limits="{memory: 256MiB, workspace: 32MiB, pids: 64}"),
+    "small": policy(
+        "{warm: 1}", limits="{memory: 256MiB, workspace: 32MiB, pids: 64}", storage="{keep: 1h}"
+    ),
 }
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left to scripts/test-slow")
 
 
 @pytest.fixture(scope="session", autouse=True)

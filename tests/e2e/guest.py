@@ -12,6 +12,7 @@ from harness import IMAGE, docker
 
 HELLO, OPEN, DATA, STDERR, EVENT, EVENT_PART, CREDIT, END, CANCEL, REPLY = range(1, 11)
 HEADER = struct.Struct("<BBII")
+PIECE = struct.Struct("<cI")
 WINDOW, PAYLOAD = 1 << 20, 256 << 10
 
 # What the daemon asks of Docker, by guard.
@@ -27,6 +28,14 @@ LOCKDOWN = {
     "tmp": ["--tmpfs=/tmp:exec,size=16m,mode=1777"],
     "input": ["--interactive"],
 }
+
+
+def memory(mebibytes):
+    return [f"--memory={mebibytes}m", f"--memory-swap={mebibytes}m"]
+
+
+def workspace(mebibytes):
+    return [f"--tmpfs=/home/user:exec,size={mebibytes}m,nr_inodes=20000,uid=61000,gid=61000"]
 
 
 def run_command(name, **options):
@@ -91,6 +100,35 @@ class Stream:
                 self.grant(len(payload))
 
 
+@dataclass
+class Save:
+    """What the daemon would store."""
+
+    id: str | None
+    pieces: list
+    sent: int = 0  # the bytes of its new pieces
+    reply: dict | None = None
+
+    @classmethod
+    def of(cls, stream, id=None, base=None):
+        assert "error" not in stream.wait(), stream.reply
+        save, at = cls(id, [], reply=stream.reply), 0
+        while at < len(stream.output):
+            kind, number = PIECE.unpack_from(stream.output, at)
+            at += PIECE.size
+            if kind == b"R":
+                save.pieces.append(base.pieces[number])
+                continue
+            assert kind == b"N" and 0 < number <= 1 << 20
+            save.pieces.append(bytes(stream.output[at : at + number]))
+            save.sent += number
+            at += number
+        return save
+
+    def stream(self):
+        return b"".join(PIECE.pack(b"N", len(piece)) + piece for piece in self.pieces)
+
+
 class Channel:
     """Talks over the standard input and output of a command."""
 
@@ -136,9 +174,9 @@ class Channel:
     def ask(self, op, **fields):
         return self.open(op, **fields).wait()
 
-    def lease(self, expires_in_ms=600_000):
+    def lease(self, expires_in_ms=600_000, **terms):
         limits = {"output_limit": 1 << 20, "results_limit": 1 << 20}
-        assert self.ask("lease", expires_in_ms=expires_in_ms, **limits) == {}
+        assert self.ask("lease", expires_in_ms=expires_in_ms, **limits, **terms) == {}
         return self
 
     def start_cell(self, code, **fields):
@@ -157,6 +195,18 @@ class Channel:
         assert command.wait().get("exit_code") == 0, (command.reply, command.errors)
         return command.output.decode(errors="surrogateescape").strip()
 
+    def start_save(self, **fields):
+        return self.open("state.save", **{"last": False, "timeout_ms": 60_000, **fields})
+
+    def save(self, base=None, **fields):
+        """A save that must succeed. `base` is an earlier one."""
+        fields = {"id": os.urandom(8).hex(), **({"base": base.id} if base else {}), **fields}
+        return Save.of(self.start_save(**fields), fields["id"], base)
+
+    def load(self, save, **fields):
+        fields = {"id": save.id, "is_copy": False, "timeout_ms": 60_000, **fields}
+        return self.open("state.load", **fields).write(save.stream()).end().wait()
+
     def close(self):
         self.process.kill()
         self.process.wait()
@@ -165,17 +215,18 @@ class Channel:
 class Guest(Channel):
     """A new container, attached to as the daemon is, and leased."""
 
-    def __init__(self, **options):
+    def __init__(self, terms=None, **options):
+        self.terms = terms or {}
         self.container = new_name()
         super().__init__(run_command(self.container, **options))
 
     def __enter__(self):
         try:
-            return self.hello().lease()
+            return self.hello().lease(**self.terms)
         except BaseException:
             self.__exit__()
             raise
 
     def __exit__(self, *exception):
-        docker("rm", "--force", self.container, check=False)
+        docker("rm", "--force", "--volumes", self.container, check=False)
         self.close()

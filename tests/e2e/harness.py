@@ -24,6 +24,8 @@ SHIPPED = {
     path.stem: path.read_text().replace(DEFAULT_IMAGE, IMAGE)
     for path in (ROOT / "policies").glob("*.yaml")
 }
+# Every workspace starts with these: /workspace and its like lead to them.
+PLACES = [".conversation_history", ".large_tool_results", ".workspace"]
 
 
 def policy(pool="{warm: 0}", **keys):
@@ -259,6 +261,6 @@ class Daemon:
                 client.close()
             if self.http and (left := self.containers(everything=True)):
                 docker("rm", "--force", *left, check=False)
-            if self.http and "--no-snapshots" not in self.args:
+            if self.http:
                 eventually(self.remove_volumes, "its volumes to be free")
         shutil.rmtree(self.state, ignore_errors=True)

@@ -42,6 +42,7 @@ class Kernel:
     def begin(self, code, **fields):
         cell = {"code": code, "env": {}, "cell_env": {}, "allowed_imports": None}
         cell |= {"results_limit": 1 << 20, "chart_data": False, "has_input": False}
+        cell |= {"execution_count": self.count + 1, "standby": False, "address": "nowhere"}
         self.send(b"C", cell | fields | {"a_later_field": 1})
         self.receive(b"S")
         self.count += 1

@@ -1,4 +1,4 @@
-"""The three model APIs, as strictly as their servers read them.
+"""The model APIs, as strictly as their servers read them.
 
 A dialect's `read` asserts each rule of its API and returns the conversation in one common form.
 Its `events` are a reply's stream, signed as the real one is, so that `read` can tell whether the
@@ -10,9 +10,12 @@ import hashlib
 import itertools
 import json
 import re
+import struct
 from dataclasses import dataclass, field
 
 KEY = "test-key-0123456789"
+REASONING = {"reasoning", "include"}
+BRIEFING = re.compile(r"(\[Today is .*?\]\n\n)?(\[Files:\n.*?\]\n\n)?", re.S)
 PLAIN_SCHEMA = {"type", "properties", "required", "description", "enum", "items"}
 
 
@@ -23,6 +26,7 @@ class Seen:
     system: str = ""
     tools: list = field(default_factory=list)
     questions: list = field(default_factory=list)
+    briefings: list = field(default_factory=list)  # what stood before each question
     results: list = field(default_factory=list)
     images: list = field(default_factory=list)
     path: str = ""
@@ -35,6 +39,10 @@ class Seen:
         for part in (schema, *schema["properties"].values()):
             only(part, PLAIN_SCHEMA)
         self.tools.append(name)
+
+    def part_briefings(self):
+        self.briefings = [BRIEFING.match(text)[0] for text in self.questions]
+        self.questions = [BRIEFING.sub("", text, count=1) for text in self.questions]
 
     def add_image(self, mime, data):
         image = base64.b64decode(data, altchars="-_" if "_" in data else None, validate=True)
@@ -60,6 +68,9 @@ def spelled(arguments):
 
 
 class Dialect:
+    settings = ()  # more variables, as pairs
+    streams_lines = False
+
     def __init__(self):
         self.ids = (f"call_{n}" for n in itertools.count(1))
 
@@ -102,7 +113,7 @@ class OpenAI(Dialect):
         return seen
 
     def read_assistant(self, message):
-        only(message, {"role", "content", "tool_calls", "reasoning_content"})
+        only(message, {"role", "content", "tool_calls", "reasoning_content", "reasoning"})
         assert message.get("content") or message.get("tool_calls"), "an empty assistant message"
         assert message.get("tool_calls") != []
         for call in message.get("tool_calls", []):
@@ -129,6 +140,129 @@ class OpenAI(Dialect):
             usage = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
             yield {**chunk({}), "choices": [], "usage": usage}
         yield "[DONE]"
+
+
+class Responses(OpenAI):
+    settings = (("PADDOCK_OPENAI_API", "responses"),)
+
+    def read(self, path, headers, body):
+        assert path == "/v1/responses"
+        assert headers["authorization"] == f"Bearer {KEY}"
+        only(body, {"model", "instructions", "input", "tools", "stream", "store", *REASONING})
+        assert body["stream"] and body["store"] is False
+        seen, unanswered, reasoning = Seen(body["instructions"]), [], None
+        for tool in body["tools"]:
+            only(tool, {"type", "name", "description", "parameters", "strict"})
+            assert (tool["type"], tool["strict"]) == ("function", False)
+            seen.add_tool(tool["name"], tool["description"], tool["parameters"])
+        for item, following in zip(body["input"], [*body["input"][1:], {}], strict=True):
+            kind = item.get("type", "message")
+            if kind == "reasoning":
+                reasoning = item["id"].removeprefix("rs_")
+                assert item["encrypted_content"] == sign(item["id"]) and item["summary"] == []
+                assert reasoning in following["id"], "reasoning without the item that it led to"
+            elif "id" in item:
+                assert reasoning and reasoning in item["id"], "an item without its reasoning"
+            if kind == "function_call":
+                assert isinstance(json.loads(item["arguments"]), dict)
+                unanswered.append(item["call_id"])
+            elif kind == "function_call_output":
+                assert item["call_id"] == unanswered.pop(0)
+                self.read_output(seen, item["output"])
+            elif item.get("role") == "user":
+                assert not unanswered, f"no result for {unanswered}"
+                seen.questions.append(item["content"])
+        assert not unanswered and body["input"][0]["role"] == "user"
+        return seen
+
+    def read_output(self, seen, output):
+        text, *images = [{"text": output}] if isinstance(output, str) else output
+        seen.results.append(text["text"])
+        for image in images:
+            assert image["type"] == "input_image"
+            seen.add_image(*re.fullmatch(r"data:(.+);base64,(.+)", image["image_url"]).groups())
+
+    def items(self, reply, body):
+        turn = f"{next(self.ids)}_"
+        if "reasoning" in body:
+            name = f"rs_{turn}"
+            yield {"type": "reasoning", "id": name, "summary": [], "encrypted_content": sign(name)}
+        named = (lambda name: {"id": name}) if "reasoning" in body else (lambda name: {})
+        if reply.text:
+            content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+            phase = "commentary" if reply.calls else "final_answer"
+            message = {"type": "message", "role": "assistant", "phase": phase, "content": content}
+            yield message | named(f"msg_{turn}")
+        for index, (name, arguments) in enumerate(reply.calls):
+            call = {"call_id": next(self.ids), "name": name, "arguments": spelled(arguments)}
+            yield {"type": "function_call", **call} | named(f"fc_{turn}{index}")
+
+    def events(self, reply, body):
+        response = {"id": "r", "object": "response", "output": []}
+        items = list(self.items(reply, body))
+        yield {"type": "response.created", "response": response}
+        for index, item in enumerate(items):
+            place = {"output_index": index}
+            unfinished = {k: "" for k in ("encrypted_content", "arguments") if k in item}
+            yield {"type": "response.output_item.added", **place, "item": item | unfinished}
+            for piece in pieces(reply.text if item["type"] == "message" else ""):
+                yield {"type": "response.output_text.delta", **place, "delta": piece}
+            yield {"type": "response.output_item.done", **place, "item": item}
+        status = "incomplete" if reply.cut_off else "completed"
+        response = response | {
+            "status": status,
+            "output": items,
+            "error": None,
+            "incomplete_details": {"reason": "max_output_tokens"} if reply.cut_off else None,
+            "usage": {"input_tokens": 100, "output_tokens": 20},
+        }
+        yield {"type": f"response.{status}", "response": response}
+
+
+class Ollama(Dialect):
+    name, model, base = "ollama", "qwen3:8b", ""
+    key_variable, base_variable = "OLLAMA_API_KEY", "OLLAMA_HOST"
+    settings = (("PADDOCK_MODEL", "ollama:qwen3:8b"),)
+    streams_lines = True
+    overflow = {"error": "the input length exceeds the context length"}  # noqa: RUF012
+
+    def read(self, path, headers, body):
+        assert path == "/api/chat" and headers["authorization"] == f"Bearer {KEY}"
+        only(body, {"model", "messages", "tools", "stream", "truncate", "shift"})
+        assert body["truncate"] is body["shift"] is False, "the question would be dropped"
+        system, *messages = body["messages"]
+        seen, unanswered = Seen(system["content"]), []
+        for function in (tool["function"] for tool in body["tools"]):
+            seen.add_tool(function["name"], function["description"], function["parameters"])
+        for message in messages:
+            only(message, {"role", "content", "thinking", "images", "tool_calls", "tool_name"})
+            if message["role"] == "tool":
+                assert message["tool_name"] == unanswered.pop(0)
+                seen.results.append(message["content"])
+                continue
+            assert not unanswered, f"no result for {unanswered}"
+            calls = [call["function"] for call in message.get("tool_calls", [])]
+            assert all(isinstance(call["arguments"], dict) for call in calls)
+            unanswered = [call["name"] for call in calls]
+            for image in message.get("images", []):
+                seen.add_image("image/png", image)
+            if message["role"] == "user" and "images" not in message:
+                seen.questions.append(message["content"])
+        assert not unanswered and messages[0]["role"] == "user"
+        return seen
+
+    def events(self, reply, body):
+        def chunk(**fields):
+            return {"message": {"role": "assistant", "content": "", **fields}, "done": False}
+
+        yield from (chunk(thinking=piece) for piece in pieces("Let me think."))
+        yield from (chunk(content=piece) for piece in pieces(reply.text))
+        for name, arguments in reply.calls:
+            yield chunk(tool_calls=[{"function": {"name": name, "arguments": arguments}}])
+        counts = {"prompt_eval_count": 100, "eval_count": 20}
+        yield (
+            chunk() | counts | {"done": True, "done_reason": "length" if reply.cut_off else "stop"}
+        )
 
 
 class Gemini(Dialect):
@@ -200,7 +334,9 @@ class Anthropic(Dialect):
         assert path == "/v1/messages"
         assert KEY in (headers.get("x-api-key"), headers.get("authorization", "")[7:])
         assert headers["anthropic-version"] in ("2023-06-01", "2026-10-21")
-        only(body, {"model", "max_tokens", "system", "messages", "tools", "stream"})
+        only(
+            body, {"model", "max_tokens", "system", "messages", "tools", "stream", "cache_control"}
+        )
         assert body["stream"] and body["max_tokens"] > 0
         seen, unanswered, messages = Seen(body["system"]), [], body["messages"]
         for tool in body["tools"]:
@@ -219,6 +355,8 @@ class Anthropic(Dialect):
                     seen, block, message["role"], {**body, "messages": messages[:place]}
                 )
         assert messages[-1]["role"] == "user"
+        sides = [side for image in seen.images for side in struct.unpack(">II", image[16:24])]
+        assert max(sides, default=0) <= (2000 if len(seen.images) > 20 else 8000)
         return seen
 
     def read_block(self, seen, block, role, before):
@@ -268,4 +406,5 @@ class Anthropic(Dialect):
         yield {"type": "message_stop"}
 
 
-DIALECTS = {dialect.name: dialect for dialect in (Gemini, OpenAI, Anthropic)}
+DIALECTS = {dialect.name: dialect for dialect in (Gemini, OpenAI, Anthropic, Ollama)}
+DIALECTS["responses"] = Responses

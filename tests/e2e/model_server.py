@@ -46,13 +46,21 @@ def repeat_last_result(seen):
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        """The list of models."""
+        self.server.listings.append(self.path)
+        self.refuse(Refusal(200 if self.server.catalog else 404, self.server.catalog))
+
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
         try:
             assert headers["content-type"] == "application/json"
+            if self.path in server.closed_paths:
+                return self.refuse(server.closed_paths[self.path])
             seen = server.dialect.read(self.path, headers, body)
+            seen.part_briefings()
             seen.path, seen.headers, seen.body = self.path, headers, body
             server.requests.append(seen)
             step = server.script.pop(0)
@@ -79,14 +87,17 @@ class Handler(BaseHTTPRequestHandler):
 
     def stream(self, events):
         self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
+        as_lines = self.server.dialect.streams_lines
+        self.send_header(
+            "content-type", "application/x-ndjson" if as_lines else "text/event-stream"
+        )
         self.end_headers()
         for event in events:
             name = (
                 f"event: {event['type']}\r\n" if isinstance(event, dict) and "type" in event else ""
             )
             data = event if isinstance(event, str) else json.dumps(event)
-            self.wfile.write(f"{name}data: {data}\r\n\r\n".encode())
+            self.wfile.write((f"{data}\n" if as_lines else f"{name}data: {data}\r\n\r\n").encode())
 
     def log_message(self, *arguments):
         pass
@@ -99,9 +110,11 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.dialect = DIALECTS[provider]()
         self.script, self.requests, self.violations = [], [], []
+        self.catalog, self.listings, self.closed_paths = {}, [], {}
         self.stopping = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}{self.dialect.base}"
         self.env = {self.dialect.key_variable: KEY, self.dialect.base_variable: self.url}
+        self.env |= dict(self.dialect.settings)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def stop(self):

@@ -45,9 +45,9 @@ def test_analysis_and_a_follow_up_after_the_sandbox_has_gone(user, provider):
 
     seen = user.last_request
     assert first.stdout == "North took **150**.\n"
-    assert f"{provider}:{model.dialect.model} at {model.url}" in first.stderr
+    assert f"{model.dialect.name}:{model.dialect.model} at {model.url}" in first.stderr
     assert "6 steps, 600 tokens in, 120 out" in first.stderr
-    assert len(seen.tools) == 5 and "2 GiB of memory" in seen.system and "duckdb" in seen.system
+    assert len(seen.tools) == 6 and "2 GiB of memory" in seen.system and "duckdb" in seen.system
     assert "Sandbox path: /home/user/data/2025/Café – Q1 (v2).csv" in seen.results[1]
     assert seen.results[2] == "(3, 2) 0\n"
     [chart] = user.folder.glob("images/*_chart_1.png")
@@ -66,6 +66,8 @@ def test_analysis_and_a_follow_up_after_the_sandbox_has_gone(user, provider):
     assert len(user.last_request.images) == 1
     if provider == "anthropic":
         assert json.dumps(user.last_request.body).count('"signature"') == 7
+    if provider == "responses":
+        assert json.dumps(user.last_request.body).count('"encrypted_content"') == 7
 
 
 def test_an_untidy_workbook_becomes_a_clean_one_beside_its_source(user):
@@ -154,6 +156,21 @@ def test_a_sandbox_that_ends_during_a_question_is_replaced(user):
     )
 
     assert "variables and imports are gone" in done.stdout and "'kept'" in done.stdout
+
+
+def test_a_sandbox_that_ends_during_a_cell_is_not_said_to_keep_its_files(user):
+    slow = cell("import time; print('as' + 'leep', flush=True); time.sleep(60)")
+    script = [cell("open('note', 'w').write('kept')"), slow, cell("open('note').read()")]
+    user.use_model("openai").script[:] = [*script, Reply("Done.")]
+    process = user.start("ask", "-p", "small", "--thread", "t", "Sleep.")
+    while process.stderr.readline().strip() != "asleep":
+        assert process.poll() is None
+
+    user.end_session_of("t")
+    process.communicate()
+
+    _, ended, later = user.last_request.results
+    assert "will again have" in ended and "files remain" not in ended and "'kept'" in later
 
 
 @pytest.mark.parametrize("death", [signal.SIGKILL, signal.SIGINT])
@@ -266,6 +283,36 @@ def test_exports(user):
     assert '<td align="right">150</td>' in page and "ZeroDivisionError" in page
     assert not re.search("<script|<i>|<b>|javascript:", page)
     assert re.findall('src="(.{15})', page) == ["data:image/png;"]
+
+
+def test_a_notebook_warns_and_runs_nothing_that_the_sandbox_stopped(user):
+    inert = [
+        "%pip install --quiet no-such-package",
+        "import subprocess\nsubprocess.run(['python', '-m', 'pip', 'install', '--help'])",
+        "import urllib.request; urllib.request.urlopen('http://127.0.0.1:9/')",
+        "import socket as s\ntry: s.socket().connect(('127.0.0.1', 9))\n"
+        "except OSError as e: print(e)",
+        "open('/usr/planted', 'w')",
+    ]
+    live = ["total = 1207  # needs no pip install here\ntotal", "{}['install']"]
+    user.ask([*map(cell, inert + live), Reply("1,207 of 9,876.")], "--thread", "t")
+    user.ask([Reply("Still 1,207.")], "--thread", "t")
+
+    notebook = nbformat.reads(user.run("export", "t", "--out", "-").stdout, nbformat.NO_CONVERT)
+
+    nbformat.validate(notebook)
+    first, _, *cells = notebook.cells
+    assert first.cell_type == "markdown" and "read it first" in first.source
+    assert re.search(r"Python 3\.13\.\d+, with .*pandas \d+\.\d+", first.source)
+    assert [c.source for c in cells if c.cell_type == "code"] == live
+    texts = [c.source for c in cells if c.cell_type == "raw"]
+    assert all(code in text for code, text in zip(inert, texts, strict=True))
+    assert [c.source for c in cells[-4:]] == [
+        "1,207 of 9,876.",
+        "> **Check these figures, which no cell printed:** 9,876",
+        "## What is in the data?",
+        "Still 1,207.",
+    ]
 
 
 def test_the_terminal_gets_charts_and_prose_but_no_control_characters(user):

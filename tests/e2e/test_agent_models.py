@@ -3,8 +3,9 @@
 import json
 
 import pytest
-from model_dialects import DIALECTS, KEY
+from model_dialects import DIALECTS, KEY, OpenAI, Responses
 from model_server import Events, Refusal, Reply, call, cell
+from release import released
 from user import MODEL_URLS, NOWHERE
 
 SEARCH = ("glob_search", {"pattern": "*"})
@@ -19,7 +20,7 @@ def chunk(delta, end=None):
 def test_every_bad_call_and_bad_reply_is_survived(user, provider):
     user.use_model(provider)
     bad = [("teleport", {}), ("glob_search", {}), ("glob_search", {"pattern": 7}), SEARCH]
-    if provider != "gemini":  # whose arguments are never text
+    if has_text := provider not in ("gemini", "ollama"):  # whose arguments are never text
         bad.append(("run_python_code", '{"code": "print(1'))
     script = [
         Refusal(503, "<html>Bad gateway</html>", NOW),
@@ -36,7 +37,7 @@ def test_every_bad_call_and_bad_reply_is_survived(user, provider):
     assert done.stdout == "Fine.\n" and "<html>" not in done.stderr
     assert "use one of glob_search" in unknown and good == "No files found"
     assert '"pattern" as a string' in missing and mistyped == missing
-    assert ["not a valid JSON object" in m for m in malformed] == [True] * (provider != "gemini")
+    assert ["not a valid JSON object" in m for m in malformed] == [True] * has_text
     assert "Half a" not in json.dumps(user.last_request.body)
 
 
@@ -84,6 +85,13 @@ def test_context_overflow_gives_up_the_oldest_detail_first(user, provider):
             5,
             "a wait of 2h",
         ),
+        (
+            "openai",
+            Refusal(400, f"<html><style>/responses</style><h1>Header\n too large</h1>{KEY}<p"),
+            6,
+            "answered 400: Header too large *",
+        ),
+        ("openai", Refusal(429, {"error": "Request too large"}), 5, "raise your plan's limit"),
         ("anthropic", Refusal(404, {"error": {"message": "model: x"}}), 4, "check the name"),
         ("anthropic", Refusal(500, {"error": "Broken"}, {"x-should-retry": "false"}), 6, "Broken"),
         (
@@ -158,6 +166,159 @@ def test_quirks_of_compatible_servers(user):
     assert [len(request.images) for request in user.model.requests[-2:]] == [1, 0]
 
 
+def plot(size=""):
+    return cell(f"import matplotlib.pyplot as plt; plt.figure({size}); plt.plot([1, 2]);")
+
+
+def count_in_last(user, field):
+    return json.dumps(user.last_request.body).count(f'"{field}"')
+
+
+def test_claude_goes_on_whatever_changes_behind_its_signatures(user):
+    user.use_model("anthropic")
+
+    def ask(*options, script=()):
+        user.ask([*script, Reply("Yes.")], "--thread", "t", *options)
+        return count_in_last(user, "signature"), len(user.last_request.images)
+
+    assert ask(script=[plot()]) == (1, 1)
+    assert user.last_request.body["cache_control"] == {"type": "ephemeral"}
+    assert ask("--no-images") == (1, 0)  # only the block before the chart still stands
+    assert ask("--no-images") == (2, 0)
+    assert ask() == (2, 1)
+    assert ask(script=[Refusal(400, {"error": {"message": "No image input."}})])[1] == 0
+    for copy in user.thread_folder("t").glob("*.png"):
+        copy.unlink()
+    assert ask()[1] == 0
+
+    # The server has the last word, on what it will take back and on caching.
+    void = "messages.1.content.0: Invalid `signature`: bound to a different conversation"
+    stale = Refusal(400, {"error": {"message": void}})
+    uncached = Refusal(400, {"error": {"message": "cache_control: Extra inputs"}})
+    assert ask(script=[stale, uncached]) == (0, 0)
+    assert "cache_control" not in user.last_request.body
+    assert ask() == (1, 0)
+    assert "different conversation" in user.ask([stale] * 2, "--thread", "t", status=6).stderr
+
+
+@pytest.mark.parametrize(("before", "after"), [("anthropic", "anthropic"), ("openai", "responses")])
+def test_a_released_thread_goes_on_with_new_tools_and_over_a_new_protocol(user, before, after):
+    def ask_released(*script):
+        user.model.script[:] = script
+        done = released().run("agentctl", "ask", "-p", "small", "-t", "t", "?", **user.options({}))
+        assert (done.returncode, user.model.script) == (0, []), done.stderr
+
+    user.use_model(before)
+    ask_released(cell("x = 41"), Reply("Set."))
+    user.use_model(after)
+    user.ask([cell("x + 1"), Reply("Done.")], "--thread", "t")
+    assert user.last_request.results[-1] == "42\n"
+    user.use_model(before)
+    ask_released(Reply("And back."))
+
+
+def test_over_twenty_charts_fit_claudes_smaller_limit(user):
+    user.use_model("anthropic")
+    draw = "from PIL import Image\nfor n in range({}): display(Image.new('RGB', ({}, 9), n))"
+    user.ask([cell(draw.format(2, 3000)), Reply("Two.")], "--thread", "t")
+    thread = user.thread("t")
+    del thread["messages"][2]["charts"][0]["thumbnail"]  # as in a released thread
+    (user.thread_folder("t") / "thread.json").write_text(json.dumps(thread))
+    too_many = Refusal(400, {"error": {"message": "Too much media: 103 images > 100"}})
+
+    user.ask([*[cell(draw.format(6, 50))] * 4, too_many, Reply("Many.")], "--thread", "t")
+
+    assert [len(seen.images) for seen in user.model.requests[2:]] == [2, 8, 14, 20, 25, 6]
+
+
+def test_responses_copes_with_each_refusal(user):
+    user.use_model("responses")
+    too_large = (
+        "Request too large for gpt-5.4 on tokens per min (TPM): Limit 30000, Requested 37313"
+    )
+
+    def failed(code, message):
+        error = {"code": code, "message": message}
+        return Events([{"type": "response.failed", "response": {"error": error}}])
+
+    long = cell("print('x' * 9000)")
+    user.ask([long, failed("server_error", "Sorry."), Reply("One.")], "--thread", "t")
+    assert user.last_request.body["reasoning"] == {"effort": "medium"}
+    user.ask([failed("invalid_encrypted_content", "Not ours."), long, Reply("Two.")], "-t", "t")
+    assert count_in_last(user, "encrypted_content") == 1 and count_in_last(user, "phase") == 1
+
+    for refusal in (
+        Refusal(429, {"error": {"message": too_large, "code": "rate_limit_exceeded"}}),
+        Events([{"type": "error", "code": "rate_limit_exceeded", "message": too_large}]),
+    ):
+        done = user.ask([long, refusal, Reply("Short.")])
+        assert len(user.last_request.results[0]) < 1000 and "trying again" not in done.stderr
+
+    unsupported = {"message": "Unsupported parameter.", "param": "reasoning.effort"}
+    user.ask([Refusal(400, {"error": unsupported}), call("glob_search", pattern="*"), Reply("Ok.")])
+    assert not {"reasoning", "include"} & set(user.last_request.body)
+    refused = {"type": "message", "content": [{"type": "refusal", "refusal": "I cannot."}]}
+    whole = Refusal(200, {"object": "response", "status": "completed", "output": [refused]})
+    assert "declined to answer (I cannot.)" in user.ask([whole], status=3).stderr
+
+
+def test_a_gateway_is_followed_to_the_protocol_that_it_serves(user):
+    model = user.use_model("openai")
+    message = "Function tools with reasoning_effort are not supported. Use /v1/responses instead."
+    advice = Refusal(400, {"error": {"message": message}})
+    no_route = Refusal(404, "404 page not found")
+    model.dialect, model.closed_paths = Responses(), {"/v1/chat/completions": advice}
+    assert user.ask([Reply("Over Responses.")]).stdout == "Over Responses.\n"
+
+    model.dialect, model.closed_paths = OpenAI(), {"/v1/responses": no_route}
+    user.ask([advice, advice, Reply("Without reasoning.")])
+    assert user.last_request.body["reasoning_effort"] == "none"
+
+    model.closed_paths = {"/api/chat": no_route}
+    thinking = chunk({"reasoning": "Hm."})
+    search = chunk({"tool_calls": [{"id": "a", "function": {"name": "glob_search"}}]}, "stop")
+    settings = {"OLLAMA_HOST": model.url, "OLLAMA_API_KEY": KEY}
+    user.ask([Events([thinking, search]), Reply("Ok.")], "--model", "ollama:a1", env=settings)
+    assert user.last_request.body["messages"][2]["reasoning"] == "Hm."
+
+
+def test_a_server_that_drops_messages_in_silence_is_noticed(user):
+    def counted(tokens):
+        search = {"tool_calls": [{"id": str(tokens), "function": {"name": "glob_search"}}]}
+        return Events([chunk(search, "stop") | {"usage": {"prompt_tokens": tokens}}])
+
+    done = user.ask([counted(3000), counted(4000), counted(1900), Reply("Ok.")])
+
+    assert done.stderr.count("seems to cut the conversation short") == 1
+
+
+@pytest.mark.parametrize(
+    ("provider", "path", "catalog", "advice"),
+    [
+        (
+            "openai",
+            "/v1/models",
+            {"data": [{"id": n, "created": t} for t, n in enumerate(["gpt-9", "gpt-10", "o1"])]},
+            "has openai:gpt-10, openai:gpt-9)",
+        ),
+        (
+            "gemini",
+            "/v1beta/models?pageSize=1000",
+            {"models": [{"name": f"models/gemini-{n}"} for n in ("3-pro", "4-neon", "4-tts")]},
+            "has gemini:gemini-4-neon, gemini:gemini-3-pro)",
+        ),
+        ("ollama", "/v1/models", {"data": [{"id": "llama3:latest"}]}, "has ollama:llama3:latest)"),
+        ("anthropic", "/v1/models", {}, "try --model anthropic:claude-"),
+    ],
+)
+def test_a_retired_model_is_answered_with_current_ones(user, provider, path, catalog, advice):
+    model = user.use_model(provider)
+    model.catalog = catalog
+    gone = Refusal(404, {"error": {"message": f"model '{model.dialect.model}' not found"}})
+
+    assert advice in user.ask([gone], status=4).stderr and model.listings == [path]
+
+
 def chosen(user, **env):
     """What `doctor` says the agent would use. It sends nothing to a model."""
     checks = json.loads(
@@ -175,6 +336,27 @@ def test_the_key_that_is_present_chooses_the_model(user):
     assert "set GEMINI_API_KEY" in chosen(user, **dict.fromkeys(MODEL_URLS))
     assert "PROVIDER:NAME" in chosen(user, PADDOCK_MODEL="llama3")
     assert "line break" in chosen(user, OPENAI_API_KEY="a\r\nX-Other: b")
+
+
+def test_the_endpoint_chooses_the_protocol(user):
+    def openai(url, **env):
+        return chosen(user, OPENAI_API_KEY="o", OPENAI_BASE_URL=url, **env)
+
+    for url in (None, "https://eu.api.openai.com/v1"):
+        assert openai(url).endswith("over the Responses API")
+    azure = "https://a.openai.azure.com/openai"
+    for url in (NOWHERE, f"{azure}/v1/", "https://api.openai.com.invalid/v1"):
+        assert openai(url).endswith("over Chat Completions")
+    assert openai(None, PADDOCK_OPENAI_API="chat").endswith("over Chat Completions")
+    assert "set it to responses or chat" in openai(None, PADDOCK_OPENAI_API="new")
+    assert "/openai/v1, and" in openai(f"{azure}/deployments/d?api-version=2024-10-21")
+    for host, url in {
+        "ollama.com": "https://ollama.com",
+        ":9": NOWHERE,
+        "[::1]": "http://[::1]:11434",
+        "box": "http://box:11434",
+    }.items():
+        assert f" at {url}/v1," in chosen(user, PADDOCK_MODEL="ollama:a", OLLAMA_HOST=host)
 
 
 def test_a_dotenv_file_works_but_cannot_draw_a_key_away(user):

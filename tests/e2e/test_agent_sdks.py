@@ -19,11 +19,18 @@ def script():
     return [Reply("Drawing it.", [("run_python_code", {"code": CODE})]), Reply("Done.")]
 
 
+def asked(ours):
+    return ours.briefings[0] + QUESTION
+
+
 def converse_openai(url, ours):
     from openai import OpenAI
     from openai.lib.streaming.chat import ChatCompletionStreamState
 
-    messages = [{"role": "system", "content": ours.system}, {"role": "user", "content": QUESTION}]
+    messages = [
+        {"role": "system", "content": ours.system},
+        {"role": "user", "content": asked(ours)},
+    ]
     client = OpenAI(base_url=url, api_key=KEY)
 
     def ask():
@@ -47,11 +54,37 @@ def converse_openai(url, ours):
     return ask().content
 
 
+def converse_responses(url, ours):
+    from openai import OpenAI
+
+    items = [{"role": "user", "content": asked(ours)}]
+    options = {name: value for name, value in ours.body.items() if name != "input"}
+
+    def ask():
+        stream = OpenAI(base_url=url, api_key=KEY).responses.create(input=items, **options)
+        return next(event.response for event in stream if event.type == "response.completed")
+
+    output = ask().output
+    image = f"data:image/png;base64,{base64.b64encode(ours.images[0]).decode()}"
+    parts = [
+        {"type": "input_text", "text": ours.results[0]},
+        {"type": "input_image", "image_url": image},
+    ]
+    items += [
+        *output,
+        {"type": "function_call_output", "call_id": output[-1].call_id, "output": parts},
+    ]
+    return ask().output_text
+
+
 def converse_anthropic(url, ours):
     from anthropic import Anthropic
 
-    messages = [{"role": "user", "content": [{"type": "text", "text": QUESTION}]}]
-    options = {name: ours.body[name] for name in ("model", "max_tokens", "system", "tools")}
+    messages = [{"role": "user", "content": [{"type": "text", "text": asked(ours)}]}]
+    options = {
+        name: ours.body[name]
+        for name in ("model", "max_tokens", "system", "tools", "cache_control")
+    }
 
     def ask():
         with Anthropic(base_url=url, api_key=KEY).messages.stream(
@@ -81,7 +114,7 @@ def converse_gemini(url, ours):
 
     # The SDK's own default is v1; we use v1beta, where preview models are.
     client = Client(api_key=KEY, http_options={"base_url": url, "api_version": "v1beta"})
-    contents = [types.UserContent(QUESTION)]
+    contents = [types.UserContent(asked(ours))]
     config = types.GenerateContentConfig(system_instruction=ours.system, tools=ours.body["tools"])
 
     def ask():
@@ -114,7 +147,12 @@ def without_gemini_spelling(body):
 
 @pytest.mark.parametrize(
     ("provider", "converse"),
-    [("openai", converse_openai), ("anthropic", converse_anthropic), ("gemini", converse_gemini)],
+    [
+        ("openai", converse_openai),
+        ("responses", converse_responses),
+        ("anthropic", converse_anthropic),
+        ("gemini", converse_gemini),
+    ],
 )
 def test_the_vendors_sdk_sends_what_we_send(user, provider, converse):
     user.use_model(provider)

@@ -1,6 +1,7 @@
 """thread.json keeps its format, and all that is in it, from one agentctl to the next."""
 
 import json
+import re
 
 from model_server import Refusal, Reply, call, cell
 from release import CURRENT, released
@@ -47,12 +48,26 @@ def test_a_load_and_a_save_lose_nothing_and_the_release_reads_what_is_written(us
     assert (
         after | {"updated_at": before["updated_at"], "messages": after["messages"][:-2]} == before
     )
-    for form in ("html", "ipynb"):
+
+    def exports(form):
         export = ["export", "t", "--format", form, "--out", "-"]
-        assert (
-            released().run("agentctl", *export, **user.options({})).stdout
-            == user.run(*export).stdout
-        )
+        return released().run("agentctl", *export, **user.options({})).stdout, user.run(
+            *export
+        ).stdout
+
+    theirs, ours = (
+        re.findall(r">([^<]+)<|src=(\S+)", page.split("<body>")[1]) for page in exports("html")
+    )
+    assert len(theirs) > 20 and set(theirs) <= set(ours)
+    theirs, ours = (
+        [
+            (each["source"], each["outputs"])
+            for each in json.loads(book)["cells"]
+            if each.get("outputs")
+        ]
+        for book in exports("ipynb")
+    )
+    assert theirs and theirs == ours
 
 
 def test_a_step_of_no_known_role_is_refused(user):

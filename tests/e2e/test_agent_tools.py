@@ -1,8 +1,13 @@
 """Each tool, as a model would use and misuse it."""
 
+import io
 import os
+import re
 
-from model_server import Reply
+import openpyxl
+from harness import policy
+from model_server import Reply, call, cell
+from release import released
 
 
 def results_of(user, name, *calls):
@@ -111,6 +116,90 @@ def test_upload_of_a_folder_says_how_the_columns_differ(user):
     assert "名古屋" in difference and 'has "id" as' in difference
     assert 'lacks "total"; adds "sum"' in difference
     assert "Sandbox path: /home/user/data/q/大阪.csv" in prefixed
+
+
+def test_unrelated_files_show_only_the_columns_that_they_share(user):
+    user.write("orders.csv", "order,customer_id,day,total\n1,7,Mon,2.5\n")
+    user.write("people.csv", "Customer ID,name,city\nx7,Ann,Oslo\n")
+    for name in ("rain", "stock", "votes"):
+        user.write(f"{name}.csv", ",".join(f"{name}_{c}" for c in "abcd") + "\n1,2,3,4\n")
+
+    [told] = results_of(user, "upload_file", {"local_file_name": "/"})
+
+    [shared] = told.split("Columns that unlike files share:\n")[1].splitlines()
+    assert "data/orders.csv (int64" in shared and "data/people.csv (str" in shared
+    assert "lacks" not in told and "differ from" not in told
+
+
+def write_ten_sheets(user):
+    book, names = openpyxl.Workbook(), [f"Part {letter}" for letter in "ABCDEFGHIJ"]
+    book.remove(book.active)
+    for name in names:
+        sheet = book.create_sheet(name)
+        sheet.append([f"{name} measure {n}" for n in range(40)])
+        for row in range(5):
+            sheet.append([row * 1000.5 + n for n in range(40)])
+    book.save(source := io.BytesIO())
+    return names, user.write("book.xlsx", source.getvalue())
+
+
+def test_every_table_of_a_large_workbook_is_listed_and_any_can_be_described(user):
+    names, path = write_ten_sheets(user)
+    asked = [
+        {"path": "data/book.xlsx", "table": "part f"},
+        {"path": "/home/user/data/book.xlsx", "table": "Part Z"},
+        {"path": "/tmp/made.csv"},
+        {"path": "/home/user"},
+    ]
+    script = [
+        call("describe_file", path="/book.xlsx"),
+        call("upload_file", local_file_name="book.xlsx"),
+        cell("open('/tmp/made.csv', 'w').write('a,b\\n1,2\\n')"),
+        Reply(calls=[("describe_file", arguments) for arguments in asked]),
+        Reply("Done."),
+    ]
+
+    user.ask(script)
+
+    early, uploaded, _, one, unknown, made, folder = user.last_request.results
+    assert "upload_file copies and describes it. Once uploaded, it is /home/user/data/" in early
+    assert re.findall(r"^(?:Table '|- \")(Part \w)", uploaded, re.M) == names
+    assert "left out" not in uploaded and "describe_file" in uploaded and len(uploaded) < 16_000
+    assert "sheet_name='Part F'" not in uploaded
+    assert "Part F measure 39" in one and "sheet_name='Part F'" in one and "Part E" not in one
+    assert '"Part J"' in unknown and 'no table "Part Z"' in unknown
+    assert "pd.read_csv('/tmp/made.csv')" in made
+    assert f"/home/user/data/book.xlsx ({path.stat().st_size:,} bytes)" in folder
+
+
+def test_so_it_is_on_a_released_image_whose_tables_have_no_text(user, start_daemon):
+    user.use_daemon(start_daemon({"small": policy(image=released().image)}, snapshots=False))
+    names, _ = write_ten_sheets(user)
+    one = call("describe_file", path="data/book.xlsx", table="Part F")
+
+    user.ask([call("upload_file", local_file_name="book.xlsx"), one, Reply("Done.")])
+
+    uploaded, table = user.last_request.results
+    assert re.findall(r'^- "(Part \w)', uploaded, re.M) == names
+    assert "sheet_name='Part F'" in table and "left out" not in table
+
+
+def test_duckdb_is_not_the_advice_when_duckdb_ran_out_of_memory(user):
+    start = (
+        "import duckdb; db = duckdb.connect(config={'memory_limit': '20MB', 'temp_directory': ''})"
+    )
+    query = "SELECT count(DISTINCT key) FROM range(2000000) t(key)"
+    start += "; db.sql('SELECT approx_count_distinct(1), approx_quantile(1, 0.5)').fetchall()"
+    whole = f"db.sql('{query}').fetchall()"
+    part = f"db.sql(f'{query} WHERE hash(key) % 64 = {{n}}').fetchall()[0][0]"
+    parts = f"sum({part} for n in range(64))"
+
+    started, failed, advised = results_of(
+        user, "run_python_code", *({"code": code} for code in (start, whole, parts))
+    )
+
+    assert "one part at a time" in failed and "with DuckDB" not in failed
+    assert started == "[(1, 1)]\n" and advised == "2000000\n"
 
 
 def test_a_file_too_big_for_the_policy_gets_advice_before_any_upload(user):

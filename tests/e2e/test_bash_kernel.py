@@ -14,7 +14,8 @@ def receive():
     return json.loads(messages.read(length))
 
 def bash(code, interrupt=False, **cell_env):
-    body = json.dumps({"code": code, "env": {}, "cell_env": cell_env}).encode()
+    cell = {"code": code, "env": {}, "cell_env": cell_env, "execution_count": 1}
+    body = json.dumps(cell).encode()
     ours.sendall(struct.pack("<cI", b"C", len(body)) + body)
     receive()
     if interrupt:

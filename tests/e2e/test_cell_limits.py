@@ -64,20 +64,20 @@ def test_full_memory_disk_and_process_table_each_name_their_limit(tight):
     assert value(tight.run("open('kept').read(), 'x' in dir()")) == "('here', False)"
 
 
-def test_a_timeout_interrupts_first_and_kills_only_if_it_must(session):
-    session.run("import time, asyncio; x = 1")
+def test_a_timeout_interrupts_first_and_kills_only_if_it_must(small):
+    small.run("import time, asyncio; x = 1")
     for code in (
         "time.sleep(99)",
         "await asyncio.sleep(99)",
         "!sleep 99",
         "while True: display(1)",
     ):
-        execution = session.run(f"print('step 1')\n{code}", timeout_ms=300)
+        execution = small.run(f"print('step 1')\n{code}", timeout_ms=300)
         assert outcome(execution) == ("timeout", True), code
         assert execution["stdout"] == "step 1\n"
-        assert value(session.run("x")) == "1"
-    assert outcome(session.run("sum(range(10**12))", timeout_ms=300)) == ("timeout", False)
-    assert session.run("x")["error"]["name"] == "NameError"
+        assert value(small.run("x")) == "1"
+    assert outcome(small.run("sum(range(10**12))", timeout_ms=300)) == ("timeout", False)
+    assert small.run("x")["error"]["name"] == "NameError"
 
 
 def test_a_timeout_ends_that_cells_processes_and_no_others(session):
@@ -90,12 +90,12 @@ def test_a_timeout_ends_that_cells_processes_and_no_others(session):
     ("code", "reason"),
     [("import os; os._exit(3)", "3"), ("import ctypes; ctypes.string_at(0)", "SIGSEGV")],
 )
-def test_a_crash_gives_its_reason_and_a_fresh_kernel(session, code, reason):
-    execution = session.run(f"n = open('kept', 'w').write('here'); print('last words')\n{code}")
+def test_a_crash_gives_its_reason_and_a_fresh_kernel(small, code, reason):
+    execution = small.run(f"n = open('kept', 'w').write('here'); print('last words')\n{code}")
     assert outcome(execution) == ("crashed", False)
     assert execution["stdout"] == "last words\n"
     assert reason in execution["error"]["value"]
-    assert value(session.run("open('kept').read(), 'n' in dir()")) == "('here', False)"
+    assert value(small.run("open('kept').read(), 'n' in dir()")) == "('here', False)"
 
 
 def test_time_and_memory_are_measured_per_cell(session):

@@ -9,7 +9,8 @@ import subprocess
 import zlib
 
 import pytest
-from harness import BIN, ROOT
+from harness import BIN, DEFAULT_IMAGE, IMAGE, ROOT
+from lasting import keeping
 from model_server import Reply
 from user import NOWHERE
 
@@ -111,7 +112,7 @@ def test_run_streams_and_ctrl_c_frees_the_sandbox(user, start_daemon):
 
 
 def test_sessions_show_a_name_and_a_user_as_plain_text(user, start_daemon):
-    daemon = start_daemon(policies={"small": SMALL})
+    daemon = start_daemon(policies={"keeping": keeping()})
     user.use_daemon(daemon)
     daemon.open()
     assert user.run("sessions").stdout.split()[:2] == ["SESSION", "TENANT"]
@@ -161,7 +162,7 @@ def test_run_rides_through_a_restart_and_repeats_nothing(user, start_daemon):
         (["describe", "data"], {}, 2, "is a folder"),
         (["export", "none"], {}, 4, "agentctl threads"),
         (["ask", "--thread", "../up", "Hi"], {}, 2, "no slash"),
-        (["ask", "--data", "none", "Hi"], {}, 2, "--data DIR"),
+        (["ask", "--data", "none", "Hi"], {}, 2, "with --data"),
     ],
 )
 def test_a_mistake_gets_one_line_with_the_fix(user, arguments, env, status, fix):
@@ -257,6 +258,31 @@ def test_policies_are_checked_and_explained_with_no_daemon(user):
     assert re.search(
         "other.yaml:4.*limits", error_of(user.run("policy", "check", "data", status=2))
     )
+
+
+@pytest.mark.parametrize(
+    ("file", "meanings"),
+    [
+        ("policies/analysis.yaml", ["after its last use", "count towards", "as they were before"]),
+        ("examples/policies/big-data.yaml", ["nothing is saved", "not encrypted", "loses the"]),
+    ],
+)
+def test_explain_says_what_is_saved_and_what_a_crash_costs(user, file, meanings):
+    user.write("only.yaml", (ROOT / file).read_text())
+    sentences = user.run("policy", "explain", "--policies", "data").stdout.splitlines()[-3:]
+    for sentence, meaning in zip(sentences, meanings, strict=True):
+        assert meaning in sentence
+
+
+def test_doctor_deep_passes_for_the_example_with_a_disk_workspace(user, start_daemon):
+    example = (ROOT / "examples/policies/big-data.yaml").read_text()
+    user.use_daemon(start_daemon({"big-data": example.replace(DEFAULT_IMAGE, IMAGE)}))
+
+    report = user.json("doctor", "--deep", "--policies", user.daemon.policies)
+
+    passed = {each["check"]: each["message"] for each in report["checks"] if each["status"] == "ok"}
+    assert report["ok"] and passed.keys() >= {"memory", "recovery", "isolation"}
+    assert "on a disk" in passed["workspace"]
 
 
 def test_doctor_names_each_fix(user):

@@ -56,7 +56,7 @@ def test_an_unknown_language_is_refused_before_the_upload(user):
     with user.write("big", "").open("wb") as too_large:
         too_large.truncate(1 << 30)
     done = user.run("run", "-p", "small", "-l", "cobol", "-u", "data/big", "-c", "1", status=2)
-    assert done.stderr == 'agentctl: Paddock runs python and bash, not "cobol"\n'
+    assert done.stderr == 'agentctl: Paddock runs python, bash and javascript, not "cobol"\n'
 
 
 def test_allowed_imports_are_refused_where_they_would_limit_nothing(user):

@@ -67,6 +67,7 @@ def test_the_check_sees_all_of_the_release(promised):
         } - {""}
 
 
+@pytest.mark.slow
 def test_the_check_fails_on_a_build_that_renames_things(promised, tmp_path):
     renamed = {
         "/interrupt": "POST /api/v1/sessions/{id}/interrupt",

@@ -2,15 +2,19 @@
 
 import json
 import re
-import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
+from browser import browser as browser
 from harness import ROOT, SHIPPED, Daemon, eventually, policy
-from playwright.sync_api import expect, sync_playwright
+from lasting import keeping, sleep, state_of, stored_files
+from playwright.sync_api import expect
 
 POLICIES = {
     "analysis": SHIPPED["analysis"].replace("warm: 4", "warm: 1"),
     "plain": policy("{warm: 1, max: 8}"),
+    "keeping": keeping(),
     "tenants": "finance: {policies: [plain]}\nresearch: {policies: [plain]}\n",
 }
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -25,16 +29,6 @@ def daemon(tmp_path_factory):
         yield private.start()
     finally:
         private.close()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which(ROOT / "build/tools/chromium") or shutil.which("chromium")
-    assert program, "the console's tests need Chromium; scripts/test installs it"
-    with sync_playwright() as playwright:
-        # No name resolves, so that even a faulty page reaches nothing but the daemon.
-        rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=program, args=[rules])
 
 
 @pytest.fixture
@@ -84,7 +78,7 @@ def test_files_are_public_and_under_a_strict_policy(daemon):
     rules = anyone.get("/").raise_for_status().headers["Content-Security-Policy"]
     assert "default-src 'none'" in rules and "frame-ancestors 'none'" in rules
     assert "unsafe" not in rules and "*" not in rules
-    for source in (ROOT / "manager/api/console/static").iterdir():
+    for source in [*ROOT.glob("manager/api/console/static/*"), *ROOT.glob("common/web/*")]:
         served = anyone.get(f"/console/{source.name}", follow_redirects=True)
         if source.suffix in (".json", ".ts"):
             assert served.status_code == 404
@@ -111,6 +105,20 @@ def test_a_tenant_sees_only_its_own_until_its_key_is_revoked(page, daemon):
     daemon.http.delete(f"/api/v1/admin/keys/{key['id']}").raise_for_status()
     expect(page.get_by_label("API key")).to_be_visible()
     assert key["key"] not in page.evaluate("JSON.stringify([sessionStorage, localStorage])")
+
+
+def test_a_read_only_operator_sees_who_acted_and_is_offered_no_action(page, daemon):
+    with daemon.open(daemon.client(daemon.new_key("finance")["key"]), user=MARKUP) as session:
+        session.run("1")
+        sign_in(page, daemon.new_key(None, read_only=True)["key"])
+        expect(page.locator("nav a")).to_have_text(["Pools", "Sessions", "Usage", "Audit log"])
+        expect(page.get_by_role("region", name="plain")).to_be_visible()
+        expect(page.locator("main button")).to_have_count(0)
+        for view in ("usage", "audit", "sessions"):
+            page.goto(f"/#{view}")
+            expect(page.get_by_role("cell", name=MARKUP).first).to_be_visible()
+        press(page, f"Inspect {session.id}")
+        expect(page.get_by_role("dialog").get_by_role("button")).to_have_text(["Close"])
 
 
 def test_the_operator_follows_a_session_through_every_view(page, daemon):
@@ -155,6 +163,66 @@ def test_the_operator_follows_a_session_through_every_view(page, daemon):
         assert page.evaluate("document.documentElement.scrollWidth") == 360, link.inner_text()
 
 
+def test_a_named_session_is_put_to_sleep_woken_and_deleted(page, daemon):
+    session = daemon.open(policy="keeping", name="report", user=MARKUP)
+    session.printed("x = 41")
+    sign_in(page, daemon.key, "sessions")
+    row = page.get_by_role("row").filter(has_text="report")
+
+    for action, state in (("Sleep", "asleep"), ("Wake", "running"), ("Sleep", "asleep")):
+        press(page, f"Inspect {session.id}")
+        expect(page.get_by_role("dialog")).to_contain_text(f"User{MARKUP}")
+        press(page, action)
+        expect(row.locator(".badge")).to_have_text(state)
+        assert state_of(session) == state
+    saved = page.evaluate(
+        "time => new Date(time).toLocaleTimeString('en-GB')", session.describe()["saved_at"]
+    )
+    expect(row.locator("td").nth(2)).to_have_text(MARKUP)
+    expect(row.locator("td").nth(6)).to_contain_text(saved)
+    page.get_by_role("link", name="Usage").click()
+    expect(page.get_by_role("table").filter(has_text="Sessions asleep")).to_contain_text("None10")
+
+    page.get_by_role("link", name="Sessions").click()
+    press(page, f"Inspect {session.id}")
+    press(page, "Delete")
+    press(page.get_by_role("dialog", name="Delete report?"), "Close")
+    assert state_of(session) == "asleep"
+    press(page, "Delete")
+    press(page, "Delete for good")
+    expect(row).to_have_count(0)
+    assert (state_of(session), stored_files(daemon)) == ("ended", [])
+
+
+def test_ten_thousand_asleep_are_paged_and_searched(browser, start_daemon, agentctl):
+    daemon = start_daemon({"keeping": keeping()})
+    sleep(daemon.open(name="first"))
+    daemon.stop()
+    with closing(sqlite3.connect(daemon.state / "paddock.db")) as database, database:
+        database.executemany(
+            "INSERT INTO sessions SELECT ?1, created_ms,"
+            " json_set(record, '$.id', ?1, '$.name', ?2, '$.user', ?3)"
+            " FROM sessions ORDER BY rowid LIMIT 1",
+            [(f"{n:024x}", f"s{n}", f"user{n % 1000}") for n in range(9999)],
+        )
+    daemon.start()
+
+    with browser.new_context(base_url=daemon.url) as context:
+        page = context.new_page()
+        names = page.locator("tbody td:nth-child(2)")
+        sign_in(page, daemon.key, "sessions?state=asleep")
+        expect(names).to_have_count(100)
+        first_page = names.all_inner_texts()
+        press(page, "Next page")
+        expect(names.first).not_to_have_text(first_page[0])
+        assert len({*first_page, *names.all_inner_texts()}) == 200
+        set_filter(page, "User", "user7")
+        expect(names).to_have_count(10)
+        set_filter(page, "Name", "s4007")
+        expect(names).to_have_text(["s4007"])
+    assert agentctl("sessions", env=daemon.env).stdout.count(" asleep ") == 10_000
+
+
 def test_the_playground_analyses_an_uploaded_file(page, daemon):
     sign_in(page, daemon.key, "playground")
     page.get_by_label("Upload files").set_input_files(ROOT / "examples/data/sales.csv")
@@ -177,6 +245,8 @@ def test_the_playground_analyses_an_uploaded_file(page, daemon):
     page.reload()
     expect(page.locator(".cell")).to_have_count(3)
     expect(run_cell(page, "df.nope", "error").locator(".stderr")).to_contain_text("'DataFrame'")
+    crashed = run_cell(page, "import os; os._exit(3)", "crashed")
+    expect(crashed.get_by_role("status")).to_contain_text("variables were rolled back")
     press(page, "Sign out")
     eventually(lambda: not daemon.http.get("/api/v1/sessions").json()["sessions"], "its end")
 
@@ -205,3 +275,12 @@ def test_a_cell_s_output_never_runs_in_the_console(page, daemon):
     assert page.evaluate("heard") == []
     press(page, "End session")
     expect(page.get_by_label("Policy")).to_be_enabled()
+
+
+def test_a_plotly_figure_is_drawn_in_a_frame_with_no_origin(page, daemon):
+    sign_in(page, daemon.key, "playground")
+    cell = run_cell(page, "import plotly.express as px; px.bar(y=[3, 1, 2])")
+    figure = cell.frame_locator("iframe")
+    expect(figure.locator(".barlayer .point")).to_have_count(3)
+    assert figure.locator("body").evaluate("() => origin") == "null"
+    page.get_by_role("button", name="Sign out").click()

@@ -68,7 +68,7 @@ def test_errors_are_the_sdk_s_own(sandbox):
             call("plain")
     with pytest.raises(InvalidArgumentException, match="is a directory"):
         files.read("/tmp")
-    with pytest.raises(e2b.SandboxException, match="Read-only"):
+    with pytest.raises(InvalidArgumentException, match="Read-only"):
         files.write("/etc/passwd", "x")
 
 

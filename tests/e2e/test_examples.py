@@ -1,18 +1,22 @@
 """The examples for other frameworks, run as they are against a scripted model."""
 
+import itertools
 import json
 import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from e2b_fixtures import e2b_variables
-from harness import ROOT
+from harness import ROOT, Session
 
 EXAMPLES = ROOT / "examples"
+pytestmark = pytest.mark.slow  # importing a framework takes longer than most tests
+SERIAL = itertools.count()
 
 
 class Scripted(BaseHTTPRequestHandler):
@@ -34,6 +38,7 @@ def run_example(daemon, tmp_path):
     models = {"GOOGLE_GEMINI_BASE_URL": url, "OPENAI_BASE_URL": url}
     keys = {"GEMINI_API_KEY": "scripted", "OPENAI_API_KEY": "scripted"}
     offline = {"LANGSMITH_TRACING": "false", "HF_HUB_OFFLINE": "1"}
+    offline |= {"OPENAI_AGENTS_DISABLE_TRACING": "1", "FASTMCP_CHECK_FOR_UPDATES": "off"}
 
     def run(name, script, *questions):
         server.script = script
@@ -127,3 +132,106 @@ def test_the_openai_agents_sdk_over_mcp(run_example):
     ]
     printed = run_example("mcp/openai_agent.py", script, "Six sevens?")
     assert "it is 42" in printed and "has ended" in printed
+
+
+def response(**item):
+    """In the form of OpenAI's Responses API, which these frameworks use by default."""
+    item = {"id": f"item_{next(SERIAL)}", "status": "completed", **item}
+    reply = {"id": f"resp_{next(SERIAL)}", "object": "response", "status": "completed"}
+    return {**reply, "created_at": 0, "model": "gpt-5-mini", "output": [item]}
+
+
+class Steps:
+    """A model that makes these calls in turn, or says "done" for None, and notes each result."""
+
+    def __init__(self, *calls):
+        self.results = []
+        self.script = [lambda request, call=call: self.reply(request, call) for call in calls]
+
+    def reply(self, request, call):
+        outputs = [item for item in request["input"] if item.get("type", "").endswith("_output")]
+        self.results = [
+            item["output"] if isinstance(item["output"], str) else json.dumps(item["output"])
+            for item in outputs
+        ]
+        if not call:
+            text = {"type": "output_text", "text": "done", "annotations": []}
+            return response(type="message", role="assistant", content=[text])
+        name, arguments = call(self.results[-1]) if callable(call) else call
+        named = {"name": name, "call_id": f"call_{next(SERIAL)}"}
+        if isinstance(arguments, str):
+            return response(type="custom_tool_call", input=arguments, **named)
+        return response(type="function_call", arguments=json.dumps(arguments), **named)
+
+
+def test_the_openai_agents_sdk_s_sandbox_agent(run_example, daemon, tmp_path):
+    shutil.copytree(EXAMPLES / "data", tmp_path / "data")
+    rows = len((tmp_path / "data/sales.csv").read_text().splitlines()) - 1
+    patch = """*** Begin Patch
+*** Add File: count.py
++import pandas as pd
++table = pd.read_csv("data/sales.csv")
++table.count().plot.bar().figure.savefig("chart.png")
++print(len(table), "rows")
+*** End Patch"""
+    steps = Steps(
+        ("apply_patch", patch),
+        ("exec_command", {"cmd": "pwd; python count.py", "yield_time_ms": 30000}),
+        ("view_image", {"path": "/workspace/chart.png"}),
+        ("exec_command", {"cmd": "echo x >/report.md"}),
+        None,
+    )
+    assert run_example("e2b/openai_sandbox_agent.py", steps.script, "How many?") == "done\n"
+    _, counted, chart, refused = steps.results
+    assert f"/workspace\n{rows} rows" in counted
+    assert "data:image/png;base64,iVBOR" in chart and "Read-only file system" in refused
+
+    # The SDK's own copy of the workspace, which it takes at the end.
+    kept = max((daemon.folder / "client/state").rglob("*.tar"), key=lambda tar: tar.stat().st_mtime)
+    with tarfile.open(kept) as archive:
+        assert {"./count.py", "./chart.png", "./data/sales.csv"} < set(archive.getnames())
+
+
+def test_deepagents_through_langchain_e2b(run_example):
+    def search(result):
+        path = re.search(r"/large_tool_results/\w+", result)[0]
+        return "grep", {"pattern": "31337", "path": path, "output_mode": "content"}
+
+    steps = Steps(
+        ("execute", {"command": "seq 40000"}),
+        search,
+        ("write_file", {"file_path": "/report.md", "content": "draft"}),
+        ("write_file", {"file_path": "/reports/a.md", "content": "draft"}),
+        ("write_file", {"file_path": "/workspace/report.md", "content": "draft"}),
+        (
+            "edit_file",
+            {"file_path": "/workspace/report.md", "old_string": "draft", "new_string": "final"},
+        ),
+        ("ls", {"path": "/workspace"}),
+        ("glob", {"pattern": "**/*.md", "path": "/workspace"}),
+        ("read_file", {"file_path": "/workspace/report.md"}),
+        None,
+    )
+    assert run_example("e2b/deep_agent.py", steps.script, "Report") == "done\n"
+    offloaded, found, at_root, in_folder, _, _, listed, matched, read = steps.results
+    assert len(offloaded) < 5000 and "31337: 31337" in found
+    assert "Failed to write file '/report.md'" in at_root and "Read-only" in in_folder
+    assert "/workspace/report.md" in listed and "report.md" in matched and "final" in read
+
+
+def test_pydantic_ai_over_mcp(run_example, daemon):
+    def cell(code):
+        return "run_python_code", {"code": code}
+
+    steps = Steps(cell("x = 41"), None, *map(cell, ["y", "1 / 0", "x +", "x + 1"]), None)
+    printed = run_example("mcp/pydantic_agent.py", steps.script, "Keep 41", "Add one")
+    assert printed == "done\ndone\n"
+    _, *failures, answer = steps.results
+    assert [re.findall(r"\w+Error", failure)[-1] for failure in failures] == [
+        "NameError",
+        "ZeroDivisionError",
+        "SyntaxError",
+    ]
+    assert answer == "42"
+    (named,) = daemon.http.get("/api/v1/sessions?name=primes").json()["sessions"]
+    Session(daemon.http, named).end()

@@ -5,12 +5,13 @@ import random
 import socket
 
 import pytest
-from harness import eventually, policy, refusal
+from harness import PLACES, eventually, policy, refusal
 
 
 def names_in(session):
-    """Besides the folder that every workspace starts with."""
-    return session.printed("import os; print(sorted(set(os.listdir('/home/user')) - {'data'}))")
+    """Besides the folders that every workspace starts with."""
+    given = {*PLACES, "data"}
+    return session.printed(f"import os; print(sorted(set(os.listdir('/home/user')) - {given}))")
 
 
 @pytest.mark.parametrize("name", ["Café – Q1 (v2).csv", "東京.csv", "50% a+b?#.csv", "~", "-rf"])

@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 from guest import WINDOW, Guest
-from harness import eventually
+from harness import PLACES, eventually
 
 MIB = 1 << 20
 LONG = "/".join(["a-rather-long-name"] * 9)
@@ -128,7 +128,7 @@ def test_a_folder_makes_the_round_trip_with_its_links_and_odd_names(guest):
 
 def test_a_dataset_is_left_out_unless_it_is_the_folder_that_was_named(guest):
     workspace = get(guest, "/home/user")
-    assert contents(workspace) == {"data": None, "sets": None}
+    assert contents(workspace) == dict.fromkeys([*PLACES, "data", "sets"])
     assert put(guest, "/home/user", workspace)["path"] == "/home/user"
     assert contents(get(guest, "sets/my sales")) == {"sales.csv": b"a,b\n"}
 
@@ -246,7 +246,8 @@ def test_an_upload_stops_short_of_the_memory_limit_and_kills_no_kernel():
         header = member("zeros", size=150 * MIB)[0].tobuf()
         error = put(guest, "w", gzip.compress(header) + gzip.compress(bytes(MIB)) * 151)["error"]
         assert error["code"] == "too_large" and "limits.memory" in error["message"]
-        assert guest.printed("import os; print(len(held) >> 20, os.listdir())") == "140 ['data']"
+        left = guest.printed("import os; print(len(held) >> 20, *sorted(os.listdir()))")
+        assert left.split() == ["140", *PLACES, "data"]
 
         used = guest.ask("usage")["memory_bytes"]
         guest.printed(f"more = b'x' * {243 * MIB - used}")

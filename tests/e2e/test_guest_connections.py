@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from guest import Channel, Guest, new_name, run_command
-from harness import docker, eventually
+from harness import PLACES, docker, eventually
 
 CONNECT = "/opt/paddock/bin/connect"
 PRELUDE = r"""
@@ -88,7 +88,7 @@ def test_a_new_connection_replaces_the_last_and_a_cell_runs_on(connect):
         upload = attached.open("file.write", path="half").write(b"half")
         attached.until(lambda: cell.output and upload.events)
         first = connect(attached.container)
-        assert first.shell("ls -A") == "data"
+        assert first.shell("ls -A").split() == [*PLACES, "data"]
 
         first.process.stdin.write(b"\xa7\x02torn")
         first.process.stdin.flush()

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from harness import eventually, policy, refusal
+from harness import PLACES, eventually, policy, refusal
 from raw_http import allow_many_sockets, connect, head
 
 
@@ -23,6 +23,7 @@ from raw_http import allow_many_sockets, connect, head
         (b"[]", 400, "JSON object"),
         (b"{}", 400, '"code" is missing'),
         (b'{"code": 5}', 400, "must be a string"),
+        (b'\xef\xbb\xbf{"code": 5}', 400, "must be a string"),
         (b'{"code": "\xff"}', 400, "not valid JSON"),
         (b'{"code": ' + b"[" * 5000, 400, "2048 deep"),
         (b'{"code": [' + b"0," * 200_000 + b"0]}", 413, "100000 values"),
@@ -30,7 +31,7 @@ from raw_http import allow_many_sockets, connect, head
         (bytes(40 << 20), 413, "at most 8 MiB"),
         (iter([bytes(1 << 20)] * 40), 413, "at most 8 MiB"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_body_names_its_fault(daemon, body, status, named):
     assert named in refusal(daemon.http.post("/api/v1/run", content=body), status)
@@ -142,6 +143,7 @@ def test_connections_with_no_key_cannot_lock_others_out(start_daemon, beginning)
     eventually(lambda: len(os.listdir(descriptors)) <= before + 2, "the descriptors to close")
 
 
+@pytest.mark.slow
 def test_stalled_clients_are_dropped_and_slow_ones_are_not(start_daemon):
     daemon = start_daemon({"cold": policy()})
     session = daemon.open()
@@ -173,9 +175,12 @@ def test_stalled_clients_are_dropped_and_slow_ones_are_not(start_daemon):
         (event,) = eventually(download, "the download to be dropped")
         assert size + len(reply.read()) == 200 << 20
     assert event["result"] == "cancelled" and event["detail"]["bytes"] < 20 << 20
-    assert session.printed("import os; print(sorted(os.listdir()))") == "['big', 'data']"
+    assert session.printed("import os; print(sorted(os.listdir()))") == str(
+        [*PLACES, "big", "data"]
+    )
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_fault_and_no_reply_outside_the_schema(start_daemon, tmp_path):
     few = policy("{warm: 1, max: 3, wait: 0s}", limits="{memory: 256MiB, execution: 2s}")
     daemon = start_daemon({"few": few})

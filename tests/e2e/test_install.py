@@ -71,3 +71,21 @@ def test_compose_publishes_only_on_loopback_by_default():
     services = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
     ports = [port for service in services.values() for port in service.get("ports", [])]
     assert [re.sub(r"\$\{\w+:-(.*?)\}", r"\1", port) for port in ports] == ["127.0.0.1:7410:7410"]
+
+
+@pytest.mark.parametrize(
+    ("previews", "url", "added"),
+    [
+        ("", "", "--allow-plain-http"),
+        ("127.0.0.1:8000", "", "--allow-plain-http --preview-url http://localhost:8000 LISTEN"),
+        ("0.0.0.0:443", "https://p.example.com", "--preview-url https://p.example.com LISTEN"),
+    ],
+)
+def test_compose_allows_plain_http_only_if_previews_are_on_loopback_too(
+    tmp_path, previews, url, added
+):
+    (tmp_path / "paddockd").symlink_to("/bin/echo")
+    env = {"PATH": str(tmp_path), "PADDOCK_PUBLISH": "127.0.0.1:7410"}
+    env |= {"PADDOCK_PREVIEW_PUBLISH": previews, "PADDOCK_PREVIEW_URL": url}
+    words = subprocess.check_output(ROOT / "packaging/paddockd-in-compose", env=env, text=True)
+    assert words.endswith(f":7410 {added.replace('LISTEN', '--preview-listen 0.0.0.0:7411')}\n")

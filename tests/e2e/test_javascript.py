@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 from harness import ROOT, SHIPPED
+from manual import snippet
 
 PACKAGE = ROOT / "clients" / "js"
 
@@ -23,3 +24,4 @@ def test_the_packed_package_passes_its_tests(start_daemon, tmp_path):
     run("npm", "install", "--no-audit", "--no-fund", f"./{archive}")
     tests = [shutil.copy(test, tmp_path) for test in (PACKAGE / "test").glob("*.test.mjs")]
     assert "\n# fail 0\n" in run("node", "--test", "--test-reporter=tap", *tests)
+    assert run("node", "--input-type=module", "-e", snippet("JavaScript")).strip() == "42"

@@ -5,11 +5,11 @@ import base64
 import json
 import re
 import subprocess
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 import httpx2
 import pytest
-from harness import BIN, Session, eventually, policy
+from harness import BIN, Session, events_of, eventually, policy
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
@@ -42,10 +42,10 @@ class Tools:
 
 
 @asynccontextmanager
-async def over_http(daemon, era, key=None):
+async def over_http(daemon, era, key=None, query=""):
     headers = {"Authorization": f"Bearer {key or daemon.key}"}
     async with httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False) as http:
-        transport = streamable_http_client(f"{daemon.url}/mcp", http_client=http)
+        transport = streamable_http_client(f"{daemon.url}/mcp{query}", http_client=http)
         async with Client(transport, mode=era) as client:
             yield Tools(client)
 
@@ -82,6 +82,13 @@ def test_every_tool(daemon, connect, era):
             assert 'give the argument "code"' in await tools.text("run_python_code", True)
             with pytest.raises(MCPError, match="no tool"):
                 await tools.call("missing")
+
+            async def javascript(code, **options):
+                return await tools.text("run_javascript_code", code=code, **options)
+
+            await javascript("const x = await require('fs/promises').readFile('d/a.csv')")
+            assert "TypeError" in await javascript("x.y.z", fails=True)
+            assert await javascript("console.log('a'); x.length") == "a\n17"
 
             await tools.text("restart_python")
             assert "NameError" in await tools.run("x", fails=True)
@@ -185,8 +192,8 @@ def test_the_user_s_own_files(daemon, tmp_path):
             assert "pd.read_csv" in await tools.text("upload_file", local_file_name="sales.csv")
             for name in ("../secret", "link"):
                 await tools.text("upload_file", True, local_file_name=name)
-            for _ in range(2):
-                await tools.text("download_file", path="data/sales.csv")
+            for path in ("data/sales.csv", "/mnt/data/data/sales.csv"):
+                await tools.text("download_file", path=path)
 
     asyncio.run(main())
     assert sorted(path.name for path in out.iterdir()) == ["sales-2.csv", "sales.csv"]
@@ -291,3 +298,159 @@ def test_versions_notifications_and_get(daemon):
     told = daemon.http.post("/mcp", json={"jsonrpc": "2.0", "method": "notifications/initialized"})
     assert (told.status_code, told.content) == (202, b"")
     assert daemon.http.get("/mcp").status_code == 405
+
+
+@ERAS
+def test_a_named_session_outlasts_goodbyes_and_end_sandbox(daemon, era):
+    query = f"?session=notes-{era}"
+
+    def named():
+        return [found for found in live_sessions(daemon) if found["name"] == f"notes-{era}"]
+
+    async def main():
+        async with over_http(daemon, era, query=query) as tools:
+            listed = (await tools.client.list_tools()).tools
+            assert not any("sandbox" in tool.input_schema["properties"] for tool in listed)
+            await tools.run("x = 41; lazy = (n for n in [])")
+        async with over_http(daemon, era, query=query) as tools:
+            assert await tools.run("x + 1") == "42"
+            assert "are kept" in await tools.text("end_sandbox")
+            eventually(lambda: named()[0]["state"] == "asleep", "it to sleep")
+            said = await tools.run("x + 1")
+            assert "42" in said
+            assert "define them again: lazy" in said
+        async with over_http(daemon, era, query="?session=x&policy=compute") as tools:
+            assert "storage.keep" in await tools.run("1", fails=True)
+
+    asyncio.run(main())
+    Session(daemon.http, *named()).end()
+
+
+def test_a_cell_s_text_says_what_became_of_the_variables(daemon):
+    async def main():
+        async with over_http(daemon, "auto") as tools:
+            await tools.run("x = 1")
+            said = await tools.run("x = 2; import os; os._exit(1)", fails=True)
+            assert "Variables are as they were before this cell" in said
+            await tools.text("run_javascript_code", code="let y = 1")
+            daemon.http.post(f"/api/v1/sessions/{tools.handle['sandbox']}/sleep").raise_for_status()
+            said = await tools.run("print('x' * 10**5, file=__import__('sys').stderr); x")
+            assert "JavaScript context's variables were not carried" in said
+            await tools.text("end_sandbox")
+
+    asyncio.run(main())
+
+
+@ERAS
+@pytest.mark.parametrize("connect", [over_http, over_stdio])
+def test_progress_comes_until_the_result(daemon, connect, era):
+    """The cell ends only once three notifications have come."""
+    waits = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)\n'gone'"
+    told = []
+
+    async def main():
+        async with connect(daemon, era) as tools:
+            await tools.run("")
+            session = Session(daemon.http, live_sessions(daemon)[0])
+
+            async def note(progress, total, message):
+                told.append((progress, message))
+                if len(told) == 3:
+                    session.put("go", b"")
+
+            arguments = {**tools.handle, "code": waits, "timeout_s": 30}
+            done = await tools.client.call_tool(
+                "run_python_code", arguments, progress_callback=note
+            )
+            assert done.content[0].text.startswith("'gone'")
+            assert told[:3] == [(n, f"Running ({n} s)") for n in (1, 2, 3)]
+
+            told.clear()
+            arguments = {**tools.handle, "code": ENDLESS}
+            call = tools.client.call_tool("run_python_code", arguments, progress_callback=note)
+            running = asyncio.create_task(call)
+            await asyncio.to_thread(eventually, lambda: told and has_begun(session))
+            running.cancel()
+            assert await tools.run("kept") == "7"
+            await tools.text("end_sandbox")
+
+    asyncio.run(main())
+
+
+def test_only_a_request_that_asks_for_progress_gets_a_stream(daemon, small):
+    def reply(accept, **meta):
+        sent = cell("import time; time.sleep(1.2)", sandbox=small.id)
+        sent["params"]["_meta"] = meta
+        return daemon.http.post("/mcp", json=sent, headers={"Accept": accept})
+
+    both = "application/json, text/event-stream"
+    assert reply(both).json() == reply("application/json", progressToken=0).json()
+    *progress, (_, last) = events_of(reply(both, progressToken=0))
+    assert progress[0][1]["params"]["progressToken"] == 0 and not last["result"]["isError"]
+
+
+@pytest.mark.parametrize("way", ["http", "stdio"])
+@ERAS
+def test_pydantic_ai_keeps_its_state_and_outlives_failures(daemon, way, era):
+    """With no session's name. Over HTTP its model passes the handle, or it holds the connection."""
+    from fastmcp import Client as FastClient
+    from fastmcp.client.transports import StdioTransport
+    from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai.mcp import MCPToolset
+    from pydantic_ai.models.function import FunctionModel
+
+    def calls(name, **arguments):
+        return [(name, arguments)] * 2
+
+    script = [
+        *calls("run_python_code", code="x = 41; 1 / 0"),
+        None,
+        *calls("read_file", path="missing"),
+        ("run_python_code", {"code": "x + 1"}),
+        None,
+        ("end_sandbox", {}),
+        None,
+    ]
+
+    def model(messages, _):
+        named = re.search(r"Started sandbox (\w+)", str(messages))
+        if not (step := script.pop(0)):
+            return ModelResponse([TextPart(str(messages[-1].parts[0].content))])
+        handle = {"sandbox": named[1]} if named else {}
+        return ModelResponse([ToolCallPart(step[0], {**step[1], **handle})])
+
+    async def main():
+        if way == "http":
+            client = FastClient(f"{daemon.url}/mcp", auth=daemon.key, mode=era)
+        else:
+            client = FastClient(
+                StdioTransport(str(BIN / "agentctl"), ["mcp"], daemon.env), mode=era
+            )
+        agent, history, answers = Agent(FunctionModel(model), toolsets=[MCPToolset(client)]), [], []
+        async with agent if (way, era) == ("http", "legacy") else nullcontext():
+            while script:
+                result = await agent.run("Go on", message_history=history)
+                history = result.all_messages()
+                answers.append(result.output)
+        await client.close()
+        assert "ZeroDivisionError" in answers[0] and answers[1] == "42"
+
+    asyncio.run(main())
+
+
+def test_the_user_chooses_how_failures_are_told(daemon, small, agentctl):
+    def is_error(query, client):
+        sent = cell("1 / 0", sandbox=small.id)
+        sent["params"]["_meta"] = {"io.modelcontextprotocol/clientInfo": {"name": client}}
+        return daemon.http.post(f"/mcp{query}", json=sent).json()["result"]["isError"]
+
+    assert is_error("", "other") and not is_error("?errors=text", "other")
+    assert is_error("?errors=flag", "fastmcp") and not is_error("", "fastmcp")
+    assert "flag or text" in daemon.http.post("/mcp?errors=no", json=message("ping")).text
+    assert "flag or text" in agentctl("mcp", "--errors", "no").stderr
+
+    async def main():
+        async with over_stdio(daemon, "legacy", "--errors", "text", "-p", "small") as tools:
+            assert "ZeroDivisionError" in await tools.run("1 / 0", fails=False)
+
+    asyncio.run(main())

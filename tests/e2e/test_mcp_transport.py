@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import eventually, policy
+from harness import events_of, eventually, policy
 
 CALL = {"name": "run_python_code", "arguments": {"code": "1"}}
 
@@ -24,6 +24,19 @@ def test_a_goodbye_during_the_first_call_leaves_no_sandbox(start_daemon):
     assert call.result().json()["result"]["isError"]
     assert send(daemon, "tools/call", headers, **CALL).status_code == 404
     assert daemon.http.get("/api/v1/sessions").json()["sessions"] == []
+
+
+def test_progress_comes_while_a_call_waits_for_a_sandbox(start_daemon):
+    daemon = start_daemon({"one": policy("{warm: 0, max: 1, wait: 60s}")})
+    holder = daemon.open()
+    params = {**CALL, "_meta": {"progressToken": "p"}}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    headers = {"Accept": "application/json, text/event-stream"}
+    with daemon.http.stream("POST", "/mcp", json=message, headers=headers) as reply:
+        events = events_of(reply)
+        assert next(events)[1]["params"]["message"] == "Waiting for a sandbox (1 s)"
+        holder.end()
+        assert list(events)[-1][1]["result"]["content"][-1]["text"] == "1"
 
 
 def test_an_error_with_no_request_to_name_has_no_id(daemon):

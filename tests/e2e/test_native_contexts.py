@@ -12,7 +12,7 @@ def contexts_of(session):
 
 
 def test_each_language_keeps_its_own_state(small):
-    assert small.describe()["languages"] == ["python", "bash"]
+    assert small.describe()["languages"] == ["python", "bash", "javascript"]
     small.run("x = 'python'", language="python")
     small.run("x=bash; echo made > note", language="bash")
     assert small.run("echo $x", context="bash")["stdout"] == "bash\n"
@@ -30,13 +30,13 @@ def test_a_one_shot_run_takes_a_language(daemon):
         assert ran["stdout"] == "42\n"
         assert ran["file_contents"] == [{"path": "/home/user/n", "size": 3, "base64": "NDIK"}]
     unknown = daemon.http.post("/api/v1/run", json={"code": "1", "language": "r"})
-    assert 'python and bash, not "r"' in refusal(unknown, 400)
+    assert 'python, bash and javascript, not "r"' in refusal(unknown, 400)
 
 
 @pytest.mark.parametrize(
     ("fields", "status", "message"),
     [
-        ({"language": "Python"}, 400, 'python and bash, not "Python"'),
+        ({"language": "Python"}, 400, 'python, bash and javascript, not "Python"'),
         ({"language": "bash", "context": "default"}, 400, "not both"),
         ({"context": "gone"}, 404, 'no context "gone"'),
         ({"language": 3}, 400, "language must be a string"),

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
-from harness import Session, eventually, policy, refusal
+from harness import Session, eventually, refusal
+from lasting import keeping
 
 SESSIONS = "/api/v1/sessions"
 
@@ -79,7 +80,7 @@ def test_auto_pause_and_a_limit_on_pauses(daemon):
 
 
 def test_a_pause_holds_off_the_idle_limit_and_outlasts_a_restart(start_daemon):
-    daemon = start_daemon({"brief": policy(limits="{memory: 256MiB, idle: 2s}")})
+    daemon = start_daemon({"brief": keeping(limits="{memory: 256MiB, idle: 2s}")})
     paused = daemon.open(auto_resume=True, name="mine", env={"KEY": "hush-hush"})
     paused.run("x = 1")
     change(paused, "pause")
@@ -91,7 +92,7 @@ def test_a_pause_holds_off_the_idle_limit_and_outlasts_a_restart(start_daemon):
     again = daemon.http.post(SESSIONS, json={"name": "mine", "env": {"KEY": "hush-hush"}}).json()
     assert (again["id"], again["state"]) == (paused.id, "paused")
     assert paused.printed("print(x)") == "1"
-    assert eventually(lambda: paused.describe()["ended"], "it to idle out")["reason"] == "idle"
+    eventually(lambda: paused.describe()["state"] == "asleep", "it to idle out")
 
 
 def test_a_name_gives_one_session_for_each_user_while_it_lives(daemon):
@@ -109,7 +110,7 @@ def test_a_name_gives_one_session_for_each_user_while_it_lives(daemon):
 
 def test_another_tenant_s_name_is_its_own(start_daemon):
     tenants = "red: {policies: [p]}\nblue: {policies: [p]}"
-    daemon = start_daemon({"p": policy(limits="{memory: 256MiB}"), "tenants": tenants})
+    daemon = start_daemon({"p": keeping(), "tenants": tenants})
     red, blue = (daemon.client(daemon.new_key(name)["key"]) for name in ("red", "blue"))
     assert daemon.open(red, name="n").id != daemon.open(blue, name="n").id
 
@@ -155,14 +156,14 @@ def test_list_filters(daemon):
 
     with (
         daemon.open(policy="small", user=user, name="a", labels={"k": "v"}) as a,
-        daemon.open(policy="compute", user=user, name="b") as b,
+        daemon.open(policy="analysis", user=user, name="b") as b,
         daemon.open(policy="small"),
     ):
         change(a, "pause")
         assert (names(), names(order="oldest")) == (["b", "a"], ["a", "b"])
         assert names(name="a") == names(label="k:v") == names(state="paused") == ["a"]
-        assert names(policy="compute") == names(state="running") == ["b"]
+        assert names(policy="analysis") == names(state="running") == ["b"]
         assert names(since=b.describe()["created_at"]) == ["b"]
     assert (names(), names(state="ended")) == ([], ["b", "a"])
-    for query in ("order=asc", "since=yesterday", "state=asleep"):
+    for query in ("order=asc", "since=yesterday", "state=dozing"):
         assert f"{query.split('=')[0]} must" in refusal(daemon.http.get(f"{SESSIONS}?{query}"), 400)

@@ -1,7 +1,5 @@
 """The manual's nginx block, as it is printed there, in a real nginx."""
 
-import re
-import shutil
 import socket
 import ssl
 import subprocess
@@ -10,21 +8,8 @@ import httpx
 import pytest
 from e2b_code_interpreter import Sandbox
 from e2b_fixtures import access_headers, point_at
-from harness import ROOT, Session, events_of, eventually
-
-# Every timeout that nginx applies to a quiet daemon is cut from 60 s to 1 s. The block must
-# override them just the same, and the test need not wait a minute to see it.
-AROUND = """
-daemon off; master_process off; pid nginx.pid; error_log stderr;
-events {}
-http {
-    access_log off;
-    proxy_read_timeout 1s; proxy_send_timeout 1s;
-    client_body_temp_path body; proxy_temp_path proxy;
-    fastcgi_temp_path other; uwsgi_temp_path other; scgi_temp_path other;
-    %s
-}
-"""
+from harness import Session, events_of, eventually
+from nginx import nginx_as_in
 
 
 @pytest.fixture(scope="module")
@@ -37,31 +22,18 @@ def front(daemon, tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
 
-    (block,) = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs/deploying.md").read_text(), re.S)
-    ours = {"443": f"127.0.0.1:{port}", "127.0.0.1:7410": daemon.listen, "/etc/paddock": folder}
-    block = re.sub("|".join(map(re.escape, ours)), lambda found: str(ours[found[0]]), block)
-    (folder / "nginx.conf").write_text(AROUND % block)
-    program = shutil.which("nginx") or ROOT / "build/tools/nginx"
-    nginx = subprocess.Popen([program, "-p", folder, "-c", "nginx.conf"])
-
-    def listens():
-        assert nginx.poll() is None
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    try:
-        eventually(listens, "nginx to listen")
-        with httpx.Client(
+    ours = {"127.0.0.1:7410": daemon.listen, "/etc/paddock": folder}
+    with (
+        nginx_as_in("docs/deploying.md", folder, ("127.0.0.1", port), ours),
+        httpx.Client(
             base_url=f"https://127.0.0.1:{port}",
             headers=daemon.http.headers,
             verify=ssl.create_default_context(cafile=folder / "cert.pem"),
             timeout=120,
             trust_env=False,
-        ) as client:
-            yield client
-    finally:
-        nginx.terminate()
-        nginx.wait()
+        ) as client,
+    ):
+        yield client
 
 
 @pytest.fixture

@@ -64,7 +64,7 @@ FAILURES = [
     ("import sys; sys.exit(2)", "SystemExit", "2"),
     ("import geopandas", "ModuleNotFoundError", "no network"),
     ("import geopandas", "ModuleNotFoundError", "agentctl image build"),
-    ("open('/etc/x', 'w')", "OSError", "Only /home/user and /tmp"),
+    ("open('/etc/x', 'w')", "OSError", "Only /home/user, /workspace, /mnt/data and /tmp"),
     ("def f(): f()\nf()", "RecursionError", "recursion"),
     ("raise ValueError('é' * 10**6)", "ValueError", "characters left out"),
     ("class E(Exception):\n    def __str__(self): 1 / 0\nraise E", "E", "str() failed"),
@@ -172,6 +172,8 @@ def test_a_dataframe_comes_with_its_data(session):
         "rows": 2,
         "truncated": False,
     }
+    ratios = session.run("\ufeffpd.DataFrame({'r': [1, -1, 0]}) / 0\r\n")["results"][0][TABLE]
+    assert ratios["data"] == {"r": ["inf", "-inf", None]}
     long = session.run("pd.DataFrame({'n': range(5000)})")["results"][0][TABLE]
     assert (long["rows"], len(long["data"]["n"]), long["truncated"]) == (5000, 1000, True)
 

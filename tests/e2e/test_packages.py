@@ -43,6 +43,7 @@ def test_a_wheelhouse_package_installs_and_imports_at_once(start_daemon, wheels)
     assert "can offer only: ledger 1.0" in session.run("!pip install absent")["stderr"]
 
 
+@pytest.mark.slow
 def test_an_image_with_extra_packages_is_built_once(start_daemon, wheels):
     tag = "paddock/python:test-extra"
 
@@ -59,6 +60,34 @@ def test_an_image_with_extra_packages_is_built_once(start_daemon, wheels):
             "/api/v1/run", json={"code": "import ledger; print(ledger.TOTAL)", "policy": "extra"}
         )
         assert reply.json()["stdout"] == "42\n"
+    finally:
+        subprocess.run(["docker", "rmi", tag], capture_output=True)
+
+
+@pytest.mark.slow
+def test_an_image_with_debian_packages(start_daemon, agentctl):
+    """It needs Debian's mirror the first time. cron has a setgid program, and starts a service."""
+    tag = "paddock/python:test-debian"
+
+    def build(*names):
+        options = [word for name in names for word in ("--apt", name)]
+        return agentctl("image", "build", "--tag", tag, *options, env=os.environ).stderr
+
+    for name in ("-o", "jq-", "Hello", "?essential"):
+        assert f'"{name}" is not a Debian package' in build(f"hello,{name}")
+    try:
+        assert f"built {tag}" in (said := build("cron, node-ms", "fonts-cantarell")), said
+        assert "up to date" in build("fonts-cantarell,node-ms,cron")
+        daemon = start_daemon(policies={"extra": f"image: {tag}\npool: {{warm: 0}}"})
+        with daemon.open(policy="extra") as session:
+            for code in ("require('ms')", "(await import('ms')).default"):
+                reply = session.run(f"{code}('7s')", language="javascript")
+                assert reply["results"] == [{"text/plain": "7000"}], reply
+            assert session.run("stat -c %a /usr/bin/crontab", language="bash")["stdout"] == "755\n"
+            fonts = (
+                "from matplotlib.font_manager import fontManager as m; print(m.get_font_names())"
+            )
+            assert "Cantarell" in session.printed(fonts)
     finally:
         subprocess.run(["docker", "rmi", tag], capture_output=True)
 

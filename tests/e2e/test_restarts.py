@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
-from harness import events_of, eventually, policy, refusal
+from harness import PLACES, events_of, eventually, policy, refusal
 
 WARM = {"warm": policy("{warm: 1}", limits="{memory: 256MiB}")}
 
@@ -69,7 +69,7 @@ def test_a_kill_in_mid_upload_leaves_no_partial_file(start_daemon):
         client.sendall(random.Random(0).randbytes(30_000_000))
         daemon.kill()
     daemon.start()
-    assert session.printed("import os; print(os.listdir())") == "['data']"
+    assert session.printed("import os; print(sorted(os.listdir()))") == str([*PLACES, "data"])
 
 
 def test_containers_end_by_themselves_if_no_daemon_returns(start_daemon):
@@ -129,7 +129,9 @@ def test_twenty_kills_under_load_lose_no_session_and_leak_no_container(start_dae
         assert all(load.result() for load in loads)
 
     for session in sessions:
-        assert session.printed("import os; print(sorted(os.listdir()))") == "['data', 'f']"
+        assert session.printed("import os; print(sorted(os.listdir()))") == str(
+            [*PLACES, "data", "f"]
+        )
         session.end()
     eventually(lambda: len(daemon.containers()) == 1, "only the warm sandbox to be left")
     assert daemon.http.get("/api/v1/sessions").json()["sessions"] == []

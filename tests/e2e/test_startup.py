@@ -75,7 +75,7 @@ def test_a_damaged_or_newer_database_is_refused_and_left_alone(start_daemon):
     daemon.stop()
     database = daemon.state / "paddock.db"
     with closing(sqlite3.connect(database)) as connection:
-        assert connection.execute("PRAGMA user_version").fetchone() == (2,)
+        assert connection.execute("PRAGMA user_version").fetchone() == (5,)
         connection.execute("PRAGMA user_version = 99")
     assert "format version 99" in complaint(daemon)
     sound = database.read_bytes()

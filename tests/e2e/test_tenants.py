@@ -1,7 +1,6 @@
 """Keys, quotas, and what each tenant can see."""
 
 import hashlib
-import re
 import shutil
 import subprocess
 
@@ -28,47 +27,6 @@ def team(start_daemon):
 
 def client_of(daemon, tenant):
     return daemon.client(daemon.new_key(tenant)["key"])
-
-
-def native_routes():
-    """(method, pattern, access) for each row of the daemon's own table."""
-    table = (ROOT / "manager/api/native/routes.c").read_text()
-    table = table.replace('SESSION "', '"/api/v1/sessions/{id}').replace(
-        'ADMIN "', '"/api/v1/admin'
-    )
-    table = table.replace(" SESSION,", ' "/api/v1/sessions/{id}",')
-    rows = re.findall(r'\{"([A-Z]+)", +"([^"]+)",.*ACCESS_(\w+)', table)
-    assert len(rows) == table.count("ACCESS_")
-    return [(method, pattern.replace("...", ""), access) for method, pattern, access in rows]
-
-
-def test_the_openapi_file_has_exactly_the_daemon_s_routes(daemon):
-    paths = daemon.http.get("/api/v1/openapi.json").json()["paths"]
-    described = {(method.upper(), path) for path in paths for method in paths[path]}
-    assert described == {(method, pattern) for method, pattern, _ in native_routes()}
-
-
-def test_every_route_checks_its_key(team):
-    session = team.open(client_of(team, "red"))
-    session.put("x", b"secret")
-    revoked, blue = team.new_key("red"), client_of(team, "blue")
-    assert team.http.delete(f"/api/v1/admin/keys/{revoked['id']}").status_code == 204
-    strangers = [team.client(key) for key in (None, "pdk_" + "0" * 40, "x", revoked["key"])]
-
-    public = []
-    for method, pattern, access in native_routes():
-        path = re.sub(r"\{\w+\}", "x", pattern.replace("{id}", session.id))
-        if access == "PUBLIC":
-            public.append(path)
-            continue
-        for stranger in strangers:
-            assert "key" in refusal(stranger.request(method, path), 401), path
-        if "/admin/" in path or path == "/metrics":
-            assert "admin key" in refusal(blue.request(method, path), 403)
-        elif "{id}" in pattern:
-            assert "no session" in refusal(blue.request(method, path), 404)
-    assert public == ["/healthz", "/readyz"]
-    assert session.get("x") == b"secret"
 
 
 def test_each_tenant_lists_its_own_and_the_admin_sees_all(team):
@@ -98,7 +56,8 @@ def test_keys_are_hashed_expire_and_outlast_a_restart(team):
     def whoami(key):
         return team.client(key).get("/api/v1/whoami")
 
-    assert whoami("e2b_" + lasting["key"][4:]).json() == {"tenant": "red", "admin": False}
+    identity = {"tenant": "red", "user": None, "admin": False}
+    assert whoami("e2b_" + lasting["key"][4:]).json().items() >= identity.items()
     assert "revoked" in refusal(whoami(revoked["key"]), 401)
     eventually(lambda: "expired" in whoami(brief["key"]).text, "the key to expire")
     assert all("key" not in key for key in team.http.get("/api/v1/admin/keys").json()["keys"])

@@ -14,7 +14,15 @@ sudo() { :; }
 env() { shift; "$@"; }
 dpkg-query() { :; }
 need_test_venv() { :; }
-apt-cache() { if [[ -d $HOME/offered/$2 ]]; then echo "  Candidate: 1.0"; fi; }
+need_dify_client() { :; }
+need_index_wheels() { :; }
+apt-cache() {
+    case $1/$2 in
+    depends/postgresql) echo "  Depends: postgresql-17" ;;
+    depends/*) printf '  Depends: %s\\n' libserver1 server-common ;;
+    *) if [[ -d $HOME/offered/$2 ]]; then echo "  Candidate: 1.0"; fi ;;
+    esac
+}
 apt-get() {
     case $1 in
     install) echo "${@:2}" ;;
@@ -23,6 +31,11 @@ apt-get() {
 }
 """
 PROMETHEUS, PROMTOOL = "usr/bin/prometheus", "usr/bin/promtool"
+SERVERS = {
+    "nginx": ["usr/sbin/nginx"],
+    "postgresql-17": ["usr/bin/initdb"],
+    "mariadb-server-core": ["usr/sbin/mariadbd"],
+}
 
 
 def write_program(path, script=""):
@@ -53,7 +66,7 @@ def test_each_tool_comes_from_where_the_release_has_it(
     tmp_path, release, packages, has_own_chromium
 ):
     (tmp_path / "os-release").write_text(f"{release}\n")
-    for package, programs in {**packages, "nginx": ["usr/sbin/nginx"]}.items():
+    for package, programs in {**packages, **SERVERS}.items():
         offer(tmp_path, package, *programs)
     write_program(tmp_path / "build/venv/bin/playwright", 'cp "$0" "$HOME/chrome"')
     write_program(tmp_path / "build/venv/bin/python", 'echo "$HOME/chrome"')
@@ -65,5 +78,8 @@ def test_each_tool_comes_from_where_the_release_has_it(
     installed = (tmp_path / "installed").read_text().split()
     tools = {path.name for path in (tmp_path / "build/tools").iterdir() if path.exists()}
     assert ("chromium" in installed) == has_own_chromium
-    assert tools == {"nginx", "promtool"} | (set() if has_own_chromium else {"chromium"})
-    assert not {"nginx", "prometheus"} & set(installed), "their packages start servers"
+    assert tools - {"chromium"} == {"mariadb", "nginx", "postgres", "promtool"}
+    assert ("chromium" in tools) != has_own_chromium and "libserver1" in installed
+    assert not {*SERVERS, "prometheus", "server-common"} & set(installed), (
+        "their packages start servers"
+    )

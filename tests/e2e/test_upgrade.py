@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from e2b_code_interpreter import Sandbox
 from e2b_fixtures import point_at
-from harness import DEFAULT_IMAGE, IMAGE, docker, events_of, eventually, refusal
+from harness import DEFAULT_IMAGE, IMAGE, docker, events_of, eventually, policy, refusal
 from model_server import Reply, call, cell, repeat_last_result
 from release import CURRENT, SOURCE, DaemonOf, released
 from user import User
@@ -273,3 +273,22 @@ def test_new_sessions_start_on_the_old_image_until_it_is_rebuilt(old):
     old.daemon.http.post("/api/v1/admin/reload").raise_for_status()
     eventually(lambda: image_of_a_new_session() == rebuilt, "the new image to be taken up")
     assert old.busy.printed("print(time.__name__)") == "time"
+
+
+def test_a_released_image_says_that_it_cannot_save_or_dial(start_daemon):
+    keys = {
+        "image": released().image,
+        "storage": "{keep: 1h}",
+        "limits": "{memory: 256MiB, idle: 3s}",
+    }
+    daemon = start_daemon({"p": policy(network="{allow: [a.invalid]}", **keys)})
+    session = daemon.open(name="work")
+    assert (
+        "network is not working: this sandbox's image is too old" in session.run("1")["notices"][0]
+    )
+    eventually(lambda: not daemon.containers(), "it to give up its sandbox once it is idle")
+    reply = session.run("print(1)")
+    assert (reply["stdout"], reply["variables"]) == ("1\n", "lost") and "too old" in str(
+        reply["notices"]
+    )
+    assert "too old" in refusal(session.http.post(f"{session.url}/sleep"), 400)

@@ -72,7 +72,8 @@ class User:
 
     def use_model(self, provider):
         if self.model:
-            del self.env[self.model.dialect.key_variable]
+            for name in (self.model.dialect.key_variable, *dict(self.model.dialect.settings)):
+                del self.env[name]
         self.model = ModelServer(provider)
         self.servers.append(self.model)
         self.env |= self.model.env
@@ -129,9 +130,11 @@ class User:
     def last_request(self):
         return self.model.requests[-1]
 
+    def thread_folder(self, name):
+        return self.config.parents[1] / ".local/state/paddock/threads" / name
+
     def thread(self, name):
-        threads = self.config.parents[1] / ".local/state/paddock/threads"
-        return json.loads((threads / name / "thread.json").read_text())
+        return json.loads((self.thread_folder(name) / "thread.json").read_text())
 
     def session_of(self, thread):
         session = self.thread(thread)["sandbox"]["session"]
