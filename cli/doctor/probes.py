@@ -95,15 +95,49 @@ def datasets(session: Session) -> None:
     print("any datasets can be read, and are small enough to be searched for sockets and FIFOs")
 
 
+def can_make_socket(family: int, kind: int, protocol: int = 0) -> bool:
+    try:
+        socket.socket(family, kind, protocol).close()
+    except OSError:
+        return False
+    return True
+
+
+def guarded_network(ways_out: str) -> None:
+    """Where there are ways out, as in a pod, the guest must keep every socket from them."""
+    for name, family, kind, protocol in [
+        ("UDP", socket.AF_INET, socket.SOCK_DGRAM, 0),
+        ("ICMP", socket.AF_INET, socket.SOCK_DGRAM, socket.IPPROTO_ICMP),
+        ("SCTP", socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_SCTP),
+        ("MPTCP", socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_MPTCP),
+        ("IPv6", socket.AF_INET6, socket.SOCK_STREAM, 0),
+        ("IPv6", socket.AF_INET6, socket.SOCK_DGRAM, 0),
+    ]:
+        assert not can_make_socket(family, kind, protocol), f"{ways_out}, and can use {name}"
+    if not can_make_socket(socket.AF_INET, socket.SOCK_STREAM):
+        return print("every IP socket is refused, so the code lacks loopback too")
+    with socket.socket() as link:
+        for device in (b"", *(name.encode() for _, name in socket.if_nameindex())):
+            bound = link.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16)
+            assert bound == b"lo\0", f"{ways_out}, and a TCP socket is not bound to loopback"
+            try:
+                link.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, device)
+            except PermissionError:
+                continue
+            raise AssertionError(f"{ways_out}, and the code can unbind a socket from loopback")
+    print("TCP sockets are bound to loopback for good, and UDP and other IP sockets are refused")
+
+
 def network(session: Session) -> None:
     names = [name for _, name in socket.if_nameindex()]
     # A host with tunnel modules gives every namespace their devices, down and with no route.
-    wired = [name for name in names if name.startswith(("eth", "en", "veth", "wl"))]
-    assert not wired, f"the sandbox has the interfaces {wired}"
+    if wired := [name for name in names if name.startswith(("eth", "en", "veth", "wl"))]:
+        return guarded_network(f"the sandbox has the interfaces {wired}")
     routed = {line.split()[0] for line in Path("/proc/net/route").read_text().splitlines()[1:]}
     if (table := Path("/proc/net/ipv6_route")).exists():
         routed |= {line.split()[-1] for line in table.read_text().splitlines()}
-    assert routed <= {"lo"}, f"the sandbox has routes through {sorted(routed)}"
+    if routed - {"lo"}:
+        return guarded_network(f"the sandbox has routes through {sorted(routed)}")
     print(f"its interfaces are {', '.join(names)}, and no route leads out")
 
 
@@ -205,6 +239,17 @@ def deadline(session: Session) -> None:
 def memory(session: Session) -> None:
     held = [b"x" * (16 * MIB) for _ in range(session["limits"]["memory_bytes"] // (16 * MIB) + 4)]
     raise AssertionError(f"the code held {len(held) * 16} MiB, which is over its limit")
+
+
+def memory_guard(session: Session) -> None:
+    """It has nothing to say where Linux kills one process at a time."""
+    setting = Path("/sys/fs/cgroup/memory.oom.group")
+    if setting.exists() and setting.read_text().strip() == "1":
+        raise NotImplementedError(
+            "at the memory limit this node kills the whole sandbox, so the guest stops code just "
+            "short of it, and a very fast allocation can still end the session; set "
+            "singleProcessOOMKill: true in the kubelet's configuration"
+        )
 
 
 def recovery(session: Session) -> None:

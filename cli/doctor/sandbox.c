@@ -12,6 +12,7 @@ struct probe {
     enum execution_status status;
     const char *proof;
     bool is_truncated;
+    bool is_quiet; /* it has a row only if something is amiss */
     int64_t timeout_ms;
 };
 
@@ -30,6 +31,7 @@ static const struct probe probes[] = {
      .status = EXECUTION_TIMEOUT,
      .timeout_ms = 300,
      .proof = "a cell is stopped at its deadline"},
+    {.name = "memory_guard", .is_quiet = true},
     {.name = "memory",
      .status = EXECUTION_OUT_OF_MEMORY,
      .proof = "a cell is stopped at the memory limit, with no swap"},
@@ -42,6 +44,8 @@ static void probe_judge(struct checkup *checkup, const struct probe *probe,
     const char *evidence = probe->proof ? probe->proof : execution->output.bytes;
     const struct execution_end *end = &execution->end;
 
+    if (probe->is_quiet && end->status == probe->status)
+        return;
     if (end->status == probe->status && execution->truncated == probe->is_truncated)
         checkup_report(checkup, probe->name, VERDICT_OK, "%.*s", (int)strcspn(evidence, "\n"),
                        evidence);

@@ -6,6 +6,8 @@
 #include <stdarg.h>
 #include <sys/stat.h>
 
+#include "images/guest/pod.h"
+
 static struct {
     request_fn *opened;
     TAILQ_HEAD(, stream) streams;
@@ -255,7 +257,7 @@ void channel_start(request_fn *opened)
     channel.opened = opened;
     TAILQ_INIT(&channel.streams);
     channel.output = evbuffer_new();
-    if (has_standard_input())
+    if (has_standard_input() && !is_in_pod()) /* a pod's output goes to its node's log */
         channel_connect(STDIN_FILENO, STDOUT_FILENO);
     channel_touch();
 }

@@ -15,6 +15,8 @@
 #include "images/guest/disk.h"
 #include "images/guest/filter.h"
 #include "images/guest/freezer.h"
+#include "images/guest/network_guard.h"
+#include "images/guest/pod.h"
 
 enum {
     REPORT_FD = 4,
@@ -112,11 +114,16 @@ _Noreturn static void keeper_run(const struct child_spec *spec, int report_fd)
     sigprocmask(SIG_SETMASK, &all, NULL);
     prctl(PR_SET_NAME, "keeper");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    int guard_error = network_guard_enter() ? 0 : MAX(errno, EPERM);
     descriptors_arrange(spec, report_fd);
     if (spec->leads_no_group)
         setsid();
 
-    pid_t program = fork();
+    pid_t program = pod_limit_self() ? fork() : -1;
+    if (program == 0 && guard_error) {
+        errno = guard_error;
+        fail_to_run("the network guard");
+    }
     if (program == 0)
         program_run(spec);
     for (int fd = 0; fd < REPORT_FD; fd++)
@@ -253,8 +260,7 @@ static void children_reap(evutil_socket_t fd, short what, void *arg)
         processes_kill_strays(&keepers);
 }
 
-/* User code can send PID 1 only the signals that it handles or blocks, so it blocks just SIGCHLD.
- */
+/* User code can send PID 1 only the signals that it handles or blocks, so this blocks just one. */
 bool children_start(void)
 {
     sigset_t signals;

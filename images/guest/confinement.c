@@ -13,6 +13,8 @@
 #include "images/guest/guest.h"
 #include "images/guest/host_mounts.h"
 
+static bool is_network_guarded;
+
 static bool is_not_root(void)
 {
     return getuid() != 0 && geteuid() != 0;
@@ -94,7 +96,7 @@ static bool has_read_only_host_mounts(void)
 }
 
 /* Some hosts put idle tunnel devices in every namespace. With no capability, they stay down. */
-static bool has_only_loopback(void)
+bool confinement_has_only_loopback(void)
 {
     struct ifaddrs *interfaces;
     bool has_other = false;
@@ -107,6 +109,11 @@ static bool has_only_loopback(void)
     return !has_other;
 }
 
+static bool has_no_open_network(void)
+{
+    return is_network_guarded || confinement_has_only_loopback();
+}
+
 static const struct {
     bool (*holds)(void);
     const char *name;
@@ -117,13 +124,14 @@ static const struct {
     {has_system_call_filter, "a seccomp profile"},
     {has_read_only_root, "a read-only root"},
     {has_read_only_host_mounts, "read-only datasets"},
-    {has_only_loopback, "a network with only loopback"},
+    {has_no_open_network, "a network with only loopback"},
 };
 
-bool confinement_check(void)
+bool confinement_check(bool guards_network)
 {
     bool is_confined = true;
 
+    is_network_guarded = guards_network;
     for (size_t i = 0; i < COUNT_OF(guards); i++) {
         if (guards[i].holds())
             continue;

@@ -4,5 +4,8 @@
 
 #include <stdbool.h>
 
-/* If a guard is missing, names each such one on standard error and returns false. */
-bool confinement_check(void);
+/* If a guard is missing, names each such one on standard error and returns false. With
+ * `guards_network`, the guest will see to the network itself. */
+bool confinement_check(bool guards_network);
+
+bool confinement_has_only_loopback(void);

@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "images/guest/disk.h"
+#include "images/guest/network_guard.h"
 #include "images/guest/pause.h"
 #include "images/guest/terms.h"
 #include "images/guest/usage.h"
@@ -39,11 +40,13 @@ static void waiters_answer(struct context *context)
     struct waiter *waiter, *next;
 
     TAILQ_FOREACH_REMOVING(waiter, next, &context->waiters, link) {
-        stream_reply(
-            waiter->stream,
-            json_pack("{s:o,s:o,s:b,s:I,s:I}", "context", context_describe(context), "languages",
-                      languages_describe(), "measures_disk", disk_is_workspace(), "memory_bytes",
-                      (json_int_t)usage_memory_bytes(), "cpu_us", (json_int_t)usage_cpu_us()));
+        stream_reply(waiter->stream,
+                     json_pack("{s:o,s:o,s:b,s:o*,s:I,s:I}", "context", context_describe(context),
+                               "languages", languages_describe(), "measures_disk",
+                               disk_is_workspace(), "lacks_loopback",
+                               network_guard_lacks_loopback() ? json_true() : NULL, "memory_bytes",
+                               (json_int_t)usage_memory_bytes(), "cpu_us",
+                               (json_int_t)usage_cpu_us()));
     }
 }
 

@@ -74,7 +74,10 @@ static struct context *context_for(struct stream *stream, const json_t *request)
 
 void contexts_start(void)
 {
-    context_ensure_kernel(context_add(DEFAULT_CONTEXT, language_default(), WORKSPACE));
+    struct context *context = context_add(DEFAULT_CONTEXT, language_default(), WORKSPACE);
+
+    if (!languages_await_snapshot())
+        context_ensure_kernel(context);
 }
 
 bool contexts_busy(void)
@@ -115,6 +118,12 @@ void request_context_list(struct stream *stream, json_t *request)
 
 void request_context_ready(struct stream *stream, json_t *request)
 {
+    if (languages_await_snapshot() &&
+        !languages_choose_snapshot(json_object_get(request, "snapshot"))) {
+        stream_fail(stream, "invalid_request",
+                    "\"snapshot\" must be a file's name, with no folder");
+        return;
+    }
     struct context *context = context_for(stream, request);
 
     if (context)

@@ -4,7 +4,7 @@
 
 #include "images/guest/context.h"
 
-/* Starts the default context. */
+/* Starts the default context, and its kernel unless a snapshot has yet to be chosen. */
 void contexts_start(void);
 
 /* NULL if there is none. */

@@ -1,7 +1,12 @@
 /* The seccomp filter that user code runs under, on top of the engine's profile. */
 #pragma once
 
+#include <linux/filter.h>
 #include <stdbool.h>
 
 /* Applies the filter to the calling process and all that it starts. */
 bool filter_apply(void);
+
+/* A second filter, for network_guard.h. It refuses IP sockets, but if it `notifies`, passes TCP
+ * over IPv4 to its listener. The caller owns the program's instructions. */
+bool filter_compile_for_network(bool notifies, struct sock_fprog *program);

@@ -8,6 +8,7 @@
 
 #define KERNELS "/opt/paddock/kernels"
 #define SNAPSHOT_VARIABLE "PADDOCK_SNAPSHOT"
+#define SNAPSHOT_FOLDER_VARIABLE "PADDOCK_SNAPSHOT_FOLDER"
 
 enum { MANIFEST_VERSION = 1, MOST_PACKAGES = 4096 };
 
@@ -206,6 +207,25 @@ bool language_has_replaced_packages(const struct language *language)
 bool language_needs_own_start(const struct language *language)
 {
     return language_needs_session_environment(language) || language_has_replaced_packages(language);
+}
+
+bool languages_await_snapshot(void)
+{
+    return getenv(SNAPSHOT_FOLDER_VARIABLE) != NULL;
+}
+
+bool languages_choose_snapshot(const json_t *choice)
+{
+    const char *name = json_string_value(choice);
+
+    if (name && *name && !strchr(name, '/') && !equal(name, ".") && !equal(name, "..")) {
+        scoped_free char *path = xasprintf("%s/%s", getenv(SNAPSHOT_FOLDER_VARIABLE), name);
+        setenv(SNAPSHOT_VARIABLE, path, 1);
+    } else if (choice && !json_is_null(choice)) {
+        return false;
+    }
+    unsetenv(SNAPSHOT_FOLDER_VARIABLE);
+    return true;
 }
 
 const char *language_snapshot(const struct language *language)

@@ -45,6 +45,13 @@ bool language_has_replaced_packages(const struct language *language);
 /* Either of those two: a kernel from the pool or from a snapshot will not do. */
 bool language_needs_own_start(const struct language *language);
 
+/* Whether the guest was given a folder of snapshots, and has yet to be told which to use. */
+bool languages_await_snapshot(void);
+
+/* Only while it does. `choice` is a file's name there, or NULL or null for none. Otherwise false.
+ */
+bool languages_choose_snapshot(const json_t *choice);
+
 /* The file to restore its next kernel from; or NULL. */
 const char *language_snapshot(const struct language *language);
 

@@ -2,6 +2,7 @@
 
 #include "images/guest/contexts.h"
 #include "images/guest/language.h"
+#include "images/guest/memory_guard.h"
 #include "images/guest/ports.h"
 #include "images/guest/requests.h"
 #include "images/guest/terms.h"
@@ -43,8 +44,10 @@ void request_lease(struct stream *stream, json_t *request)
 
     lease_terms_update(request);
     ports_follow(json_object_get(lease_terms(), "ports"));
-    if (is_first)
+    if (is_first) {
+        memory_guard_start();
         contexts_adopt_environment();
+    }
     lease.expires_ms = monotonic_ms() + json_get_integer(request, "expires_in_ms", 0) + GRACE_MS;
     lease.idle_limit_ms = idle_ms ? idle_ms + GRACE_MS : 0;
     timer_start(lease.timer, 0);

@@ -53,7 +53,8 @@ static void answer_ready(evutil_socket_t fd, short what, void *arg)
     bool is_accepted = answer_is_right(fd) && read(fd, answer, sizeof answer) == sizeof answer;
     int output = is_accepted ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
 
-    if (output < 0) {
+    if (output < 0 || write(output, "", 1) != 1) {
+        fd_release(&output);
         caller_refuse();
         return;
     }

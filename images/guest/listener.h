@@ -13,7 +13,8 @@
 #define LISTENER_ADDRESS                                                                           \
     ((struct sockaddr_un){.sun_family = AF_UNIX, .sun_path = "\0paddock-guest"})
 
-/* The guest first sends this many random bytes, and the caller sends them back. */
+/* The guest first sends this many random bytes, and the caller sends them back. One more byte from
+ * the guest says that the caller is accepted. */
 enum { LISTENER_CHALLENGE_SIZE = 16 };
 
 /* Call it before any user code runs. False, with errno set, on failure. */

@@ -13,6 +13,8 @@
 #include "images/guest/language.h"
 #include "images/guest/lease.h"
 #include "images/guest/listener.h"
+#include "images/guest/network_guard.h"
+#include "images/guest/pod.h"
 #include "images/guest/relay.h"
 #include "images/guest/requests.h"
 #include "images/guest/reset.h"
@@ -26,7 +28,7 @@ int main(int argc, char **argv)
     if (argc > 3 && equal(argv[1], RESTORE_FLAG))
         restore_main(argv);
     if (equal(basename(argv[0]), RELAY_NAME))
-        return relay_main();
+        return relay_main(argc, argv);
     if (argc == 2 && equal(argv[1], CPU_FEATURES_FLAG))
         return restore_print_cpu_features();
     /* Pausing and clearing up signal every other process, which is only safe in a container. */
@@ -34,7 +36,7 @@ int main(int argc, char **argv)
         fputs("The Paddock guest runs only as PID 1 of a container that paddockd made.\n", stderr);
         return 2;
     }
-    if (!confinement_check() || !languages_load())
+    if (!confinement_check(network_guard_is_asked_for()) || !languages_load())
         return 1;
     /* Closes /proc/1/mem, /proc/1/fd and ptrace to user code. */
     prctl(PR_SET_DUMPABLE, 0);
@@ -44,10 +46,13 @@ int main(int argc, char **argv)
     struct event_config *config = event_config_new();
     event_config_set_flag(config, EVENT_BASE_FLAG_IGNORE_ENV | EVENT_BASE_FLAG_NO_CACHE_TIME);
     loop = event_base_new_with_config(config);
-    if (!loop || chdir(WORKSPACE) != 0 || !children_start() || !listener_start()) {
+    if (!loop || chdir(WORKSPACE) != 0 || !children_start() || !listener_start() ||
+        !network_guard_start()) {
         perror("the guest cannot start");
         return 1;
     }
+    if (!pod_start())
+        return 1;
     mkdir("data", 0755); /* where uploads go, and code expects to write; a dataset may be there */
     folders_start();
     reset_start();

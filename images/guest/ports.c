@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <stdio.h>
 
+#include "images/guest/network_guard.h"
 #include "images/guest/requests.h"
 #include "images/guest/tunnel.h"
 
@@ -36,7 +37,7 @@ static int loopback_socket(int family, int port, bool listens)
     if (fd < 0)
         return -1;
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    if (listens ? bind(fd, to, size) == 0 && listen(fd, SOMAXCONN) == 0
+    if (listens ? network_guard_bind(fd) && bind(fd, to, size) == 0 && listen(fd, SOMAXCONN) == 0
                 : connect(fd, to, size) == 0 || errno == EINPROGRESS)
         return fd;
     int cause = errno;

@@ -5,8 +5,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 #include "common/wire/base.h"
+#include "images/guest/pod.h"
 #include "images/guest/small_file.h"
 
 /* Both only guard against a /proc that changes under us. */
@@ -220,19 +222,22 @@ void processes_kill_strays(const struct pid_set *keepers)
 
 bool processes_sweep(void)
 {
-    /* One that forks and exits without end could slip past any listing, but not past this. */
-    if (kill(-1, 0) != 0 && errno == ESRCH)
-        return true;
-    struct pid_set visitors = processes_list_visitors(), all = processes_list();
-    bool is_clear = visitors.count > 0 && all.count == visitors.count;
+    siginfo_t unused;
 
-    if (visitors.count == 0)
-        kill(-1, SIGKILL);
-    else
+    /* One that forks and exits without end could slip past any listing. But all that is not a
+     * visitor lies below a child of ours, and no signal to every process can be outrun. */
+    if (waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 && errno == ECHILD)
+        return true;
+    struct pid_set visitors =
+        pod_shields_visitors() ? (struct pid_set){0} : processes_list_visitors();
+
+    kill(-1, visitors.count > 0 ? SIGSTOP : SIGKILL);
+    if (visitors.count > 0) {
         processes_kill_strays(&(struct pid_set){0});
+        kill(-1, SIGCONT);
+    }
     pid_set_clear(&visitors);
-    pid_set_clear(&all);
-    return is_clear;
+    return false;
 }
 
 void process_shelter(pid_t pid)
@@ -255,6 +260,43 @@ void process_set_kill_order(pid_t pid, enum kill_order order)
 
     snprintf(path, sizeof path, "/proc/%d/oom_score_adj", pid);
     small_file_write(path, score);
+}
+
+/* Near 1000 the scores tell only KILL_FIRST from the rest, of which the sheltered come last. */
+static enum kill_order process_kill_order(pid_t pid)
+{
+    char path[40], score[16];
+
+    snprintf(path, sizeof path, "/proc/%d/oom_score_adj", pid);
+    small_file_read(path, score, sizeof score);
+    if (text_field(score, "") == KILL_FIRST)
+        return KILL_FIRST;
+    return pid_set_has(&sheltered, pid) ? KILL_LAST : KILL_LATER;
+}
+
+pid_t processes_choose_for_memory(void)
+{
+    const int64_t order_weight = INT64_C(1) << 40; /* so vast that size only breaks ties */
+    struct pid_set all = processes_list();
+    int64_t highest = 0;
+    pid_t chosen = 0;
+
+    for (size_t i = 0; i < all.count; i++) {
+        char path[40], text[4096];
+
+        snprintf(path, sizeof path, "/proc/%d/status", all.pids[i]);
+        small_file_read(path, text, sizeof text);
+        int64_t size_kb = text_field(text, "VmRSS:"); /* none once it is dying */
+        if (size_kb == 0 || text_field(text, "PPid:") <= 1)
+            continue;
+        int64_t score = size_kb + process_kill_order(all.pids[i]) * order_weight;
+        if (score > highest) {
+            highest = score;
+            chosen = all.pids[i];
+        }
+    }
+    pid_set_clear(&all);
+    return chosen;
 }
 
 void process_reset_peak(pid_t pid)

@@ -8,6 +8,7 @@
 
 #include "images/guest/guest.h"
 #include "images/guest/listener.h"
+#include "images/guest/usage.h"
 
 /* One direction. It reads again only when it has written all that it read. */
 struct flow {
@@ -74,13 +75,22 @@ static const char *guest_join(int guest)
     if (peer.pid != 1)
         return "what listens is not PID 1";
     if (recv(guest, challenge, sizeof challenge, MSG_WAITALL) != sizeof challenge ||
-        write(guest, challenge, sizeof challenge) != sizeof challenge)
+        write(guest, challenge, sizeof challenge) != sizeof challenge ||
+        recv(guest, challenge, 1, 0) != 1)
         return "it accepts only a process that the engine started";
     return NULL;
 }
 
-int relay_main(void)
+int relay_main(int argc, char **argv)
 {
+    bool announces = argc == 2 && equal(argv[1], "--announce");
+
+    if (argc == 2 && equal(argv[1], "--cpu"))
+        return printf("%lld\n", (long long)usage_cpu_us()) < 0;
+    if (argc > 1 && !announces) {
+        fputs("usage: " RELAY_NAME " [--announce | --cpu]\n", stderr);
+        return 2;
+    }
     signal(SIGPIPE, SIG_IGN);
     scoped_fd guest = socket(AF_UNIX, SOCK_STREAM, 0);
     const char *problem = guest < 0 ? strerror(errno) : guest_join(guest);
@@ -89,6 +99,8 @@ int relay_main(void)
         fprintf(stderr, "cannot connect to the guest: %s\n", problem);
         return 1;
     }
+    if (announces)
+        fputs("connected\n", stderr);
     relay_run(guest);
     return 0;
 }

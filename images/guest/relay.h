@@ -8,5 +8,6 @@
 
 #define RELAY_NAME "connect"
 
-/* The exit status. A failure is explained on standard error. */
-int relay_main(void);
+/* The exit status. A failure is explained on standard error. With --announce, so is success, as the
+ * line "connected". With --cpu, it only prints the container's CPU time in microseconds. */
+int relay_main(int argc, char **argv);

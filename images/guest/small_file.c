@@ -32,6 +32,13 @@ bool small_file_read(const char *path, char *text, size_t size)
     return count > 0;
 }
 
+bool small_file_read_at(const char *path, int64_t offset, void *bytes, size_t size)
+{
+    scoped_fd fd = small_file_open(path, O_RDONLY);
+
+    return fd >= 0 && pread(fd, bytes, size, offset) == (ssize_t)size;
+}
+
 bool small_file_write(const char *path, const char *text)
 {
     scoped_fd fd = small_file_open(path, O_WRONLY);

@@ -10,6 +10,10 @@
 
 /* The text is cut to fit, and ended by a NUL. */
 bool small_file_read(const char *path, char *text, size_t size);
+
+/* False unless all of it was read. */
+bool small_file_read_at(const char *path, int64_t offset, void *bytes, size_t size);
+
 bool small_file_write(const char *path, const char *text);
 
 /* The number on the line that starts with `name`, or 0. */

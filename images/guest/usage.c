@@ -6,6 +6,9 @@
 #include "images/guest/requests.h"
 #include "images/guest/small_file.h"
 
+static bool keeps_reserve;
+static int64_t own_oom_kills;
+
 static bool is_version_2(void)
 {
     static int version;
@@ -25,7 +28,13 @@ static int64_t field_read(const char *path, const char *name)
 int64_t usage_oom_kills(void)
 {
     return field_read(is_version_2() ? CGROUP "memory.events" : CGROUP "memory/memory.oom_control",
-                      "oom_kill ");
+                      "oom_kill ") +
+           own_oom_kills;
+}
+
+void usage_count_oom_kill(void)
+{
+    own_oom_kills++;
 }
 
 /* Leaves out the page cache, which the kernel can take back. */
@@ -36,12 +45,44 @@ int64_t usage_memory_bytes(void)
     return field_read(path, is_version_2() ? "anon " : "rss ") + field_read(path, "shmem ");
 }
 
-int64_t usage_memory_limit(void)
+int64_t usage_unreclaimable_bytes(void)
+{
+    /* Version 1 has only the first two, and version 2 all but the first. */
+    static const char *const kinds[] = {
+        "rss ", "shmem ", "anon ", "pagetables ", "kernel_stack ", "sock ", "slab_unreclaimable "};
+    char text[4096];
+    int64_t total = 0;
+
+    small_file_read(is_version_2() ? CGROUP "memory.stat" : CGROUP "memory/memory.stat", text,
+                    sizeof text);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        total += text_field(text, kinds[i]);
+    return total;
+}
+
+int64_t usage_hard_memory_limit(void)
 {
     int64_t limit = field_read(
         is_version_2() ? CGROUP "memory.max" : CGROUP "memory/memory.limit_in_bytes", "");
 
     return limit > 0 ? limit : INT64_MAX;
+}
+
+void usage_keep_reserve(void)
+{
+    keeps_reserve = true;
+}
+
+int64_t usage_memory_reserve(int64_t hard_limit)
+{
+    return keeps_reserve ? MIN(16 * MIB + hard_limit / 32, 128 * MIB) : 0;
+}
+
+int64_t usage_memory_limit(void)
+{
+    int64_t limit = usage_hard_memory_limit();
+
+    return limit - usage_memory_reserve(limit);
 }
 
 int64_t usage_room_in_memory(void)

@@ -49,4 +49,6 @@ def _advice(thrown: Thrown) -> str | None:
         return network.no_route(clients="fetch or curl")
     if "ECONNREFUSED" in codes:
         return network.own_localhost()
+    if codes & {"EAFNOSUPPORT", "EPROTONOSUPPORT"}:
+        return network.refused_socket()
     return limits.READ_ONLY if "EROFS" in codes else None

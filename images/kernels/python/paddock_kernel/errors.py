@@ -96,6 +96,8 @@ def _advice(error: BaseException) -> str | None:
         return network.no_route()
     if number == errno.ECONNREFUSED:
         return network.own_localhost()
+    if number in (errno.EAFNOSUPPORT, errno.EPROTONOSUPPORT):
+        return network.refused_socket()
     if number == errno.EROFS:
         return limits.READ_ONLY
     if number == errno.ENOSPC:

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import resource
 
 from .cell import ErrorKind
 
@@ -34,7 +35,9 @@ def memory() -> int | None:
 
 
 def processes() -> int | None:
-    return _cgroup_limit("pids.max", "pids/pids.max")
+    """A pod has no cgroup limit of its own, so there the guest limits its user."""
+    of_user = max(resource.getrlimit(resource.RLIMIT_NPROC)[1], 0)  # none is negative
+    return min(filter(None, [_cgroup_limit("pids.max", "pids/pids.max"), of_user]), default=None)
 
 
 def _cgroup_limit(*names: str) -> int | None:

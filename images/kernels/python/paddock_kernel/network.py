@@ -17,6 +17,15 @@ def no_route(clients: str = "requests, httpx or curl") -> str:
     return text
 
 
+def refused_socket() -> str | None:
+    """None unless the guest guards the network, as in a pod."""
+    rule = {
+        "tcp": "Only Unix sockets and TCP to 127.0.0.1 work here, not UDP or IPv6.",
+        "none": "Only Unix sockets work here, not even TCP to localhost.",
+    }.get(os.getenv("PADDOCK_LOOPBACK", ""))
+    return rule and f"{rule} {no_route()}"
+
+
 def own_localhost() -> str:
     return (
         "In the sandbox, localhost is the sandbox's own, not your machine, and nothing there "

@@ -6,6 +6,8 @@ import resource
 import select
 from typing import NoReturn
 
+import paddock_site
+
 from . import children, environment, interrupts, streams
 from .cell import Carried, Cell, Language
 from .channel import HEADER, Channel, Kind, encode
@@ -18,6 +20,7 @@ QUIET_S = 0.05
 def serve(language: Language, start: str) -> NoReturn:
     """Joins this sandbox and runs cells until the guest closes the channel."""
     interrupts.reset()
+    paddock_site.follow_network_guard()
     channel = Channel()
     language.attach(channel)
     ready = {

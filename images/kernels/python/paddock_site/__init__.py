@@ -119,7 +119,20 @@ def _adjust_psutil(psutil: "Any") -> None:
     psutil.cpu_count = lambda logical=True: os.cpu_count()
 
 
+def _adjust_socket(socket: "Any") -> None:
+    from . import guarded_sockets
+
+    guarded_sockets.install(socket)
+
+
+def follow_network_guard() -> None:
+    """Once more after a restore, since a snapshot may have been made without the guard."""
+    if os.getenv("PADDOCK_LOOPBACK") == "tcp":
+        after_import("socket", _adjust_socket)
+
+
 sys.meta_path.insert(0, _ImportWatcher)
+follow_network_guard()
 after_import("matplotlib", _adjust_matplotlib)
 after_import("matplotlib.text", _adjust_fonts)
 after_import("pip._internal.cli.base_command", _adjust_pip_options)
