@@ -289,8 +289,9 @@ pid_t processes_choose_for_memory(void)
         int64_t size_kb = text_field(text, "VmRSS:"); /* none once it is dying */
         if (size_kb == 0 || text_field(text, "PPid:") <= 1)
             continue;
-        int64_t score = size_kb + process_kill_order(all.pids[i]) * order_weight;
-        if (score > highest) {
+        enum kill_order order = process_kill_order(all.pids[i]);
+        int64_t score = size_kb + order * order_weight;
+        if (order != KILL_LAST && score > highest) {
             highest = score;
             chosen = all.pids[i];
         }

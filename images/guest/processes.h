@@ -47,7 +47,7 @@ enum kill_order { KILL_LAST = 1, KILL_LATER = 500, KILL_FIRST = 1000 };
 void process_set_kill_order(pid_t pid, enum kill_order order);
 
 /* The process that Linux would kill if those orders held: the largest of the earliest order, and
- * never a keeper or a visitor. 0 if there is none. */
+ * never a keeper, a visitor or a standby. 0 if there is none. */
 pid_t processes_choose_for_memory(void);
 
 /* Kills the descendants of `root`, except those in `spared`, which may be NULL. */

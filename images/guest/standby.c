@@ -58,14 +58,16 @@ static int64_t private_bytes(pid_t pid)
 }
 
 /* The standby alone holds whatever the cell has changed or freed. Near the limit it gives way,
- * unless that is too little to matter, or less than the cell is seen to need. */
+ * unless that is too little to matter, or less than the cell is seen to need. Once the kernel is
+ * dying, and so shows no size, the standby alone holds everything, and is about to be needed. */
 static bool is_in_the_way(const struct standby *standby, int64_t room)
 {
     const struct child *child = standby->kernel->child;
     int64_t held = private_bytes(child->heir);
 
     return held > usage_memory_limit() / 32 + 8 * MIB &&
-           unfilled_bytes(child->pid) - standby->unfilled < room + held;
+           unfilled_bytes(child->pid) - standby->unfilled < room + held &&
+           process_peak_kb(child->pid) > 0;
 }
 
 static void memory_watch(struct standby *standby)
