@@ -160,6 +160,7 @@ with zipfile.ZipFile('/tmp/tiny-1-py3-none-any.whl', 'w') as wheel:
 """
 
 
+@pytest.mark.slow
 def test_a_workspace_on_disk_is_limited_and_takes_packages(tmp_path):
     tmp_path.chmod(0o777)
     disk = [f"--volume={tmp_path}:/home/user", f"--env=PADDOCK_DISK_LIMIT={8 << 20}"]
