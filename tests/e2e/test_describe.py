@@ -1,6 +1,7 @@
 """paddock_describe, in a real sandbox. Most cases call it from a cell, to save starting Python."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -95,10 +96,17 @@ def test_the_encoding_is_judged_on_the_whole_file(evaluate):
         found = evaluate(f"examine('a.csv', {content!r})")
         assert found["read"][-1] == {"id": 2, "city": word}
         assert "is not UTF-8" in found["text"]
-    too_few_letters = evaluate("examine('a.csv', GERMAN.encode('cp1252'))")
-    assert (
-        too_few_letters["notes"][0].startswith("Ambiguous") and "cp1252" in too_few_letters["text"]
-    )
+
+
+def test_a_few_letters_or_symbols_are_read_as_western_with_the_other_reading(evaluate):
+    for values in (["Zürich", "Köln", "Genève"], ["from £1.50"], ["21°C", "hot"], ["Málaga"]):
+        content = ("a;n\n" + "".join(f"{value};1\n" for value in values)).encode("cp1252")
+        assert [row["a"] for row in evaluate(f"examine('a.csv', {content!r})")["read"]] == values
+    content = "Ł,n\n007,1\n".encode("cp1250")
+    found = evaluate(f"examine('a.csv', {content!r})")
+    assert found["notes"][0].startswith("Ambiguous") and found["read"] == [{"£": "007", "n": 1}]
+    other = re.search("if the file is cp1250: `(.*)`", found["text"])[1]
+    assert evaluate(f"{other}.to_dict('records')") == [{"Ł": "007", "n": 1}]
 
 
 # The file, the values of its column `a`, and what a note must say.
@@ -149,6 +157,18 @@ DOUBTS = [
     ("a\tb\n4,1\tx\n2\ty\n", ["4,1", "2"], "may be lists"),
     ("a,b,c\n1,2,3\n4,5,6\n7,8", [1, 4, 7], "may be cut short"),
     ("<table><tr><th>a<th>b<tr><td>1<td>2<tr><td>3", [1, 3], "may be cut short"),
+    ("a,b\nUp,100\nHeat,161\nTotal Recall,261\n", ["Up", "Heat", "Total Recall"], "may sum up"),
+    ("a,b\nUp,4\nIt,5\nSum 41,9\nUs,2\n", ["Up", "It", "Sum 41", "Us"], "index=[2]"),
+    ("a,cost\nx,4\ny,7\nTotal cost,11\n", ["x", "y"], "totals that add up"),
+    ("a,b\nx,4\ny,7\n\nTotal due,11\n", ["x", "y"], "totals that add up"),
+    ("a,b\n5g,x\n6g,y\n", ["5g", "6g"], "may not be a unit"),
+    ("a,b\n5g,x\n250g,y\n", [5, 250], "'g' is dropped"),
+    ('a,b\n"101,102",1.5\n"104,107",2\n', ["101,102", "104,107"], "may be lists"),
+    ('a,b\n"205,101,330",x\n103,y\n', ["205,101,330", "103"], "may be lists"),
+    ("a;b\n98 101;x\n99;y\n", ["98 101", "99"], "may be lists"),
+    ('a,b\n"410,250",1.5\n"325,500",2\n', [410250, 325500], "As lists"),
+    ('a,ids\n1.5,"7,102"\n2,9\n', [1.5, 2], "'7,102' may be lists"),
+    ('a,b\n"101,002",x\n950,y\n', [101002, 950], "smaller numbers suggest"),
     ("a,a\n1,2\n", [1], "is repeated"),
     ("x,y\n1,2\n3,4\n\nCosts\na,b\n5,6\n", [5], "'Costs'"),
 ]
@@ -210,6 +230,25 @@ HEADERS = [
 def test_headers_are_found_and_their_names_are_only_text(evaluate):
     for content, rows in HEADERS:
         assert evaluate(f"examine('a.csv', {content!r})")["read"] == rows, content
+
+
+def test_figures_are_a_header_beyond_doubt_only_if_no_record_would_hold_them(evaluate):
+    for content, is_in_doubt in [
+        ("Ann,2021\nBob,35\nCy,700\n", True),
+        ("2021,x\n35,y\n700,z\n", True),
+        ("Ann,2021,1999,2005\nBob,35,1,2\n", True),
+        ("Ann,2021,2022\nBob,1500,3200\n", True),
+        ("Ann,1,2,3\nBob,70,5,900\n", True),
+        ("Ann,1,2,3,4,5\nBob,3,5,1,1,2\n", True),
+        ("0,1,2\n7,5,9\n", True),
+        ("1,2,3\n", True),
+        ("land,2021,2022\nPeru,1.5,32\n", False),
+        ("land,2021,2022,2023\nPeru,1500,3200,4100\n", False),
+        ("shop,1,2,3,4,5\nEly,30,55,10,12,20\n", False),
+        ("shop,2021-01,2021-02\nEly,3,5\n", False),
+    ]:
+        text = evaluate(f"examine('a.csv', {content!r})")["text"]
+        assert ("Ambiguous: the first row" in text) == is_in_doubt, content
 
 
 @pytest.mark.parametrize("end", ["Total,,4900000.5\n", "Total,,4900000.5\nSource: till\n"])

@@ -43,7 +43,7 @@ class Evidence:
         self.padded = 0  # values with spaces around them
         self.lengths: set[int] = set()  # the shortest and longest of each chunk
         self.decomposed = self.below_one = False
-        self.pairs: dict[str, None] = {}  # in order, the first values like 1.10 or 2,4
+        self.pairs: dict[str, None] = {}  # in order, the first values like 1.10, 2,4 or 101,102
         self.zero_led: str | None = None
         self.has_floats = False  # among the typed values
         self.has_huge = False  # beyond int64
@@ -108,7 +108,7 @@ class Evidence:
             self.zero_led = self.zero_led or (codes[0].as_py() if len(codes) else None)
             self.below_one |= bool(pc.any(pc.match_substring_regex(zeros, "^0[.,]")).as_py())
         if len(self.pairs) < MAX_PAIRS and all(
-            re.fullmatch("9{1,3}([.,]99?)?", s) for s in self.shapes
+            re.fullmatch("9{1,3}([.,]99?|([, ]999)+)?", s) for s in self.shapes
         ):
             self.pairs |= dict.fromkeys(pc.unique(texts)[:MAX_PAIRS].to_pylist())
         self.dates.add(texts, list(self.examples.values()))

@@ -1,5 +1,6 @@
 """Chooses a reader by what a file holds, not by its name. Each is imported only when needed."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -94,7 +95,7 @@ def _zip_kind(path: str) -> str:
 def _read_as(path: str, kind: str, is_member: bool) -> Contents:
     match kind:
         case "text":
-            return _read_text(TextFile(path))
+            return _read_text(path)
         case "pickle":
             raise Unreadable("it is a Python pickle, which can run code; see pd.read_pickle")
         case "zip" | "tar":
@@ -123,7 +124,18 @@ def _read_as(path: str, kind: str, is_member: bool) -> Contents:
             return statistical.read(path, kind)
 
 
-def _read_text(text: TextFile) -> Contents:
+def _read_text(path: str) -> Contents:
+    text = TextFile(path)
+    contents = _parse(text)
+    if text.rival and text.is_small and contents.format != "xml":  # which names its own encoding
+        with contextlib.suppress(Exception):  # then the file makes no sense that way
+            others = _parse(TextFile(path, text.rival)).tables
+            for table, other in zip(contents.tables, others, strict=False):
+                table.notes.append(f"Ambiguous: if the file is {text.rival}: `{other.read_with}`.")
+    return contents
+
+
+def _parse(text: TextFile) -> Contents:
     start = text.head[:4096].lstrip()
     if HTML.match(start):
         from . import documents

@@ -157,7 +157,7 @@ def _has_labels(row: Row, body: list[Row], figures: set[int]) -> bool:
 
 def _is_data(row: Row, body: list[Row], figures: set[int]) -> bool:
     if not body:
-        return any(is_figure(cell) and not cell.isdigit() for cell in row)
+        return any(map(is_figure, row))
     cells = [cell_at(row, n) for n in figures]
     if any(map(is_word, cells)) or not any(map(is_figure, cells)):
         return False
@@ -169,14 +169,24 @@ def _is_data(row: Row, body: list[Row], figures: set[int]) -> bool:
 def _resembles_data(row: Row, body: list[Row], figures: set[int]) -> bool:
     numbers = {n for n in figures if is_figure(cell_at(row, n))}
     if numbers and 3 * len(numbers) >= len(figures) and row[0]:
-        # A count with no name beside it, or one year above numbers of its size, proves little.
-        is_bare = row[0] == "1" and not any(map(is_word, row))
-        sizes = {len(cell_at(each, n)) for each in [row, *body] for n in numbers}
-        return is_bare or len(numbers) == len(sizes) == 1 or not _has_labels(row, body, figures)
+        return not _has_labels(row, body, figures) or _may_be_luck(row, body, sorted(numbers))
     if any(is_word(cell_at(row, n)) for n in figures):
         return False
     seen = {pair for each in body if each != row for pair in enumerate(each) if is_word(pair[1])}
     return not seen.isdisjoint(enumerate(row)) or any(map(VALUE.search, row))
+
+
+def _may_be_luck(row: Row, body: list[Row], at: list[int]) -> bool:
+    """A record may hold a year or 1 2 3. A long run, above values of another size, is no record."""
+    labels, below = [row[n] for n in at], [cell_at(each, n) for each in body[:20] for n in at]
+    if not all(map(str.isdigit, labels)):
+        return False
+    sizes = set(map(len, labels))
+    is_alike = 2 * sum(cell.isdigit() and len(cell) in sizes for cell in below) >= len(below)
+    if not all(map(PERIOD.fullmatch, labels)):
+        return is_alike or len(labels) < 5
+    years = sorted(set(labels))
+    return labels not in (years, years[::-1]) or len(labels) < 2 + is_alike
 
 
 def _may_be_header(rows: list[Row], n: int, header: int) -> bool:

@@ -161,24 +161,39 @@ def _read(column: Evidence, style: Style | None, habits: Habits) -> Reading:
 
 def _are_lists(column: Evidence) -> bool:
     """As 1,2 and 2,4 are, when a survey allows several answers."""
-    pairs = [value.split(",") for value in column.pairs if "," in value]
+    pairs = [value.split(",") for value in column.pairs if re.search(r",\d\d?$", value)]
     if not pairs or any(a == b or "0" in (a[0], b[0]) for a, b in pairs):
         return False
     return all(int(a) < int(b) for a, b in pairs) or set(column.shapes) == {"9", "9,9"}
+
+
+def _groups(column: Evidence) -> list[list[int]]:
+    """The parts of values such as 101,102, if they are of one size, as the items of a list are."""
+    groups = [parts for value in column.pairs if len(parts := re.split("[, ]", value)) > 1]
+    if not groups or not all(re.fullmatch("9+([, ]999)*", shape) for shape in column.shapes):
+        return []
+    items = sorted(int(part) if part[0] != "0" else 0 for parts in groups for part in parts)
+    are_alike = items[0] >= 100 or items[-1] < 2 * items[0]
+    return [list(map(int, parts)) for parts in groups if are_alike or CODE_NAME.search(column.name)]
 
 
 def _why_not_numbers(column: Evidence, style: Style, habits: Habits) -> str | None:
     example = quote(next(iter(column.examples.values())))
     if style.units and (style.bare or column.typed):
         return f"only some values have {min(style.units)!r}, which may change their size"
-    are_decades = set(column.shapes) == {"9999s"}
-    if are_decades or not all(map(KNOWN_UNIT.fullmatch, style.units)):
+    are_labels = all(re.fullmatch("99?[A-Za-z]|9999s", shape) for shape in column.shapes)  # 5g
+    if are_labels or not all(map(KNOWN_UNIT.fullmatch, style.units)):
         return f"the {min(style.units)!r} of {example} may not be a unit"
     expects_points = habits.separator in (",", None) or (
         not habits.continental and "9" in column.shapes
     )
-    if _are_lists(column) and expects_points and habits.decimal != ",":
-        return f"values such as {quote(min(v for v in column.pairs if ',' in v))} may be lists"
+    are_ids = (groups := _groups(column)) and (
+        len(column.shapes) > 1
+        or CODE_NAME.search(column.name)
+        or all(each == sorted(each) for each in groups)
+    )
+    if (are_ids or (_are_lists(column) and expects_points)) and habits.decimal != ",":
+        return f"values such as {quote(max(column.pairs, key=len))} may be lists"
     if ended := sorted(value for value in column.pairs if re.fullmatch(r"[1-9]\d*\.[1-9]0", value)):
         twins = [value for value in ended if value[:-1] in column.pairs]
         if twins and (len(column.pairs) == column.texts or CODE_NAME.search(column.name)):
@@ -321,6 +336,9 @@ def _read_numbers(column: Evidence, style: Style, habits: Habits) -> Reading:
                 if habits.separator == "," and any("," not in shape for shape in column.shapes)
                 else f"Ambiguous: in {doubt}. Otherwise, the values that have it are {other}."
             )
+    if decimal == "." and _groups(column):
+        items = _call(column, "COLUMN.map('{:,.0f}'.format, na_action='ignore').str.split(',')")
+        notes.append(f"Ambiguous: column {column.name!r} is read as thousands. As lists: {items}.")
     for unit in style.units:
         notes.append(
             f"Column {column.name!r}: the unit {unit!r} is dropped, and nothing is scaled."

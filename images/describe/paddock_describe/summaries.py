@@ -21,6 +21,7 @@ FOOTNOTE = re.compile(
     re.IGNORECASE,
 )
 MAX_FOOTER = 60
+TERMS_BEYOND_LUCK = 10  # no record equals the sum of so many
 
 
 @dataclass
@@ -88,7 +89,7 @@ def _find_totals(found: Summaries, grid: list[Row], body: list[int], figures: se
     if not plain or not figures:
         return
     labels = [c for c in places(grid[plain[0]]) if c not in figures]
-    parts = [grid[n] for n in plain]
+    heading, parts = grid[: body[0]][-10:], [grid[n] for n in plain]
     totals: list[int] = []
     kept: list[int] = []
     start = seen = 0
@@ -102,9 +103,11 @@ def _find_totals(found: Summaries, grid: list[Row], body: list[int], figures: se
         is_category = not is_sparse and times[label] > 1 and not label.lower().startswith("sub")
         is_category &= len(labels) > 1 or filled(row)[0] != label
         spans = [parts[start:seen], parts] if n in (body[0], body[-1]) else [parts[start:seen]]
-        if not is_category and any(_adds_up(row, span, figures, bool(totals)) for span in spans):
+        span = next((each for each in spans if _adds_up(row, each, figures, bool(totals))), [])
+        is_set_off = is_sparse or not any(grid[n - 1]) or len(span) >= TERMS_BEYOND_LUCK
+        if span and not is_category and (is_set_off or _refers_to(label, heading + span)):
             totals.append(n)
-        elif SUMMARY.fullmatch(label) or is_sparse or n == body[-1]:
+        elif span or SUMMARY.fullmatch(label) or is_sparse or n == body[-1]:
             kept.append(n)
         start = seen
     if not named and len(body) > 2 and (verdict := _judge_last(parts, labels, figures)):
@@ -116,6 +119,13 @@ def _find_totals(found: Summaries, grid: list[Row], body: list[int], figures: se
     if kept:
         what = f"{count(len(kept), 'row')} may sum up others, such as {show(grid[kept[0]])}"
         found.doubts.append((what, kept))
+
+
+def _refers_to(label: str, rows: list[Row]) -> bool:
+    """Total North sums up the rows if they mention North. Total Recall may be a film."""
+    rest = re.sub(rf"\b({TOTAL_WORD}|all|for|of|g[eé]n[eé]ral)\b", "", label.lower())
+    mentioned = re.findall(r"\w+", " ".join(cell for row in rows for cell in row).lower())
+    return set(re.findall(r"\w+", rest)) <= set(mentioned)
 
 
 def _judge_last(rows: list[Row], labels: list[int], figures: set[int]) -> str | None:

@@ -25,25 +25,29 @@ ENCODINGS = [
     *(f"cp{page}" for page in (*range(1250, 1258), 850, 874, 932, 949)),
     *("iso8859-2", "gb18030", "big5hkscs", "euc_jis_2004", "koi8-r", "mac-roman"),
 ]
+USUAL = ["cp1252", "cp1250", "mac-roman", "cp850"]
 BEYOND_ASCII = re.compile(rb"[\x80-\xff]|\0.\0")
-
-
-def compression_of(start: bytes) -> str | None:
-    return next((name for magic, name in COMPRESSIONS.items() if re.match(magic, start)), None)
+# chardet judges language, so it gets the cells that have such a byte in a word, parted by spaces.
+CELL = re.compile(rb"[^,;\t\r\n]*[,;\t\r\n]?")
+IN_A_WORD = re.compile(rb"\0|[A-Za-z][\x80-\xff]|[\x80-\xff](\d?[\x80-\xff]|[A-Za-z]{2})")
+TO_SPACES = bytes.maketrans(b",;\t\r\n", b"     ")
+NO_EVIDENCE = 0.1  # chardet's confidence when it has none
 
 
 class TextFile:
     """`head` is the whole text if `is_small`. `options` are what pandas needs to open the file."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, encoding: str | None = None) -> None:
         self.path = path
         self.notes: list[str] = []
+        self.rival: str | None = None  # the likeliest other encoding, if this one is in doubt
         with open(path, "rb") as file:
-            self.compression = compression_of(file.read(8))
+            magic = file.read(8)
+        self.compression = next((v for k, v in COMPRESSIONS.items() if re.match(k, magic)), None)
         with self._open() as opened:
             start = opened.handle.read(WHOLE_FILE_LIMIT + 1)
         self.is_small = len(start) <= WHOLE_FILE_LIMIT
-        self.encoding = self._detect_encoding()
+        self.encoding = encoding or self._detect_encoding()
         options = {"compression": self.compression, "encoding": self.encoding}
         self.options: dict[str, object] = {
             name: value for name, value in options.items() if value not in (None, "utf-8")
@@ -78,26 +82,34 @@ class TextFile:
 
     def _detect_encoding(self) -> str:
         sample = self._sample()
-        best, *others = chardet.detect_all(
-            sample, ignore_threshold=True, include_encodings=ENCODINGS, compat_names=False
+        words = b"".join(filter(IN_A_WORD.search, CELL.findall(sample))).translate(TO_SPACES)
+        ranked = chardet.detect_all(
+            words,
+            ignore_threshold=True,
+            include_encodings=ENCODINGS,
+            compat_names=False,
+            empty_input_encoding="cp1252" if sample else "utf-8",
         )
-        name: str | None = best["encoding"]
+        name, confidence = ranked[0]["encoding"], ranked[0]["confidence"]
         if name is None:
             raise NotATable
-        if name.startswith("utf"):
-            return name
-        text = sample.decode(name, "replace")
-        close = [each["encoding"] for each in others if each["confidence"] > best["confidence"] / 4]
-        readings = {sample.decode(each, "replace"): each for each in reversed(close) if each}
-        rivals = [
-            each for each in close if each in readings.values() and readings.get(text) != each
-        ]
+        if not name.startswith("utf"):
+            close = [each["encoding"] for each in ranked if each["confidence"] > confidence / 4]
+            self._note_encoding(sample, close + USUAL * (confidence <= NO_EVIDENCE))
+        return str(name)
+
+    def _note_encoding(self, sample: bytes, likely: list[str]) -> None:
+        readings: dict[str, str] = {}
+        for name in likely:
+            readings.setdefault(sample.decode(name, "replace"), name)
+        (text, name), *others = readings.items()
         note = f"file is not UTF-8. As {name}, a line reads {quote(text.splitlines()[0])}."
-        options = " or ".join(f"encoding={each!r}" for each in rivals)
-        options += ", or for damaged UTF-8, encoding_errors='replace' alone"
+        if not others:
+            self.notes.append(f"The {note}")
+            return
+        rivals = sorted((name for _, name in others), key=lambda name: name != USUAL[0])
+        self.rival = rivals[0]
         self.notes.append(
-            f"Ambiguous: the {note} If that looks wrong, use {options}."
-            if rivals
-            else f"The {note}"
+            f"Ambiguous: the {note} If that looks wrong, it may be {', '.join(rivals)}, or damaged "
+            "UTF-8, which encoding_errors='replace' reads."
         )
-        return name
