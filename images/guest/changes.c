@@ -2,8 +2,8 @@
 
 #include <linux/magic.h>
 #include <sys/vfs.h>
-#include <time.h>
 
+#include "images/guest/file_times.h"
 #include "images/guest/footprint.h"
 #include "images/guest/journal.h"
 #include "images/guest/paths.h"
@@ -14,10 +14,6 @@
 enum { MOST_VISITS = 50000, MOST_PATHS = 1000, MOST_PATH_BYTES = 96 * 1024 };
 enum { PAGE_PATHS = 10000, PAGE_BYTES = 1024 * 1024 };
 
-/* File times come from a coarse clock, so one from the tick in which the cell began proves
- * nothing. Those few files are noted beforehand and compared afterwards. */
-static const int64_t clock_tick_ns = 20000000;
-
 struct stamp {
     ino_t inode;
     off_t size;
@@ -26,7 +22,8 @@ struct stamp {
 
 struct changes {
     int64_t since_ns;
-    dev_t device;
+    /* A time from the tick in which the cell began proves nothing. Those few files are noted
+     * beforehand and compared afterwards. */
     struct stamp *recent;
     size_t recent_count;
 };
@@ -53,11 +50,6 @@ static struct {
 static const char *const skipped_folders[] = {".cache", ".config", ".local", ".ipython",
                                               "__pycache__"};
 
-static int64_t nanoseconds(struct timespec time)
-{
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 static bool was_noted(const struct changes *changes, const struct stamp *stamp)
 {
     for (size_t i = 0; i < changes->recent_count; i++) {
@@ -79,6 +71,15 @@ static bool folder_is_known_empty(const struct stat *status)
     return workspace.f_type == TMPFS_MAGIC && status->st_size == EMPTY_TMPFS_FOLDER;
 }
 
+static bool is_on_another_device(const struct stat *status)
+{
+    static struct stat workspace;
+
+    if (!workspace.st_mode)
+        stat(".", &workspace);
+    return status->st_dev != workspace.st_dev;
+}
+
 static enum walk_step folder_visit(struct search *search, const char *path,
                                    const struct stat *status)
 {
@@ -86,7 +87,7 @@ static enum walk_step folder_visit(struct search *search, const char *path,
         if (equal(strrchr(path, '/') + 1, skipped_folders[i]))
             return WALK_SKIP;
     }
-    if (status->st_dev != search->changes->device || is_dataset_root(status))
+    if (is_on_another_device(status) || is_dataset_root(status))
         return WALK_SKIP; /* a dataset */
     if (folder_is_known_empty(status))
         return WALK_SKIP;
@@ -97,7 +98,7 @@ static enum walk_step folder_visit(struct search *search, const char *path,
 static enum walk_step entry_visit(const char *path, const struct stat *status, int depth, void *arg)
 {
     struct search *search = arg;
-    struct stamp stamp = {status->st_ino, status->st_size, nanoseconds(status->st_ctim)};
+    struct stamp stamp = {status->st_ino, status->st_size, changed_ns(status)};
 
     if (search->visits_left == 0)
         return WALK_STOP;
@@ -127,13 +128,8 @@ static bool recent_add(struct search *search, const char *path, const struct sta
 struct changes *changes_begin(void)
 {
     struct changes *changes = xcalloc(1, sizeof *changes);
-    struct timespec now;
-    struct stat status;
 
-    clock_gettime(CLOCK_REALTIME, &now);
-    changes->since_ns = nanoseconds(now) - clock_tick_ns;
-    if (stat(".", &status) == 0)
-        changes->device = status.st_dev;
+    changes->since_ns = settled_before_ns();
     search_run(
         &(struct search){.changes = changes, .found = recent_add, .visits_left = MOST_VISITS});
     return changes;

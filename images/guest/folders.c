@@ -1,10 +1,12 @@
 #include "images/guest/folders.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "images/guest/file_times.h"
 #include "images/guest/guest.h"
 
 static json_t *dataset_links; /* each one's target, by its path */
@@ -37,16 +39,31 @@ void folders_start(void)
     folders_mend();
 }
 
+/* This runs before every cell. Each place lies directly in the workspace, which is our working
+ * folder, so none has gone while that folder is unchanged. */
+static void places_mend(void)
+{
+    static int64_t whole_as_of_ns;
+    struct stat home = {0};
+    bool is_whole = stat(".", &home) == 0;
+
+    if (is_whole && changed_ns(&home) == whole_as_of_ns)
+        return;
+    is_whole &= changed_ns(&home) < settled_before_ns();
+    for (size_t i = 0; i < COUNT_OF(conventional_folders); i++) {
+        const char *name = path_within(conventional_folders[i].place, WORKSPACE);
+        if (*name)
+            is_whole &= mkdir(name + 1, 0755) != 0 && errno == EEXIST;
+    }
+    whole_as_of_ns = is_whole ? changed_ns(&home) : 0;
+}
+
 void folders_mend(void)
 {
     const char *path;
     const json_t *target;
 
-    for (size_t i = 0; i < COUNT_OF(conventional_folders); i++) {
-        /* The workspace is a mount, and asking the image's file system for it can be slow. */
-        if (!equal(conventional_folders[i].place, WORKSPACE))
-            mkdir(conventional_folders[i].place, 0755);
-    }
+    places_mend();
     json_object_foreach(dataset_links, path, target) {
         if (symlink(json_string_value(target), path) != 0)
             continue; /* it is there, or user code has put something else in its place */

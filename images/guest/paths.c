@@ -1,10 +1,11 @@
 #include "images/guest/paths.h"
-#include "images/guest/folders.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+
+#include "images/guest/folders.h"
 
 char *path_absolute(const char *path)
 {
