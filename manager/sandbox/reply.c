@@ -182,6 +182,18 @@ struct description reply_description(json_t *answer)
     return (struct description){span_of_json(json_object_get(answer, "text")), answer};
 }
 
+struct description reply_description_table(const struct description *whole, const char *name)
+{
+    json_t *table;
+    size_t i;
+
+    json_array_foreach(json_object_get(whole->document, "tables"), i, table) {
+        if (equal(json_get_text(table, "name", ""), name))
+            return reply_description(table);
+    }
+    return (struct description){0};
+}
+
 struct thumbnail reply_thumbnail(const json_t *answer)
 {
     return (struct thumbnail){.mime = json_get_text(answer, "mime", ""),

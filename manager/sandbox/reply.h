@@ -133,6 +133,8 @@ struct packages {
 };
 
 struct description reply_description(json_t *answer);
+/* The part about the table of that name, whose text is empty if there is none. */
+struct description reply_description_table(const struct description *whole, const char *name);
 struct thumbnail reply_thumbnail(const json_t *answer);
 struct packages reply_packages(const json_t *answer, struct arena *arena);
 

@@ -97,6 +97,24 @@ def test_every_tool(daemon, connect, era):
     asyncio.run(main())
 
 
+def test_any_file_and_any_one_table_can_be_described(daemon):
+    write = """import json
+tables = {f"t{n}": [{f"c{n}_{c}": c for c in range(99)}] for n in range(50)}
+open("/tmp/a.json", "w").write(json.dumps(tables))"""
+
+    async def main():
+        async with over_http(daemon, "legacy") as tools:
+            await tools.run(write)
+            whole = await tools.text("describe_file", path="/tmp/a.json")
+            assert "'t25': 1 row" in whole and "left out" in whole and "c25_98" not in whole
+            one = await tools.text("describe_file", path="/tmp/a.json", table="t25")
+            assert "c25_98" in one and "c24_" not in one
+            absent = await tools.text("describe_file", True, path="/tmp/a.json", table="x")
+            assert 'no table "x"' in absent
+
+    asyncio.run(main())
+
+
 def test_charts_descriptions_and_limits(daemon):
     async def main():
         async with over_http(daemon, "legacy") as tools:

@@ -186,15 +186,27 @@ static bool list_files(struct mcp_call *call, struct session *session, struct er
 static void file_described(const struct description *description, const struct error *err,
                            void *arg)
 {
-    answer(arg, description ? mcp_description_content(description) : NULL, err);
+    struct mcp_call *call = arg;
+    const char *name = json_get_text(call->arguments, "table", "");
+    struct error absent;
+
+    if (failed(call, err))
+        return;
+    struct description wanted = *name ? reply_description_table(description, name) : *description;
+    error_set(&absent, ERR_NOT_FOUND,
+              "the file has no table \"%.200s\"; leave table out to see their names", name);
+    answer(call, *name && !wanted.text.size ? NULL : mcp_description_content(&wanted), &absent);
 }
 
 static bool describe_file(struct mcp_call *call, struct session *session, struct error *err)
 {
     struct file_request file;
+    const char *table = NULL;
 
-    return file_of(call, session, &file, err) &&
-           await(call, survey_file(&file, file_described, call, err));
+    if (!file_of(call, session, &file, err) || !field_string(call->arguments, "table", &table, err))
+        return false;
+    file.anywhere = file.path[0] == '/'; /* a dataset may be mounted outside the workspace */
+    return await(call, survey_file(&file, file_described, call, err));
 }
 
 static void python_restarted(const struct error *err, void *arg)
@@ -273,8 +285,12 @@ static const struct mcp_tool tools[] = {
     {.name = "describe_file",
      .description = "Describe the tables of a file in the sandbox (CSV, Excel, JSON, Parquet, a "
                     "database, Stata, SPSS, SAS, XML, HTML, PDF, docx or an archive): rows, "
-                    "columns, types, nulls, samples, and the call that reads each correctly.",
-     .parameters = {PATH_PARAMETER},
+                    "columns, types, nulls, samples, and the call that reads each correctly. "
+                    "Given a folder, it lists the files.",
+     .parameters = {{"path", "string", "Any file or folder: absolute, or relative to /home/user",
+                     true},
+                    {"table", "string", "The name of one sheet or table, to get it in full",
+                     false}},
      .is_read_only = true,
      .starts_sandbox = true,
      .run = describe_file},
