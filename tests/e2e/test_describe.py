@@ -241,6 +241,7 @@ def test_figures_are_a_header_beyond_doubt_only_if_no_record_would_hold_them(eva
         ("Ann,1,2,3\nBob,70,5,900\n", True),
         ("Ann,1,2,3,4,5\nBob,3,5,1,1,2\n", True),
         ("0,1,2\n7,5,9\n", True),
+        ("1,2,3,4,5\n70,55,900,12,31\n", True),
         ("1,2,3\n", True),
         ("land,2021,2022\nPeru,1.5,32\n", False),
         ("land,2021,2022,2023\nPeru,1500,3200,4100\n", False),
@@ -271,6 +272,18 @@ def test_a_large_file_keeps_its_odd_rows_and_gets_advice_that_works(evaluate):
     assert "`df.drop(index=[700001])`" in table["text"] and "chunksize" in table["text"]
     in_chunks = table["read_with"].replace("compression=", "chunksize=10**5, compression=")
     assert evaluate(f"sum(map(len, {in_chunks}))") == 700_002
+
+
+def test_the_last_lines_of_large_json_count(evaluate):
+    line = json.dumps({"n": 1, "is_new": True, "text": "x" * 4000}) + "\n"
+    last = json.dumps({"n": 0.5, "is_new": None, "late": "y"})
+    content = f"{line!r} * 2200 + {last!r}"
+    [table] = evaluate(f"examine('a.jsonl', {content})['tables']")
+    assert [tuple(column.values()) for column in table["columns"][:2]] == [
+        ("n", "float64", 0),
+        ("is_new", "object", 1),
+    ]
+    assert table["rows"] == 2201 and "chunksize" in table["text"]
 
 
 def test_the_api_describes_a_file_or_says_why_not(daemon, session, evaluate):

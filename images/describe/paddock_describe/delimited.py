@@ -6,8 +6,7 @@ import re
 
 from . import dialects, large_csv, layout, readings
 from .cells import Row, is_figure
-from .evidence import Evidence
-from .recipe import Code, Recipe, extend_to_whole_file, gather, notes_of, run
+from .recipe import DROP_EMPTY_ROWS, Code, Recipe, gather, run
 from .table import Contents, Table, Unreadable, quote
 from .text_files import TextFile
 
@@ -37,23 +36,15 @@ def read(text: TextFile) -> Contents:
     source = Recipe(function, text.path, text.options | options)
     name = os.path.basename(text.path)
     # R quotes all text, so there a bare NA is no value.
-    nulls = (
-        {"NA"}
-        if re.match(r'("[^"]*"[,;\t ])+"[^"]*"\r?\n', text.head) and '"NA"' not in text.head
-        else set()
-    )
-    if text.is_small:
-        tables = _describe_small(name, source, grid, nulls)
-    else:
-        tables = _describe_large(
-            name, source, grid[: max(min(len(grid) - 1, LAYOUT_ROWS), 1)], nulls
-        )
+    is_quoted = re.match(r'("[^"]*"[,;\t ])+"[^"]*"\r?\n', text.head)
+    nulls = {"NA"} if is_quoted and '"NA"' not in text.head else set()
+    if not text.is_small:
+        del grid[max(min(len(grid) - 1, LAYOUT_ROWS), 1) :]
+    tables = _tables(name, source, grid, nulls, text.is_small)
     if not tables:
         raise Unreadable("it holds only separators; export it again")
-    kind = (
-        "fixed-width" if "colspecs" in options else "tsv" if options.get("sep") == "\t" else "csv"
-    )
-    return Contents(kind, tables)
+    kind = "tsv" if options.get("sep") == "\t" else "csv"
+    return Contents("fixed-width" if "colspecs" in options else kind, tables)
 
 
 def _ends_short(grid: list[Row]) -> bool:
@@ -66,59 +57,46 @@ def from_frame(name: str, frame: str) -> list[Table]:
     """The tables in a DataFrame of text with no header, given as source. It is read as CSV."""
     text = f"{frame}.to_csv(header=False, index=False)"
     source = Recipe("read_csv", Code(f"__import__('io').StringIO({text})"))
-    return _describe_small(name, source, list(dialects.rows(run(text), {})), set())
+    return _tables(name, source, list(dialects.rows(run(text), {})), set(), is_whole=True)
 
 
-def _stripped(grid: list[Row]) -> list[Row]:
-    return [[cell.strip() for cell in row] for row in grid]
-
-
-def _describe_small(name: str, source: Recipe, grid: list[Row], nulls: set[str]) -> list[Table]:
+def _tables(
+    name: str, source: Recipe, grid: list[Row], nulls: set[str], is_whole: bool
+) -> list[Table]:
     tables = []
-    found = layout.find_tables(_stripped(grid))
+    found = layout.find_tables([[cell.strip() for cell in row] for row in grid], is_whole)
     for number, each in enumerate(found, 1):
-        recipe = source.select(each, grid)
-        decided = _set_types(recipe, gather(each, grid), len(each.body), nulls)
+        if is_whole:
+            recipe, columns, rows = source.select(each, grid), gather(each, grid), len(each.body)
+        else:
+            recipe, columns, rows = large_csv.scan(source, each, grid)
+        decided = readings.decide(columns, str(recipe.options.get("sep", ",")), nulls)
+        _set_types(recipe, decided, rows)
         title = f"{name} ({number})" if len(found) > 1 else name
-        tables.append(source.explain(recipe.table(title, notes_of(decided)), each, grid))
+        table = recipe.table(title, decided, None if is_whole else rows)
+        tables.append(source.explain(table, each, grid, is_whole))
     return tables
 
 
-def _describe_large(name: str, source: Recipe, grid: list[Row], nulls: set[str]) -> list[Table]:
-    for found in layout.find_tables(_stripped(grid), is_whole=False):
-        recipe, whole = large_csv.scan(source, found, grid)
-        decided = _set_types(recipe, whole.columns, whole.rows, nulls)
-        table = recipe.table(name, whole.notes + notes_of(decided), nrows=min(whole.rows, 1000))
-        source.explain(table, found, grid, is_whole=False)
-        extend_to_whole_file(table, whole.rows, whole.columns, decided)
-        return [table]
-    return []
-
-
-def _set_types(
-    recipe: Recipe, columns: list[Evidence], rows: int, nulls: set[str]
-) -> list[readings.Reading]:
+def _set_types(recipe: Recipe, decided: list[readings.Reading], rows: int) -> None:
     """Leaves to read_csv's own options what they can do, and converts the rest from text."""
-    decided = readings.decide(columns, str(recipe.options.get("sep", ",")), nulls)
     marked = [each for each in decided if each.style and each.style.marks and each.style.is_plain]
     decimal = marked[0].decimal if marked else "."
     if decimal != ".":
         recipe.options["decimal"] = decimal
     as_text = []
-    for column, reading in zip(columns, decided, strict=True):
-        style = reading.style
+    for reading in decided:
+        column, style = reading.column, reading.style
         if style and style.is_plain and (reading.decimal == decimal or not style.marks):
             for mark in style.marks - {decimal}:
                 recipe.options["thousands"] = mark
             is_whole = column.texts == rows and not style.floating and decimal not in style.marks
-            if is_whole and recipe.drops_empty_rows:  # they made it float
-                recipe.conversions[column.name] = "COLUMN.astype('int64')"
-        elif reading.kind != "typed" and (reading.kind != "boolean" or column.padded):
-            if reading.convert:
-                recipe.conversions[column.name] = reading.convert
-            if reading.kind != "text" or reading.must_stay_text:
-                as_text.append(column.name)
+            was_made_float = is_whole and DROP_EMPTY_ROWS in recipe.steps
+            reading.convert = "COLUMN.astype('int64')" if was_made_float else None
+        elif reading.kind == "typed" or (reading.kind == "boolean" and not column.padded):
+            reading.convert = None
+        elif reading.kind != "text" or reading.must_stay_text:
+            as_text.append(column.name)
     if as_text:
         recipe.options["dtype"] = dict.fromkeys(as_text, Code("str"))
-    recipe.set_nulls(columns, decided)
-    return decided
+    recipe.set_nulls(decided)

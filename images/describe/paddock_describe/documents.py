@@ -5,11 +5,15 @@ from typing import Any
 from .cells import is_figure
 from .delimited import from_frame
 from .recipe import run
-from .table import Contents, Unreadable, count
+from .table import HAS_PASSWORD, Contents, Unreadable, count
 from .text_files import TextFile
 
 
-def read_pdf(path: str) -> Contents:
+def read(path: str, kind: str) -> Contents:
+    return _read_pdf(path) if kind == "pdf" else _read_docx(path)
+
+
+def _read_pdf(path: str) -> Contents:
     import pdfplumber
     from pdfminer.pdfdocument import PDFPasswordIncorrect
 
@@ -18,7 +22,7 @@ def read_pdf(path: str) -> Contents:
         document = run(opened)
     except pdfplumber.utils.exceptions.PdfminerException as error:
         if isinstance(error.args[0], PDFPasswordIncorrect):
-            raise Unreadable("it has a password; save a copy without one") from None
+            raise Unreadable(HAS_PASSWORD) from None
         raise
     runs: list[list[tuple[int, int]]] = []  # the page and place of each part of each table
     scanned, last = 0, None
@@ -53,9 +57,7 @@ def read_pdf(path: str) -> Contents:
         f"against a page's text: `{opened}.pages[0].extract_text(layout=True)`."
     )
     if scanned:
-        contents.notes.append(
-            f"{count(scanned, 'page')} with no text, as in a scan, cannot be read."
-        )
+        contents.notes += [f"{count(scanned, 'page')} with no text, as in a scan, cannot be read."]
     return contents
 
 
@@ -63,7 +65,7 @@ def _continues(row: list[Any], header: list[Any]) -> bool:
     return row == header or any(is_figure(cell or "") for cell in row)
 
 
-def read_docx(path: str) -> Contents:
+def _read_docx(path: str) -> Contents:
     opened = f"__import__('docx').Document({path!r})"
     text = f"For its text: `[each.text for each in {opened}.paragraphs]`."
     contents = Contents("docx", [], [text])

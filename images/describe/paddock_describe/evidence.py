@@ -7,6 +7,7 @@ each value of a large file counts and only the shapes need a close look.
 import datetime
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -32,7 +33,7 @@ def _shapes_of(texts: Any) -> Any:
 
 
 class Evidence:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, values: Sequence[object] = ()) -> None:
         self.name = name
         self.typed: Counter[str] = Counter()  # values that the file itself types, by kind
         self.texts = 0  # other values, but for null words
@@ -48,8 +49,13 @@ class Evidence:
         self.has_floats = False  # among the typed values
         self.has_huge = False  # beyond int64
         self.dates = DateEvidence(name)
+        if values:
+            self.add(values)
 
-    def add(self, values: list[object]) -> None:
+    def __str__(self) -> str:
+        return f"Column {self.name!r}"
+
+    def add(self, values: Sequence[object]) -> None:
         texts = [value for value in values if isinstance(value, str)]
         if len(texts) < len(values):
             self.typed.update(filter(None, map(_kind, values)))

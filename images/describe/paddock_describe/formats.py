@@ -1,4 +1,4 @@
-"""Chooses a reader by what a file holds, not by its name. Each is imported only when needed."""
+"""Chooses a reader by what a file holds, not by its name."""
 
 import contextlib
 import os
@@ -7,8 +7,18 @@ import subprocess
 import tarfile
 import zipfile
 
-from . import archives, delimited, json_files
-from .table import Contents, NotATable, Unreadable
+from . import (
+    archives,
+    columnar,
+    databases,
+    delimited,
+    documents,
+    json_files,
+    spreadsheets,
+    statistical,
+    xml_files,
+)
+from .table import HAS_PASSWORD, Contents, NotATable, Unreadable
 from .text_files import TextFile
 
 SIGNATURES = {
@@ -32,17 +42,31 @@ HTML = re.compile(
 )
 XML = re.compile(r"<\?xml|<!(--|DOCTYPE)|<[\w:.-]+(\s[^<>]*)?>\s*<")
 PARTS = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "word/document.xml": "docx"}
+READERS = {
+    **dict.fromkeys(["parquet", "feather"], columnar.read),
+    **dict.fromkeys(["sqlite", "duckdb"], databases.read),
+    **dict.fromkeys(["pdf", "docx"], documents.read),
+    **dict.fromkeys(["xlsx", "xlsb", "xls", "ods"], spreadsheets.read),
+    **dict.fromkeys(statistical.FORMATS, statistical.read),
+}
 
 
 def read(path: str, is_member: bool = False) -> Contents:
     if os.path.exists(path) and not os.path.isfile(path):
         raise Unreadable("it is not a regular file; name one file")
     try:
-        return _read_as(path, _kind(path), is_member)
+        kind = _kind(path)
+        if kind in READERS:
+            return READERS[kind](path, kind)
+        if kind == "text":
+            return _read_text(path)
+        if kind == "pickle":
+            raise Unreadable("it is a Python pickle, which can run code; see pd.read_pickle")
+        if is_member:
+            raise Unreadable("it is another archive; unpack it, and describe that file")
+        return archives.read(path, kind, lambda member: read(member, is_member=True))
     except NotATable:
-        options = (
-            "-bL" if zipfile.is_zipfile(path) else "-bLz"
-        )  # -z looks through gzip and its like
+        options = "-bL" if zipfile.is_zipfile(path) else "-bLz"  # -z looks through gzip
         named = subprocess.run(["file", options, "--", path], capture_output=True, check=False)
         what = named.stdout.decode(errors="replace").strip()[:120]
         what = "binary data of no known kind" if what == "data" else what
@@ -67,7 +91,7 @@ def _ole_kind(path: str) -> str:
     with open(path, "rb") as file:
         data = file.read()
     if "EncryptedPackage".encode("utf-16-le") in data:
-        raise Unreadable("it has a password; save a copy without one")
+        raise Unreadable(HAS_PASSWORD)
     if not any(
         f"{name}\0".encode("utf-16-le") in data for name in ("Workbook", "Book", "WORKBOOK")
     ):
@@ -86,42 +110,8 @@ def _zip_kind(path: str) -> str:
             raise NotATable
         members = archives.members(archive)
     # pandas streams the only file of a zip, whatever its size.
-    is_one_text = len(names) == len(members) == 1 and re.search(
-        r"(?i)\.([ct]sv|txt|jsonl)$", names[0]
-    )
-    return "text" if is_one_text else "zip"
-
-
-def _read_as(path: str, kind: str, is_member: bool) -> Contents:
-    match kind:
-        case "text":
-            return _read_text(path)
-        case "pickle":
-            raise Unreadable("it is a Python pickle, which can run code; see pd.read_pickle")
-        case "zip" | "tar":
-            if is_member:
-                raise Unreadable("it is another archive; unpack it, and describe that file")
-            return archives.read(path, kind, lambda member: read(member, is_member=True))
-        case "parquet" | "feather":
-            from . import columnar
-
-            return columnar.read(path, kind)
-        case "sqlite" | "duckdb":
-            from . import databases
-
-            return (databases.read_sqlite if kind == "sqlite" else databases.read_duckdb)(path)
-        case "pdf" | "docx":
-            from . import documents
-
-            return (documents.read_pdf if kind == "pdf" else documents.read_docx)(path)
-        case "xlsx" | "xlsb" | "xls" | "ods":
-            from . import spreadsheets
-
-            return spreadsheets.read(path, kind)
-        case _:
-            from . import statistical
-
-            return statistical.read(path, kind)
+    is_text = len(members) == 1 and re.search(r"(?i)\.([ct]sv|txt|jsonl)$", names[0])
+    return "text" if is_text and len(names) == 1 else "zip"
 
 
 def _read_text(path: str) -> Contents:
@@ -138,12 +128,8 @@ def _read_text(path: str) -> Contents:
 def _parse(text: TextFile) -> Contents:
     start = text.head[:4096].lstrip()
     if HTML.match(start):
-        from . import documents
-
         contents = documents.read_html(text)
     elif XML.match(start):
-        from . import xml_files
-
         return xml_files.read(text)
     elif start.startswith("{\\rtf"):
         raise NotATable

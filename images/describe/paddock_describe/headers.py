@@ -177,14 +177,14 @@ def _resembles_data(row: Row, body: list[Row], figures: set[int]) -> bool:
 
 
 def _may_be_luck(row: Row, body: list[Row], at: list[int]) -> bool:
-    """A record may hold a year or 1 2 3. A long run, above values of another size, is no record."""
+    """A record may hold a year or 1 2 3. A long run, above values of another size, is none."""
     labels, below = [row[n] for n in at], [cell_at(each, n) for each in body[:20] for n in at]
     if not all(map(str.isdigit, labels)):
         return False
     sizes = set(map(len, labels))
     is_alike = 2 * sum(cell.isdigit() and len(cell) in sizes for cell in below) >= len(below)
     if not all(map(PERIOD.fullmatch, labels)):
-        return is_alike or len(labels) < 5
+        return is_alike or len(labels) < 5 or not any(map(is_word, row))
     years = sorted(set(labels))
     return labels not in (years, years[::-1]) or len(labels) < 2 + is_alike
 

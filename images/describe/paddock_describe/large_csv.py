@@ -4,7 +4,7 @@ import contextlib
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -43,8 +43,8 @@ class Scan:
         self.empty_rows += has_value.false_count
 
 
-def scan(source: Recipe, layout: Layout, head: list[Row]) -> tuple[Recipe, Scan]:
-    """Gives the recipe that selects the table. `layout` gains any columns that start later."""
+def scan(source: Recipe, layout: Layout, head: list[Row]) -> tuple[Recipe, list[Evidence], int]:
+    """The table's recipe, columns and row count. `layout` gains notes, and any later columns."""
     width = max(len(head[n]) for n in [*layout.body, layout.header] if n is not None)
     while True:
         layout.columns = {
@@ -64,9 +64,10 @@ def scan(source: Recipe, layout: Layout, head: list[Row]) -> tuple[Recipe, Scan]
         recipe.options["nrows"] = found.rows + found.empty_rows
     if found.empty_rows:
         found.notes.append(f"Skipped {count(found.empty_rows, 'empty row')}.")
-    if found.empty_rows and not recipe.drops_empty_rows:
-        recipe.steps.append(DROP_EMPTY_ROWS)
-    return recipe, found
+        if DROP_EMPTY_ROWS not in recipe.steps:
+            recipe.steps.append(DROP_EMPTY_ROWS)
+    layout.notes += found.notes
+    return recipe, found.columns, found.rows
 
 
 def _scan_with_either(recipe: Recipe, layout: Layout, head: list[Row]) -> tuple[Scan, int]:
@@ -98,11 +99,8 @@ def _scan(read: Callable[[], Iterator[Any]], layout: Layout) -> Scan:
     # The sums of all the earlier rows stand in for them, so that a total can be checked.
     total = next(filter(summaries.has_total_label, reversed(rows)), None)
     earlier = _sums(read(), found.rows + found.empty_rows, total) if total else {}
-    grid = [
-        *rows[:1],
-        [earlier.get(n, cell) for n, cell in enumerate(rows[0])] if earlier else [],
-        *rows[1:],
-    ]
+    sums = [earlier.get(n, cell) for n, cell in enumerate(rows[0])] if earlier else []
+    grid = [rows[0], sums, *rows[1:]]
     body = [n for n, row in enumerate(grid) if any(row)]
     extras = summaries.find(grid, body)
     while body and body[-1] in extras.skipped:
@@ -119,11 +117,8 @@ def _sums(chunks: Iterator[Any], rows: int, total: Row) -> dict[int, str]:
     marks = {n: "," if re.search(r",\d\d?\D*$", total[n]) else "." for n in sums}
     for chunk in chunks:
         for n, mark in marks.items():
-            digits = (
-                chunk.column(n)[: max(rows, 0)]
-                .to_pandas()
-                .str.replace(rf"[^-\d{mark}]", "", regex=True)
-            )
+            texts = chunk.column(n)[: max(rows, 0)].to_pandas()
+            digits = texts.str.replace(rf"[^-\d{mark}]", "", regex=True)
             sums[n] += pd.to_numeric(digits.str.replace(",", "."), errors="coerce").sum()
         rows -= chunk.num_rows
     return {n: f"{value:.4f}".replace(".", marks[n]) for n, value in sums.items()}
@@ -131,7 +126,9 @@ def _sums(chunks: Iterator[Any], rows: int, total: Row) -> dict[int, str]:
 
 def _pandas_chunks(recipe: Recipe, width: int) -> Iterator[Any]:
     size = max(CHUNK_VALUES // width, FOOTER_ROWS)
-    call = recipe.call(dtype=Code("str"), na_filter=False, on_bad_lines="warn", chunksize=size)
+    call = replace(recipe, steps=[]).expression(
+        dtype=Code("str"), na_filter=False, on_bad_lines="warn", chunksize=size
+    )
     with run(call) as reader:
         for frame in reader:
             yield pa.Table.from_pandas(frame, preserve_index=False)

@@ -3,6 +3,8 @@
 import itertools
 from dataclasses import dataclass, field
 
+from pandas.io.common import dedup_names
+
 from . import headers, summaries
 from .cells import Row, cell_at, figure_columns, filled, is_figure, is_word, places, show
 from .table import count
@@ -160,19 +162,13 @@ def _under(header: headers.Header, grid: list[Row], rows: list[int]) -> Layout:
     if names[:1] == ["#"] and body and all(len(grid[n]) == len(names) - 1 for n in body):
         del names[0]  # a header written as a comment
     used = {n for row in [names, *(grid[n] for n in body)] for n, cell in enumerate(row) if cell}
-    taken: set[str] = set()
-    for n in sorted(used):
-        first = name = cell_at(names, n).replace("\0", "") or f"column_{n + 1}"
-        copies = 0
-        while name in taken:
-            copies += 1
-            name = f"{first}.{copies}"
-        if copies:
-            found.notes.append(
-                f"The name {first!r} is repeated; column {n + 1} is called {name!r}."
-            )
-        taken.add(name)
-        found.columns[n] = name
+    given = {n: cell_at(names, n).replace("\0", "") or f"column_{n + 1}" for n in sorted(used)}
+    found.columns = dict(zip(given, dedup_names(list(given.values()), False), strict=True))
+    found.notes += [
+        f"The name {given[n]!r} is repeated; column {n + 1} is called {name!r}."
+        for n, name in found.columns.items()
+        if name != given[n]
+    ]
     return found
 
 
@@ -208,11 +204,8 @@ def _check_columns(found: Layout, grid: list[Row]) -> None:
         if at[place] > at[place - 1] + 1 and found.body:
             last = places(grid[found.body[-1]]) or [0]
             is_ragged = last[-1] < at[place] or last[0] >= at[place]
-            if (
-                is_ragged
-                or names[place].startswith(names[0])
-                or at[place] not in figure_columns([grid[n] for n in found.body[:20]])
-            ):
+            is_text = at[place] not in figure_columns([grid[n] for n in found.body[:20]])
+            if is_ragged or is_text or names[place].startswith(names[0]):
                 found.notes.append(
                     f"Ambiguous: an empty column comes before {names[place]!r}, so these may be "
                     "tables side by side. For the first: "

@@ -21,6 +21,12 @@ DIGITS = {
     ".": re.compile(r"(9*|9{1,3}([,'’ ]999)+|99?(,99)+,999)(\.9*)?"),
     ",": re.compile(r"(9*|9{1,3}([.'’ ]999)+)(,9+)?"),
 }
+ODDITIES = {
+    "full width": "[\uff01-\uff5e]",
+    "dash": "[−–]",
+    "brackets": "[(（]",
+    "last minus": r"[\d.][-－]\D*$",
+}
 INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 
 
@@ -31,17 +37,13 @@ class Style:
     units: set[str] = field(default_factory=set)
     misfits: list[str] = field(default_factory=list)  # shapes that are not numbers
     bare: bool = False  # some have no unit
-    brackets: bool = False
-    trailing_minus: bool = False
-    odd_minus: bool = False
-    full_width: bool = False
+    oddities: set[str] = field(default_factory=set)  # keys of ODDITIES
     floating: bool = False  # an exponent or an infinity
 
     @property
     def is_plain(self) -> bool:
         """Whether read_csv's `decimal` and `thousands` are enough."""
-        odd = self.brackets or self.trailing_minus or self.odd_minus or self.full_width
-        return not (odd or self.units) and self.marks <= {".", ","}
+        return not (self.oddities or self.units) and self.marks <= {".", ","}
 
 
 def style_of(shapes: list[str]) -> Style:
@@ -61,10 +63,7 @@ def style_of(shapes: list[str]) -> Style:
         style.marks |= set(match["digits"]) - {"9"}
         style.units |= {unit for unit in match.group("before", "after", "word") if unit}
         style.bare |= not has_unit
-        style.brackets |= bool(match["open"])
-        style.trailing_minus |= bool(match["minus"])
-        style.odd_minus |= "−" in shape or "–" in shape
-        style.full_width |= bool(re.search("[\uff01-\uff5e]", written))
+        style.oddities |= {name for name, sign in ODDITIES.items() if re.search(sign, written)}
         style.floating |= bool(match["exponent"])
     return style
 
@@ -72,11 +71,11 @@ def style_of(shapes: list[str]) -> Style:
 def cleaning(style: Style, decimal: str) -> str:
     """Method calls that leave a Series fit for pd.to_numeric. They change only its text values."""
     steps = []
-    if style.full_width:
+    if "full width" in style.oddities:
         steps.append(".map(lambda v: v.translate({c: c - 0xFEE0 for c in range(0xFF01, 0xFF5F)})"
                      " if isinstance(v, str) else v)")  # fmt: skip
     replacements = []
-    if style.odd_minus:
+    if "dash" in style.oddities:
         replacements.append(("[−–]", "-"))
     if style.units:
         replacements.append(
@@ -86,9 +85,9 @@ def cleaning(style: Style, decimal: str) -> str:
         replacements.append((f"[{separators}]", ""))
     if decimal == "," and "," in style.marks:
         replacements.append((",", "."))
-    if style.brackets:
+    if "brackets" in style.oddities:
         replacements.append((r"\((.*)\)", r"-\1"))
-    if style.trailing_minus:
+    if "last minus" in style.oddities:
         replacements.append((r"(.*)-\s*$", r"-\1"))
     steps += [f".replace({old!r}, {new!r}, regex=True)" for old, new in replacements]
     return "".join(steps)

@@ -14,6 +14,7 @@ CODE_NAME = re.compile(
     r"(?i)(?<![a-z])(version|release|section|chapter|clause|code|id|icd|wbs)s?"
     r"[\W_]*(no\.?|nr\.?|num(ber)?|\d*)$"
 )
+MARKERS = PANDAS_NULLS - {"None"}
 BIRTH_NAME = re.compile(r"(?i)birth|born|dob|geb|naiss|nacim")
 
 
@@ -41,6 +42,7 @@ class Reading:
     must_stay_text: bool = False  # pandas would guess another type
     style: Style | None = None
     decimal: str = "."
+    column: Evidence = field(init=False)
 
 
 def decide(columns: list[Evidence], separator: str | None, nulls: set[str] | None) -> list[Reading]:
@@ -64,36 +66,38 @@ def decide(columns: list[Evidence], separator: str | None, nulls: set[str] | Non
         separator is None and (not decimals or any("number" in each.typed for each in columns)),
     )
     decided = [_read(column, style, habits) for column, style in zip(columns, styles, strict=True)]
-    pairs = list(zip(columns, decided, strict=True))
-    shown = {word for column, read in pairs if read.kind != "text" for word in column.null_words}
-    for column, reading in pairs:
+    shown = {
+        word
+        for c, read in zip(columns, decided, strict=True)
+        if read.kind != "text"
+        for word in c.null_words
+    }
+    for column, reading in zip(columns, decided, strict=True):
+        reading.column = column
         if reading.kind != "text":
             reading.null_words = list(column.null_words)
         elif nulls is not None:
             _settle_nulls_in_text(column, reading, nulls | shown)
         if odd := [word for word in reading.null_words if word.strip() not in ("", "NA")]:
             listed = ", ".join(f"{word!r} ({column.null_words[word]:,})" for word in odd[:5])
-            reading.notes.append(f"Column {column.name!r}: read as null: {listed}.")
+            reading.notes.append(f"{column}: read as null: {listed}.")
     return decided
 
 
 def _settle_nulls_in_text(column: Evidence, reading: Reading, known: set[str]) -> None:
     """A word such as NA is null only if the file uses it so elsewhere: it may be Namibia."""
-    are_codes = bool(column.shapes) and all(re.fullmatch("[A-Z]{2,5}", s) for s in column.shapes)
+    are_codes = bool(column.shapes) and _has_shape(column, "[A-Z]{2,5}")
     is_country = are_codes and any(len(shape) == 2 for shape in column.shapes)
     kept = []
     for word in column.null_words:
-        is_marker = word.strip() in PANDAS_NULLS - {"None"} or word.strip().lower() in (
-            "\\n",
-            "null",
-        )
+        is_marker = word.strip() in MARKERS or word.strip().lower() in ("\\n", "null")
         is_known = word in known and (is_marker or not column.texts)
         if not word.strip() or word == "#N/A" or (is_known and not (word == "NA" and is_country)):
             reading.null_words.append(word)
         elif is_marker or word in known:
             kept.append(word)
         elif word == "None":
-            reading.notes.append(f"Column {column.name!r}: 'None' is kept as a value.")
+            reading.notes.append(f"{column}: 'None' is kept as a value.")
     if kept:
         reading.notes.append(
             f"Ambiguous: in column {column.name!r}, {kept[0]!r} is kept as a value. If it "
@@ -120,25 +124,25 @@ def _style(column: Evidence) -> Style | None:
     return style
 
 
+def _read_typed(column: Evidence) -> Reading:
+    """A column with no text but null words."""
+    kind = next(iter(column.typed), None)
+    if len(column.typed) > 1:
+        return Reading("text", notes=[f"{column} mixes {_kinds(column)}."])
+    if not kind:
+        return Reading("text" if any(map(str.strip, column.null_words)) else "typed")
+    if kind == "number" and (day := _read_as_day(column, "pd.to_numeric(COLUMN, errors='coerce')")):
+        return day
+    if kind == "boolean" and any(column.null_words):
+        return Reading("boolean", "COLUMN.map({True: True, False: False})")
+    function = {"number": "to_numeric", "date": "to_datetime"}.get(kind)
+    convert = f"pd.{function}(COLUMN{_coerce(column)})" if function and column.null_words else None
+    return Reading("typed", convert, notes=_time_notes(column))
+
+
 def _read(column: Evidence, style: Style | None, habits: Habits) -> Reading:
     if not column.texts:
-        if len(column.typed) > 1:
-            return Reading("text", notes=[f"Column {column.name!r} mixes {_kinds(column)}."])
-        if not column.typed and any(word.strip() for word in column.null_words):
-            return Reading("text")
-        if "number" in column.typed and (
-            time := _read_as_day(column, "pd.to_numeric(COLUMN, errors='coerce')")
-        ):
-            return time
-        kind = next(iter(column.typed), "empty")
-        if any(column.null_words) and kind == "boolean":
-            return Reading("boolean", "COLUMN.map({True: True, False: False})")
-        if column.null_words and kind in ("number", "date"):
-            function = "to_numeric" if kind == "number" else "to_datetime"
-            return Reading(
-                "typed", f"pd.{function}(COLUMN{_coerce(column)})", notes=_time_notes(column)
-            )
-        return Reading("typed", notes=_time_notes(column) if column.typed else [])
+        return _read_typed(column)
     spelt = {shape.lower() for shape in column.shapes}
     if spelt <= {"true", "false"} and not column.too_varied and set(column.typed) <= {"boolean"}:
         words = "{'true': True, 'false': False}"
@@ -147,13 +151,11 @@ def _read(column: Evidence, style: Style | None, habits: Habits) -> Reading:
         return _read_dates(column, column.dates.formats, habits)
     if style and not style.misfits and len(style.units) <= 1 and not _code_note(column):
         if doubt := _why_not_numbers(column, style, habits):
-            numbers = (
-                f"pd.to_numeric(COLUMN{cleaning(style, max(style.decimals))}{_coerce(column)})"
-            )
+            numbers = _as_numbers(column, style, max(style.decimals))
             return _in_doubt(column, f"{doubt}. As numbers", numbers)
         if habits.types_numbers and not (column.typed or style.marks or style.units):
-            numbers = _call(column, f"pd.to_numeric(COLUMN{cleaning(style, '.')}{_coerce(column)})")
-            note = f"Column {column.name!r} stores digits as text. As numbers: {numbers}."
+            numbers = _call(column, _as_numbers(column, style, "."))
+            note = f"{column} stores digits as text. As numbers: {numbers}."
             return Reading("text", notes=[note, *_time_notes(column)], must_stay_text=True)
         return _read_numbers(column, style, habits)
     return _read_text(column, style)
@@ -170,7 +172,7 @@ def _are_lists(column: Evidence) -> bool:
 def _groups(column: Evidence) -> list[list[int]]:
     """The parts of values such as 101,102, if they are of one size, as the items of a list are."""
     groups = [parts for value in column.pairs if len(parts := re.split("[, ]", value)) > 1]
-    if not groups or not all(re.fullmatch("9+([, ]999)*", shape) for shape in column.shapes):
+    if not groups or not _has_shape(column, "9+([, ]999)*"):
         return []
     items = sorted(int(part) if part[0] != "0" else 0 for parts in groups for part in parts)
     are_alike = items[0] >= 100 or items[-1] < 2 * items[0]
@@ -181,7 +183,7 @@ def _why_not_numbers(column: Evidence, style: Style, habits: Habits) -> str | No
     example = quote(next(iter(column.examples.values())))
     if style.units and (style.bare or column.typed):
         return f"only some values have {min(style.units)!r}, which may change their size"
-    are_labels = all(re.fullmatch("99?[A-Za-z]|9999s", shape) for shape in column.shapes)  # 5g
+    are_labels = _has_shape(column, "99?[A-Za-z]|9999s")  # a class 5g, or the 1970s
     if are_labels or not all(map(KNOWN_UNIT.fullmatch, style.units)):
         return f"the {min(style.units)!r} of {example} may not be a unit"
     expects_points = habits.separator in (",", None) or (
@@ -203,22 +205,27 @@ def _why_not_numbers(column: Evidence, style: Style, habits: Habits) -> str | No
         is_outline = len(parts) > 2 and parts == sorted(parts) and numbers != sorted(numbers)
         if is_outline or CODE_NAME.search(column.name):
             return f"{ended[0]!r} may be a code"
-    if (
-        all(re.fullmatch(r"9+[eE]9+|\(9+\)|9+-", shape) for shape in column.shapes)
-        and not column.typed
-    ):
+    if _has_shape(column, r"9+[eE]9+|\(9+\)|9+-") and not column.typed:
         return f"values such as {example} may be codes"
-    is_dotted = style.marks == {"."} and style.decimals == {","} and not style.units
-    if is_dotted and (not habits.continental or all(s.count(".") == 3 for s in column.shapes)):
+    is_dotted = style.marks == {"."} and style.decimals == {","}
+    is_dotted &= not habits.continental or all(s.count(".") == 3 for s in column.shapes)
+    is_spaced = style.marks == {" "} and len(column.shapes) == 1 < column.texts
+    if (is_dotted or is_spaced) and not style.units:
         return f"values such as {example} may be codes or addresses"
-    if len(column.shapes) == 1 and column.texts > 1 and style.marks == {" "} and not style.units:
-        return f"values such as {example} may be codes"
     return None
+
+
+def _has_shape(column: Evidence, pattern: str) -> bool:
+    return all(re.fullmatch(pattern, shape) for shape in column.shapes)
 
 
 def _kinds(column: Evidence) -> str:
     kinds = {**column.typed, "text": column.texts}
     return " and ".join(count(number, f"{kind} value") for kind, number in kinds.items() if number)
+
+
+def _as_numbers(column: Evidence, style: Style, decimal: str) -> str:
+    return f"pd.to_numeric(COLUMN{cleaning(style, decimal)}{_coerce(column)})"
 
 
 def _coerce(column: Evidence) -> str:
@@ -227,18 +234,15 @@ def _coerce(column: Evidence) -> str:
 
 
 def _code_note(column: Evidence) -> str | None:
-    if column.too_varied or not all(
-        re.fullmatch(r"[-+]?9+|9[9 ]*(\.9+)?", s) for s in column.shapes
-    ):
+    if column.too_varied or not _has_shape(column, r"[-+]?9+|9[9 ]*(\.9+)?"):
         return None
     if column.zero_led:
         return f"codes with leading zeros, such as {quote(column.zero_led)}"
     for shape, example in column.examples.items():
         # Beside a null, pandas would round it to a float.
         most = 15 if column.null_words or column.typed else 18
-        if (shape.count("9") > most and "." not in shape) or (
-            shape.startswith("+") and len(shape) > 9
-        ):
+        is_phone = shape.startswith("+") and len(shape) > 9
+        if is_phone or (shape.count("9") > most and "." not in shape):
             return f"identifiers, such as {quote(example)}"
     return None
 
@@ -252,30 +256,20 @@ def _read_dates(column: Evidence, formats: list[str], habits: Habits) -> Reading
         return f"pd.to_datetime(COLUMN{strip}, {options})"
 
     form, example = formats[0], quote(next(iter(column.examples.values())))
-    notes = [f"Column {column.name!r} mixes time zones, so it is converted to UTC."] * in_utc
+    notes = [f"{column} mixes time zones, so it is converted to UTC."] * in_utc
     if "%y" in form:
         if column.dates.has_future or BIRTH_NAME.search(column.name):
             doubt = f"{example} gives no century, and may be a code. As dates from 1969 to 2068"
             return _in_doubt(column, doubt, convert(form))
         if re.match("%.[-.]%[dm]", form) and not (column.dates.is_named_so or ":" in form):
             return _in_doubt(column, f"{example} may be a code. As dates", convert(form))
-        notes.append(f"Column {column.name!r}: two-digit years are read as 1969 to 2068.")
-    if (
-        len(
-            orders := {
-                dates.is_day_first(each): each
-                for each in formats
-                if dates.is_day_first(each) is not None
-            }
-        )
-        > 1
-    ):
+        notes.append(f"{column}: two-digit years are read as 1969 to 2068.")
+    orders = {dates.is_day_first(each): each for each in formats}
+    if True in orders and False in orders:
         doubt = f"dates such as {example} fit both day first and month first"
         if habits.day_first is not None:
             form = orders[habits.day_first]
-            notes.append(
-                f"Column {column.name!r}: {doubt}; they are read like those of another column."
-            )
+            notes.append(f"{column}: {doubt}; they are read like those of another column.")
         elif habits.continental or habits.decimal == "," or "." in form[:3]:
             form = orders[True]
             notes.append(
@@ -283,10 +277,8 @@ def _read_dates(column: Evidence, formats: list[str], habits: Habits) -> Reading
                 f"suggests day first. For month first, use format={orders[False]!r}."
             )
         else:
-            day_first = _call(column, convert(orders[True]))
-            return _in_doubt(
-                column, f"{doubt}. Day first: {day_first}. Month first", convert(orders[False])
-            )
+            doubt += f". Day first: {_call(column, convert(orders[True]))}. Month first"
+            return _in_doubt(column, doubt, convert(orders[False]))
     return Reading("date", convert(form), notes=notes)
 
 
@@ -299,7 +291,7 @@ def _read_as_day(column: Evidence, numbers: str) -> Reading | None:
     """That every value is a day of the calendar is evidence. Any number could be a Unix time."""
     for numbering in column.dates.numberings:
         if "format" in numbering.options:
-            note = f"Column {column.name!r}: every value is a date written as {numbering.name}."
+            note = f"{column}: every value is a date written as {numbering.name}."
             return Reading("date", _as_time(numbering, numbers), notes=[note])
     return None
 
@@ -313,39 +305,38 @@ def _time_notes(column: Evidence) -> list[str]:
     ]
 
 
+def _mark_notes(column: Evidence, decimal: str, habits: Habits) -> list[str]:
+    """For a column whose every comma or point could mark either decimals or thousands."""
+    example = next((v for v in column.examples.values() if "," in v or "." in v), "")
+    mark = "," if "," in example else "."
+    if not example or (mark == decimal == "." and not habits.continental):
+        return []
+    doubt = (
+        f"column {column.name!r}, the {mark!r} in {quote(example)} could mark decimals or "
+        f"thousands. It is read as {'decimals' if mark == decimal else 'thousands'}"
+    )
+    if habits.decimal == "," or (habits.decimal and not habits.continental):
+        return [f"In {doubt}, as other columns suggest."]
+    if habits.separator == "," and any("," not in shape for shape in column.shapes):
+        return [f"In {doubt}, as the file's commas and smaller numbers suggest."]
+    other = _call(column, "COLUMN * 1000" if mark == decimal else "COLUMN / 1000")
+    return [f"Ambiguous: in {doubt}. Otherwise, the values that have it are {other}."]
+
+
 def _read_numbers(column: Evidence, style: Style, habits: Habits) -> Reading:
     notes = []
     decimal = min(style.decimals)
     if len(style.decimals) > 1:
         decimal = habits.decimal or ("," if habits.continental and "," in style.marks else ".")
-        doubtful = "," in style.marks or (
-            "." in style.marks and (habits.continental or decimal == ",")
-        )
-        if doubtful:
-            example = next(v for v in column.examples.values() if "," in v or "." in v)
-            mark = "," if "," in example else "."
-            doubt = (
-                f"column {column.name!r}, the {mark!r} in {quote(example)} could mark decimals or "
-                f"thousands. It is read as {'decimals' if mark == decimal else 'thousands'}"
-            )
-            other = _call(column, "COLUMN * 1000" if mark == decimal else "COLUMN / 1000")
-            notes.append(
-                f"In {doubt}, as other columns suggest."
-                if habits.decimal == "," or (habits.decimal and not habits.continental)
-                else f"In {doubt}, as the file's commas and smaller numbers suggest."
-                if habits.separator == "," and any("," not in shape for shape in column.shapes)
-                else f"Ambiguous: in {doubt}. Otherwise, the values that have it are {other}."
-            )
+        notes += _mark_notes(column, decimal, habits) if style.marks & {".", ","} else []
     if decimal == "." and _groups(column):
         items = _call(column, "COLUMN.map('{:,.0f}'.format, na_action='ignore').str.split(',')")
         notes.append(f"Ambiguous: column {column.name!r} is read as thousands. As lists: {items}.")
     for unit in style.units:
-        notes.append(
-            f"Column {column.name!r}: the unit {unit!r} is dropped, and nothing is scaled."
-        )
-    if style.brackets:
-        notes.append(f"Column {column.name!r}: numbers in brackets are read as negative.")
-    convert = f"pd.to_numeric(COLUMN{cleaning(style, decimal)}{_coerce(column)})"
+        notes.append(f"{column}: the unit {unit!r} is dropped, and nothing is scaled.")
+    if "brackets" in style.oddities:
+        notes.append(f"{column}: numbers in brackets are read as negative.")
+    convert = _as_numbers(column, style, decimal)
     if not style.units and (time := _read_as_day(column, convert)):
         return time
     notes += [] if style.units else _time_notes(column)
@@ -353,49 +344,45 @@ def _read_numbers(column: Evidence, style: Style, habits: Habits) -> Reading:
 
 
 def _read_text(column: Evidence, style: Style | None) -> Reading:
-    name, notes = f"Column {column.name!r}", []
+    notes = []
     misfits = sum(column.shapes[shape] for shape in style.misfits) if style else column.texts
     total = column.texts + column.typed.total()
     if code := _code_note(column):
-        notes.append(f"{name} holds {code}, so it is read as text.")
+        notes.append(f"{column} holds {code}, so it is read as text.")
     elif style and not misfits and len(style.units) <= 5:
-        notes.append(f"{name} mixes units ({', '.join(sorted(style.units))}), so it stays text.")
+        notes.append(f"{column} mixes units ({', '.join(sorted(style.units))}), so it stays text.")
     elif style and 0 < misfits <= total / 2:
         numbers = f"pd.to_numeric(COLUMN{cleaning(style, max(style.decimals))}, errors='coerce')"
         notes.append(
-            f"{name} stays text because of {count(misfits, 'value')} such as "
+            f"{column} stays text because of {count(misfits, 'value')} such as "
             f"{quote(column.examples[style.misfits[0]])}; the rest are numbers. Correct those, or "
             f"make them null: {_call(column, numbers)}."
         )
     elif column.dates.misfit:
         notes.append(
-            f"{name} looks like dates, but stays text because {quote(column.dates.misfit)} does "
+            f"{column} looks like dates, but stays text because {quote(column.dates.misfit)} does "
             "not fit the format of the others."
         )
     elif column.typed:
-        notes.append(f"{name} mixes {_kinds(column)}.")
+        notes.append(f"{column} mixes {_kinds(column)}.")
     else:
         notes += _spelling_notes(column)
     # Padding is the format's if nearly every value has it, or it makes them all as long.
-    is_format = column.padded > 0.9 * column.texts or (
-        len(column.lengths) == 1 and column.texts > 2
-    )
+    is_format = column.padded > 0.9 * column.texts or len(column.lengths) == 1 < column.texts - 1
     convert = "COLUMN.str.strip()" if column.padded and is_format and not column.typed else None
     if convert:
-        notes.append(f"{name}: the spaces that pad it are stripped.")
+        notes.append(f"{column}: the spaces that pad it are stripped.")
     elif column.padded and not column.typed:
         stripped = _call(column, "COLUMN.str.strip()")
         notes.append(
-            f"{name} has spaces around {count(column.padded, 'value')}. Without: {stripped}."
+            f"{column} has spaces around {count(column.padded, 'value')}. Without: {stripped}."
         )
     if column.decomposed and not column.typed:
         composed = _call(column, "COLUMN.str.normalize('NFC')")
         notes.append(
-            f"{name} writes accents apart from their letters. To match typed text: {composed}."
+            f"{column} writes accents apart from their letters. To match typed text: {composed}."
         )
-    return Reading(
-        "text", convert, notes=notes, must_stay_text=misfits < total or bool(column.typed)
-    )
+    return Reading("text", convert, notes=notes, must_stay_text=misfits < total)
 
 
 def _spelling_notes(column: Evidence) -> list[str]:
@@ -405,6 +392,4 @@ def _spelling_notes(column: Evidence) -> list[str]:
             key = unicodedata.normalize("NFKC", shape).casefold().rstrip(".")
             spellings[key].add(unicodedata.normalize("NFC", shape))
     alike = [" and ".join(map(quote, sorted(each))) for each in spellings.values() if len(each) > 1]
-    if not alike:
-        return []
-    return [f"Column {column.name!r} has spellings that may be one value: {alike[0]}."]
+    return [f"{column} has spellings that may be one value: {each}." for each in alike[:1]]

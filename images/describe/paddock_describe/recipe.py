@@ -1,5 +1,6 @@
 """Builds the one pandas expression that reads a table, and runs it."""
 
+import itertools
 import keyword
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ from .cells import Row
 from .evidence import PANDAS_NULLS, Evidence
 from .layout import Layout
 from .readings import Reading
-from .table import Table, count, measure
+from .table import Table, count, measure, set_counts, shorten
 
 MAX_SKIPPED_RUNS = 40
 DROP_EMPTY_ROWS = ".dropna(how='all').reset_index(drop=True)"
@@ -30,27 +31,10 @@ class Recipe:
     argument: object
     options: dict[str, object] = field(default_factory=dict)
     steps: list[str] = field(default_factory=list)
-    conversions: dict[str, str] = field(default_factory=dict)
-
-    def call(self, **overrides: object) -> str:
-        options = (f", {name}={value!r}" for name, value in (self.options | overrides).items())
-        return f"pd.{self.function}({self.argument!r}{''.join(options)})"
 
     def expression(self, **overrides: object) -> str:
-        return self.call(**overrides) + "".join(self.steps) + self._assignment()
-
-    def _assignment(self) -> str:
-        if not self.conversions:
-            return ""
-        functions = {
-            name: Code(f"lambda d: {convert.replace('COLUMN', f'd[{name!r}]')}")
-            for name, convert in self.conversions.items()
-        }
-        if "self" in functions:  # the name of assign()'s own first parameter
-            return f".pipe(lambda d: d.apply(lambda c: {functions!r}.get(c.name, lambda _: c)(d)))"
-        if all(n.isascii() and n.isidentifier() and not keyword.iskeyword(n) for n in functions):
-            return f".assign({', '.join(f'{name}={code}' for name, code in functions.items())})"
-        return f".assign(**{functions!r})"
+        options = (f", {name}={value!r}" for name, value in (self.options | overrides).items())
+        return f"pd.{self.function}({self.argument!r}{''.join(options)}){''.join(self.steps)}"
 
     def select(self, layout: Layout, grid: list[Row], is_whole: bool = True) -> "Recipe":
         """A copy, with options that pick a table's rows and columns out of the unstripped grid."""
@@ -74,9 +58,8 @@ class Recipe:
             wanted |= empty
             recipe.steps.append(DROP_EMPTY_ROWS)
         if skipped:
-            recipe.options["skiprows"] = (
-                len(skipped) if skipped[-1] == len(skipped) - 1 else row_list(skipped)
-            )
+            is_top = skipped[-1] == len(skipped) - 1
+            recipe.options["skiprows"] = len(skipped) if is_top else row_list(skipped)
         if not keeps_header:
             recipe.options |= {"header": None, "names": names}
             if width != len(names) and is_sheet:
@@ -89,13 +72,7 @@ class Recipe:
             recipe.options["nrows"] = len(wanted) - keeps_header
         return recipe
 
-    @property
-    def drops_empty_rows(self) -> bool:
-        return DROP_EMPTY_ROWS in self.steps
-
-    def explain(
-        self, table: Table, layout: Layout, grid: list[Row], is_whole: bool = True
-    ) -> Table:
+    def explain(self, table: Table, layout: Layout, grid: list[Row], is_whole: bool) -> Table:
         """Adds the layout's notes to its table. This is the recipe that it was selected from."""
         doubts = [
             f"Ambiguous: {doubt}: `{self.select(other, grid, is_whole).expression()}`."
@@ -109,27 +86,43 @@ class Recipe:
             )
         table.notes[:0] = doubts + layout.notes
         table.top_rows = [
-            [cell if len(cell) <= 60 else f"{cell[:60]}…" for cell in row[:TOP_CELLS]]
-            + ["…"] * (len(row) > TOP_CELLS)
+            [*map(shorten, row[:TOP_CELLS]), *["…"] * (len(row) > TOP_CELLS)]
             for row in layout.top_rows
         ]
         return table
 
-    def set_nulls(self, columns: list[Evidence], readings: list[Reading]) -> None:
+    def set_nulls(self, readings: list[Reading]) -> None:
         """For readers that take `na_values`."""
-        pairs = list(zip(columns, readings, strict=True))
-        if any(PANDAS_NULLS & {*column.null_words} - {*read.null_words} for column, read in pairs):
+        nulls = {read.column.name: {*read.null_words} - PANDAS_NULLS for read in readings}
+        if any(PANDAS_NULLS & {*read.column.null_words} - {*read.null_words} for read in readings):
             self.options["keep_default_na"] = False
-            nulls = {column.name: sorted({"", *read.null_words}) for column, read in pairs}
-        else:
-            nulls = {
-                column.name: sorted({*read.null_words} - PANDAS_NULLS) for column, read in pairs
-            }
-        if nulls := {name: words for name, words in nulls.items() if words}:
-            self.options["na_values"] = nulls
+            nulls = {read.column.name: {"", *read.null_words} for read in readings}
+        if listed := {name: sorted(words) for name, words in nulls.items() if words}:
+            self.options["na_values"] = listed
 
-    def table(self, name: str, notes: list[str], **overrides: object) -> Table:
-        return measure(name, run(self.expression(**overrides)), self.expression(), notes)
+    def table(self, name: str, readings: list[Reading], rows: int | None = None) -> Table:
+        """Given the `rows` of a large file, it reads only the first, and corrects their types."""
+        conversions = {read.column.name: read.convert for read in readings if read.convert}
+        assignment = _assignment(conversions)
+        first = self.expression() if rows is None else self.expression(nrows=min(rows, 1000))
+        notes = [note for reading in readings for note in reading.notes]
+        table = measure(name, run(first + assignment), self.expression() + assignment, notes)
+        if rows is not None:
+            _extend_to_whole_file(table, rows, readings)
+        return table
+
+
+def _assignment(conversions: dict[str, str]) -> str:
+    functions = {
+        name: Code(f"lambda d: {convert.replace('COLUMN', f'd[{name!r}]')}")
+        for name, convert in conversions.items()
+    }
+    if "self" in functions:  # the name of assign()'s own first parameter
+        return f".pipe(lambda d: d.apply(lambda c: {functions!r}.get(c.name, lambda _: c)(d)))"
+    if not all(n.isascii() and n.isidentifier() and not keyword.iskeyword(n) for n in functions):
+        return f".assign(**{functions!r})"
+    listed = ", ".join(f"{name}={code}" for name, code in functions.items())
+    return f".assign({listed})" if listed else ""
 
 
 def run(expression: str, **names: object) -> Any:
@@ -138,13 +131,8 @@ def run(expression: str, **names: object) -> Any:
 
 
 def _runs(numbers: list[int]) -> list[range]:
-    runs: list[range] = []
-    for number in numbers:
-        if runs and runs[-1].stop == number:
-            runs[-1] = range(runs[-1].start, number + 1)
-        else:
-            runs.append(range(number, number + 1))
-    return runs
+    groups = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    return [range(run[0][1], run[-1][1] + 1) for run in (list(group) for _, group in groups)]
 
 
 def row_list(rows: list[int]) -> Code:
@@ -154,34 +142,23 @@ def row_list(rows: list[int]) -> Code:
 
 
 def gather(layout: Layout, grid: list[list[Any]]) -> list[Evidence]:
-    columns = []
-    for at, name in layout.columns.items():
-        column = Evidence(name)
-        column.add([grid[n][at] if at < len(grid[n]) else "" for n in layout.body])
-        columns.append(column)
-    return columns
+    return [
+        Evidence(name, [grid[n][at] if at < len(grid[n]) else "" for n in layout.body])
+        for at, name in layout.columns.items()
+    ]
 
 
-def notes_of(readings: list[Reading]) -> list[str]:
-    return [note for reading in readings for note in reading.notes]
-
-
-def extend_to_whole_file(
-    table: Table, rows: int, columns: list[Evidence], readings: list[Reading]
-) -> None:
-    """Corrects a table that was measured on the first rows only."""
-    table.rows = rows
-    for column, found, reading in zip(table.columns, columns, readings, strict=True):
+def _extend_to_whole_file(table: Table, rows: int, readings: list[Reading]) -> None:
+    nulls = []
+    for column, reading in zip(table.columns, readings, strict=True):
+        found, style = reading.column, reading.style
         kept = sum(n for word, n in found.null_words.items() if word not in reading.null_words)
-        column.nulls = rows - found.texts - found.typed.total() - kept
-        style = reading.style
+        nulls.append(rows - found.texts - found.typed.total() - kept)
         fractions = style and (style.floating or reading.decimal in style.marks)
-        if column.type == "int64" and (column.nulls or fractions or found.has_floats):
+        if column.type == "int64" and (fractions or found.has_floats):
             column.type = "float64"
-        elif reading.kind == "boolean":
-            column.type = "object" if column.nulls else "bool"
-        elif reading.kind == "text":
-            column.type = "str"
+        column.type = {"boolean": "bool", "text": "str"}.get(reading.kind, column.type)
+    set_counts(table, rows, nulls)
     table.notes.append(
         "The file is large. To save memory, give the pd.read_ function a chunksize, and apply the "
         "rest of the call to each chunk."

@@ -6,11 +6,11 @@ from typing import Any
 import python_calamine
 
 from . import layout, readings, unseen
-from .evidence import Evidence
-from .recipe import Code, Recipe, gather, notes_of, row_list
-from .table import Contents, Table, Unreadable, count
+from .recipe import Code, Recipe, gather, row_list
+from .table import HAS_PASSWORD, Contents, Table, Unreadable, count
 
 MAX_CELLS = 20_000_000
+AS_FLOATS = "pd.to_numeric(COLUMN.astype(str), errors='coerce').astype(float)"
 
 
 def read(path: str, kind: str) -> Contents:
@@ -18,7 +18,7 @@ def read(path: str, kind: str) -> Contents:
         with open(path, "rb") as file:
             workbook = python_calamine.load_workbook(file)
     except python_calamine.PasswordError:
-        raise Unreadable("it has a password; save a copy without one") from None
+        raise Unreadable(HAS_PASSWORD) from None
     contents = Contents(kind, [])
     try:
         hidden = unseen.find(path, kind)
@@ -55,37 +55,32 @@ def _read_sheet(path: str, sheet: Any, hidden: unseen.Unseen) -> list[Table]:
     for number, each in enumerate(found, 1):
         recipe = source.select(each, grid)
         columns = gather(each, grid)
-        decided = _set_types(recipe, columns)
-        notes = _unseen_notes(hidden, each) + notes_of(decided) + _merge_notes(sheet, each)
+        decided = readings.decide(columns, None, set())
+        _set_types(recipe, decided)
+        table = recipe.table(sheet.name + (f" ({number})" if number > 1 else ""), decided)
+        table.notes = _unseen_notes(hidden, each) + table.notes + _merge_notes(sheet, each)
         if len(columns) == 1 and decided[0].kind in ("text", "typed") and not columns[0].typed:
-            notes.append("This is one column of text, perhaps a cover note and not data.")
-        table = recipe.table(sheet.name + (f" ({number})" if number > 1 else ""), notes)
-        tables.append(source.explain(table, each, grid))
+            table.notes.append("This is one column of text, perhaps a cover note and not data.")
+        tables.append(source.explain(table, each, grid, is_whole=True))
     return tables
 
 
-def _set_types(recipe: Recipe, columns: list[Evidence]) -> list[readings.Reading]:
-    decided = readings.decide(columns, None, set())
+def _set_types(recipe: Recipe, decided: list[readings.Reading]) -> None:
     types = {}
-    for column, reading in zip(columns, decided, strict=True):
+    for reading in decided:
+        column = reading.column
         if reading.kind == "typed":
+            is_huge = column.has_huge and set(column.typed) == {"number"}  # pandas leaves objects
+            reading.convert = AS_FLOATS if is_huge else None
             if "boolean" in column.typed and column.null_words:  # or pandas makes them 1.0 and 0.0
                 types[column.name] = Code("object")
-            elif column.has_huge and set(column.typed) == {"number"}:  # or they become objects
-                recipe.conversions[column.name] = (
-                    "pd.to_numeric(COLUMN.astype(str), errors='coerce').astype(float)"
-                )
-            continue
-        if reading.convert:
-            recipe.conversions[column.name] = reading.convert
-        if reading.kind != "text" or column.typed:
+        elif reading.kind != "text" or column.typed:
             types[column.name] = Code("object")
         elif reading.must_stay_text:
             types[column.name] = Code("str")
     if types:
         recipe.options["dtype"] = types
-    recipe.set_nulls(columns, decided)
-    return decided
+    recipe.set_nulls(decided)
 
 
 def _unsaved(formulas: int) -> str:
@@ -115,13 +110,13 @@ def _unseen_notes(hidden: unseen.Unseen, found: layout.Layout) -> list[str]:
 
 def _merge_notes(sheet: Any, found: layout.Layout) -> list[str]:
     body = set(found.body)
-    merged = [
+    merged = Counter(
         found.columns[left]
         for (top, left), (bottom, _) in sheet.merged_cell_ranges or []
         if bottom > top and top in body and left in found.columns
-    ]
+    )
     return [
-        f"Column {name!r} has {count(merged.count(name), 'merged cell')}, whose value is only in "
+        f"Column {name!r} has {count(cells, 'merged cell')}, whose value is only in "
         "the first row. Use .ffill() to repeat it."
-        for name in dict.fromkeys(merged)
+        for name, cells in merged.items()
     ]

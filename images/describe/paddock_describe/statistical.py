@@ -2,8 +2,6 @@
 
 import os
 
-import pyreadstat
-
 from .recipe import run
 from .table import Contents, measure, quote
 
@@ -12,6 +10,8 @@ LISTED_LABELS = 12
 
 
 def read(path: str, kind: str) -> Contents:
+    import pyreadstat
+
     def call(options: str) -> str:
         options = f"dates_as_pandas_datetime=True{options}"
         return f"__import__('pyreadstat').read_{kind}({path!r}, {options})"

@@ -6,6 +6,7 @@ from typing import Any
 
 SAMPLE_ROWS = 3
 MAX_SAMPLE_TEXT = 200
+HAS_PASSWORD = "it has a password; save a copy without one"
 
 
 class Unreadable(Exception):
@@ -70,8 +71,9 @@ def measure(name: str, frame: Any, read_with: str, notes: list[str]) -> Table:
     return Table(name, len(frame), columns, sample, read_with, notes)
 
 
-def set_nulls(table: Table, nulls: list[int], masked: bool = False) -> None:
+def set_counts(table: Table, rows: int, nulls: list[int], masked: bool = False) -> None:
     """Corrects a table that was measured on its first rows. `masked` types can hold a null."""
+    table.rows = rows
     for column, number in zip(table.columns, nulls, strict=True):
         column.nulls = number
         if number and column.type == "bool":
@@ -87,14 +89,16 @@ def _for_json(value: Any) -> object:
         return value
     if hasattr(value, "isoformat"):
         return value.isoformat().removesuffix("T00:00:00")
-    text = str(value).replace("\0", "")
-    return text if len(text) <= MAX_SAMPLE_TEXT else f"{text[:MAX_SAMPLE_TEXT]}…"
+    return shorten(str(value).replace("\0", ""), MAX_SAMPLE_TEXT)
+
+
+def shorten(text: str, most: int = 60) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
 
 
 def quote(value: object) -> str:
     """A value from the file, short and safe to put in a note."""
-    text = str(value)
-    return repr(text if len(text) <= 60 else f"{text[:60]}…")
+    return repr(shorten(str(value)))
 
 
 def count(number: int, noun: str) -> str:
