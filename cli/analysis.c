@@ -119,9 +119,10 @@ static void analysis_print_json(const struct analysis *analysis, const struct ag
 
 static void warn_of_figures(struct strings unsupported)
 {
-    for (size_t i = 0; i < unsupported.count; i++)
-        terminal_print(stderr, STYLE_WARN, "%s%s%s", i ? "; " : "\n" FIGURES_WARNING " ",
-                       unsupported.items[i], i + 1 == unsupported.count ? "\n" : "");
+    scoped_free char *warning = figures_warning(unsupported);
+
+    if (warning)
+        terminal_print(stderr, STYLE_WARN, "\n%s\n", warning);
 }
 
 bool analysis_ask(struct analysis *analysis, const char *question, struct error *err)

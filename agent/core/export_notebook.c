@@ -3,6 +3,7 @@
 #include "agent/core/exchange.h"
 #include "agent/core/export.h"
 #include "agent/core/figures.h"
+#include "agent/core/markdown.h"
 #include "agent/core/software.h"
 #include "agent/tools/data_folder.h"
 #include "clients/c/remote.h"
@@ -203,7 +204,8 @@ static void notebook_add_step(struct notebook *notebook, size_t index)
         scoped_free char *heading = xasprintf("## %s", message->text);
         notebook_add(notebook, "markdown", heading);
     } else if (message->role == ROLE_ASSISTANT && *message->text) {
-        notebook_add(notebook, "markdown", message->text);
+        scoped_free char *words = markdown_without_sandbox_links(message->text);
+        notebook_add(notebook, "markdown", words);
     }
     for (size_t i = 0; i < message->calls.count; i++) {
         const struct step *result = thread_result(notebook->thread, index, i);
@@ -218,15 +220,14 @@ static size_t notebook_add_exchange(struct notebook *notebook, size_t first)
 {
     scoped_arena arena = {0};
     struct exchange exchange = exchange_at(notebook->thread, first, &arena);
-    scoped_text warning = {0};
+    scoped_free char *warning = figures_warning(exchange.unsupported);
 
     for (size_t i = first; i < exchange.end; i++)
         notebook_add_step(notebook, i);
-    for (size_t i = 0; i < exchange.unsupported.count; i++)
-        text_format(&warning, "%s%s", i ? "; " : "> **" FIGURES_WARNING "** ",
-                    exchange.unsupported.items[i]);
-    if (warning.length > 0)
-        notebook_add(notebook, "markdown", warning.bytes);
+    if (warning) {
+        scoped_free char *quoted = xasprintf("> **%s**", warning);
+        notebook_add(notebook, "markdown", quoted);
+    }
     return exchange.end;
 }
 

@@ -89,15 +89,6 @@ static void add_delivery(struct text *html, const char *path)
     text_format(html, "</a> %s</p>\n", size_text((int64_t)size).text);
 }
 
-static void add_warning(struct text *html, struct strings figures)
-{
-    scoped_text warning = {0};
-
-    for (size_t i = 0; i < figures.count; i++)
-        text_format(&warning, "%s %s", i ? ";" : FIGURES_WARNING, figures.items[i]);
-    add_element(html, "p", "warning", text_string(&warning));
-}
-
 static void add_run(struct text *html, const struct kept_cell *run)
 {
     const struct execution_error *error = &run->end.error;
@@ -158,11 +149,12 @@ static size_t add_section(struct report *report, size_t first)
     struct text *html = &report->body;
     scoped_arena arena = {0};
     struct exchange exchange = exchange_at(report->thread, first, &arena);
+    scoped_free char *warning = figures_warning(exchange.unsupported);
 
     text_add(html, "<section>\n");
     add_element(html, "h2", "question", steps[first].message.text);
     add_markdown(html, exchange.answer ? exchange.answer : "*No answer was reached.*");
-    add_warning(html, exchange.unsupported);
+    add_element(html, "p", "warning", warning);
     for (size_t i = 0; i < exchange.chart_count; i++)
         add_chart(report, exchange.charts[i]);
     for (size_t i = first; i < exchange.end; i++) {

@@ -104,3 +104,15 @@ struct strings figures_unsupported(const struct thread *thread, size_t answer, s
     }
     return figures;
 }
+
+char *figures_warning(struct strings unsupported)
+{
+    struct text warning = {0};
+
+    if (unsupported.count == 0)
+        return NULL;
+    text_add(&warning, "Check these figures, which no cell printed:");
+    for (size_t i = 0; i < unsupported.count; i++)
+        text_format(&warning, "%s %s", i ? ";" : "", unsupported.items[i]);
+    return text_take(&warning);
+}

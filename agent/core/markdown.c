@@ -93,3 +93,32 @@ char *markdown_html(const char *text)
     cmark_node_free(document);
     return html;
 }
+
+static bool leads_into_sandbox(const char *url)
+{
+    return url && (starts_with(url, "sandbox:") || starts_with(url, "file:") || *url == '/');
+}
+
+char *markdown_without_sandbox_links(const char *text)
+{
+    cmark_node *document = markdown_parse(text);
+    cmark_iter *walk = cmark_iter_new(document);
+    bool has_changed = false;
+
+    for (cmark_event_type event = cmark_iter_next(walk); event != CMARK_EVENT_DONE;
+         event = cmark_iter_next(walk)) {
+        cmark_node *node = cmark_iter_get_node(walk);
+        if (event != CMARK_EVENT_EXIT || !leads_into_sandbox(cmark_node_get_url(node)))
+            continue;
+        while (cmark_node_first_child(node) &&
+               cmark_node_insert_before(node, cmark_node_first_child(node)))
+            ;
+        cmark_node_free(node);
+        has_changed = true;
+    }
+    cmark_iter_free(walk);
+    char *result =
+        has_changed ? cmark_render_commonmark(document, CMARK_OPT_DEFAULT, 0) : xstrdup(text);
+    cmark_node_free(document);
+    return result;
+}

@@ -12,3 +12,7 @@ cmark_node *markdown_parse_harmless(const char *text);
 
 /* That, as HTML. The caller frees it. */
 char *markdown_html(const char *text);
+
+/* Markdown in which a link or an image that leads into the sandbox is only its words. A text with
+ * none comes back as it was written, formulas too. The caller frees it. */
+char *markdown_without_sandbox_links(const char *text);

@@ -123,10 +123,18 @@ bool web_download(struct visit *visit, struct error *err)
     return visit_reply_file(visit, span_of_text(""));
 }
 
+/* Sets `picture` to the one that the query names, and returns the thread that has it. */
+static struct thread *picture_find(const struct visit *visit, struct kept_picture *picture,
+                                   struct error *err)
+{
+    *picture = (struct kept_picture){visit_query(visit, "mime"), visit_query(visit, "copy")};
+    return name_check(picture->copy, err) ? visit_thread(visit, err) : NULL;
+}
+
 bool web_result(struct visit *visit, struct error *err)
 {
-    struct kept_picture picture = {visit_query(visit, "mime"), visit_query(visit, "copy")};
-    scoped_thread *thread = name_check(picture.copy, err) ? visit_thread(visit, err) : NULL;
+    struct kept_picture picture;
+    scoped_thread *thread = picture_find(visit, &picture, err);
 
     return thread && visit_reply_json(visit, HTTP_OK, thread_read_bundle(thread, &picture));
 }
@@ -134,8 +142,8 @@ bool web_result(struct visit *visit, struct error *err)
 /* As a file that opens by itself. */
 bool web_chart(struct visit *visit, struct error *err)
 {
-    struct kept_picture picture = {visit_query(visit, "mime"), visit_query(visit, "copy")};
-    scoped_thread *thread = name_check(picture.copy, err) ? visit_thread(visit, err) : NULL;
+    struct kept_picture picture;
+    scoped_thread *thread = picture_find(visit, &picture, err);
     size_t size;
 
     if (!thread)

@@ -1,5 +1,6 @@
 /* Saved threads, as the page shows them. static/types.d.ts has the shapes. */
 #include "agent/core/exchange.h"
+#include "agent/core/figures.h"
 #include "cli/web/web.h"
 #include "clients/c/remote.h"
 #include "clients/c/save.h"
@@ -93,6 +94,7 @@ static json_t *exchange_describe(const struct thread *thread, const struct excha
 {
     const struct step *question = &thread->steps[exchange->first];
     json_t *charts = json_array(), *deliveries = json_array();
+    scoped_free char *warning = figures_warning(exchange->unsupported);
 
     for (size_t i = 0; i < exchange->chart_count; i++) {
         const struct kept_chart *chart = exchange->charts[i];
@@ -113,7 +115,7 @@ static json_t *exchange_describe(const struct thread *thread, const struct excha
         {"news", text_or_null(question->news)},
         {"answer",
          exchange->answer ? web_prose(exchange->answer, exchange->unsupported) : json_null()},
-        {"unsupported", json_strings(exchange->unsupported)},
+        {"warning", text_or_null(warning)},
         {"charts", charts},
         {"deliveries", deliveries},
         {"work", work_describe(thread, exchange)},

@@ -309,7 +309,7 @@ def test_a_notebook_warns_and_runs_nothing_that_the_sandbox_stopped(user):
     assert all(code in text for code, text in zip(inert, texts, strict=True))
     assert [c.source for c in cells[-4:]] == [
         "1,207 of 9,876.",
-        "> **Check these figures, which no cell printed:** 9,876",
+        "> **Check these figures, which no cell printed: 9,876**",
         "## What is in the data?",
         "Still 1,207.",
     ]

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import re
 
 from model_server import Reply, call, cell
@@ -50,6 +51,21 @@ As of 01.02.2024.
 
     (user.folder / "output/out.csv").write_bytes(bytes(11 << 20))
     assert "out.csv is not enclosed" in report(user)
+
+
+def test_a_notebook_keeps_no_link_into_the_sandbox(user):
+    untouched = r"It is $\frac{a}{b}$: see `[x](sandbox:/x)` and [this](output/a.csv)."
+    linked = (
+        "![A chart](/home/user/c.png) and [the **table**](sandbox:/mnt/data/a.csv), "
+        "by [us](https://example.com).\n\n| File |\n|---|\n| [b](sandbox:/home/user/b) |"
+    )
+    for answer in (untouched, linked):
+        user.ask([Reply(answer)], "--thread", "t")
+    cells = json.loads(user.run("export", "t", "--out", "-").stdout)["cells"]
+    assert [each["source"] for each in cells[3::2]] == [
+        untouched,
+        "A chart and the **table**, by [us](https://example.com).\n\n| File |\n| --- |\n| b |\n",
+    ]
 
 
 def test_it_shows_the_charts_that_the_answer_names(user):

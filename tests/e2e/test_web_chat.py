@@ -45,9 +45,9 @@ ANSWER = """**East grew fastest**, by 48.7% from Q1 to Q4. Only South shrank.
 
 
 class Chat:
-    def __init__(self, user):
+    def __init__(self, user, *options):
         self.process = user.start(
-            "chat", "--web", "--policy", "small", "--model", "openai:scripted"
+            "chat", "--web", "--policy", "small", "--model", "openai:scripted", *options
         )
         self.address = self.process.stdout.readline().strip()
         assert self.address, self.process.stderr.read()
@@ -361,6 +361,16 @@ def test_a_dropped_file_arrives_whole_and_replaces_nothing(user, chat, page):
         "Q1 é+#-2.bin": data,
         "empty.csv": b"",
     }
+
+
+def test_nothing_is_dropped_beside_data_that_is_one_file(user):
+    user.use_model("openai")
+    user.write("only.csv", "mine")
+    chat = Chat(user, "--data", str(user.data / "only.csv"))
+    reply = chat.http.post("/drop", params={"name": "only.csv", "size": 1}, content=b"x")
+    chat.end()
+    assert reply.status_code == 400 and "start again with --data FOLDER" in reply.text
+    assert {path.name: path.read_text() for path in user.data.iterdir()} == {"only.csv": "mine"}
 
 
 def test_only_the_token_s_holder_on_the_page_itself_is_served(user, chat, browser):

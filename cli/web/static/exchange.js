@@ -116,7 +116,7 @@ export class ExchangeView {
   }
 
   /** @param {Exchange} exchange */
-  show({ answer, unsupported, charts, deliveries, work }) {
+  show({ answer, warning, charts, deliveries, work }) {
     const { thread } = this;
     this.#hasAnswer = answer !== null;
     this.#answer.show(answer ? [answer] : [], (prose) => el("div", {}, proseElement(prose)));
@@ -124,7 +124,7 @@ export class ExchangeView {
     this.#work.show(work, (call) => callElement(thread, call));
     const files = deliveries.map(({ name, step }) => button(name, () => download("download", { thread, step }, name), { class: "file" }));
     fill(this.#checks,
-      unsupported.length > 0 && el("p", "warning", `Check these figures, which no cell printed: ${unsupported.join("; ")}`),
+      warning && el("p", "warning", warning),
       files.length > 0 && el("div", "row", ...files));
     this.showProgress(this.#ending);
   }

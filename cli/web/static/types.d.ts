@@ -14,7 +14,7 @@ interface Call {
 }
 
 interface Exchange {
-  first: number; question: string; news: string | null; answer: Prose | null; unsupported: string[];
+  first: number; question: string; news: string | null; answer: Prose | null; warning: string | null;
   charts: Shown[]; deliveries: { name: string; step: number }[]; work: Call[];
 }
 
