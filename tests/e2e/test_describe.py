@@ -310,6 +310,19 @@ def test_the_api_describes_a_file_or_says_why_not(daemon, session, evaluate):
     assert {"pandas", "duckdb", "odfpy"} <= set(listing["packages"])
 
 
+def test_a_folder_is_listed_from_its_top(small):
+    small.run(
+        "!mkdir -p in/deep; echo 1 >in/z.csv; touch in/.hidden; ln -s /etc in/link\n"
+        "for n in range(300): open(f'in/deep/{n}', 'w').close()"
+    )
+    found = small.http.get(f"{small.url}/descriptions/in").json()
+    assert (found["format"], found["tables"]) == ("folder", [])
+    entries = found["text"].splitlines()[1:-1]
+    assert entries[-2:] == ["/home/user/in/link/", "/home/user/in/z.csv (2 bytes)"]
+    assert len(entries) == 200 and ".hidden" not in found["text"]
+    assert found["notes"] == ["Only 200 entries are listed."]
+
+
 def test_the_libraries_that_models_reach_for_work(session):
     execution = session.run(
         "import polars, pptx, xgboost\npptx.Presentation().save('a.pptx')\n"
