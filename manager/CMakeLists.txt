@@ -1,11 +1,17 @@
 # agentctl uses these two for the commands that need no daemon.
 paddock_library(policy policy common PkgConfig::psl PkgConfig::yaml)
 paddock_library(engine engine policy PkgConfig::curl PkgConfig::event)
-file(GLOB engines CONFIGURE_DEPENDS engine/*/*.c)
-target_sources(engine PRIVATE ${engines})
+file(GLOB docker CONFIGURE_DEPENDS engine/docker/*.c)
+target_sources(engine PRIVATE ${docker})
 if(PADDOCK_CLIENT_ONLY)
+  set_source_files_properties(engine/kinds.c PROPERTIES HEADER_FILE_ONLY ON)
   return()
 endif()
+
+file(GLOB kubernetes CONFIGURE_DEPENDS engine/kubernetes/*.c)
+target_sources(engine PRIVATE ${kubernetes})
+find_library(wslay wslay REQUIRED)
+target_link_libraries(engine PUBLIC ${wslay})
 
 find_package(Threads REQUIRED)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET GLOBAL sqlite3)

@@ -166,7 +166,7 @@ static void engine_probed(const struct error *err, void *arg)
 
 static bool daemon_reach_engine(struct daemon *daemon, struct error *err)
 {
-    daemon->engine = engine_chosen()->open(daemon->base, err);
+    daemon->engine = daemon->options.engine_kind->open(daemon->base, &daemon->options.engine, err);
     if (!daemon->engine)
         return false;
     daemon->engine->ops->probe(daemon->engine, engine_probed, daemon);
@@ -196,7 +196,7 @@ static void daemon_serve(void *arg)
         xasprintf("http%s://%s", daemon->certificate ? "s" : "", daemon->address);
     log_info("daemon.listening", "url", url, "version", PADDOCK_VERSION, "state",
              daemon->options.state_folder, "policies", daemon->options.policies_folder,
-             engine_chosen()->id, daemon->engine->facts.version);
+             daemon->options.engine_kind->id, daemon->engine->facts.version);
 }
 
 static bool daemon_open_vault(struct daemon *daemon, const char *instance, struct error *err)
@@ -318,6 +318,7 @@ int main(int argc, char **argv)
     struct error *err = &daemon.err;
 
     options_parse(argc, argv, &daemon.options);
+    daemon.api.engine = daemon.options.engine_kind->id;
     process_prepare();
     daemon.base = event_base_new();
     bool started = daemon_open_state(&daemon, err) && daemon_listen(&daemon, err) &&

@@ -20,6 +20,10 @@ enum flag {
     PREVIEW_TLS_CERT,
     PREVIEW_TLS_KEY,
     PROXY_RESOLVES,
+    ENGINE,
+    KUBECONFIG,
+    NAMESPACE,
+    SNAPSHOT_CLAIM,
     OVERCOMMIT,
     HOST_MEMORY,
     MEMORY_FLOOR,
@@ -35,51 +39,65 @@ enum flag {
 
 static const struct {
     const char *name, *value, *help;
+    const char *engine; /* the only one that it means anything to; or NULL */
 } flags[FLAG_COUNT] = {
-    [STATE] = {"state", "DIR", "the database, keys and saves (~/.local/state/paddock)"},
-    [POLICIES] = {"policies", "DIR",
-                  "policy files and tenants.yaml (~/.config/paddock/policies, else\n"
-                  "                              /etc/paddock/policies, else the shipped ones)"},
-    [LISTEN] = {"listen", "HOST:PORT", "where to serve (127.0.0.1:7410)"},
-    [TLS_CERT] = {"tls-cert", "FILE", "serve HTTPS with this PEM certificate chain"},
-    [TLS_KEY] = {"tls-key", "FILE", "and this PEM private key"},
-    [ALLOW_PLAIN_HTTP] = {"allow-plain-http", NULL, "listen beyond loopback without TLS"},
-    [PREVIEW_LISTEN] = {"preview-listen", "HOST:PORT", "where to serve previews (nowhere)"},
+    [STATE] = {"state", "DIR", .help = "the database, keys and saves (~/.local/state/paddock)"},
+    [POLICIES] =
+        {"policies", "DIR",
+         .help = "policy files and tenants.yaml (~/.config/paddock/policies, else\n"
+                 "                              /etc/paddock/policies, else the shipped ones)"},
+    [LISTEN] = {"listen", "HOST:PORT", .help = "where to serve (127.0.0.1:7410)"},
+    [TLS_CERT] = {"tls-cert", "FILE", .help = "serve HTTPS with this PEM certificate chain"},
+    [TLS_KEY] = {"tls-key", "FILE", .help = "and this PEM private key"},
+    [ALLOW_PLAIN_HTTP] = {"allow-plain-http", NULL, .help = "listen beyond loopback without TLS"},
+    [PREVIEW_LISTEN] = {"preview-listen", "HOST:PORT", .help = "where to serve previews (nowhere)"},
     [PREVIEW_URL] = {"preview-url", "URL",
-                     "previews are at names below this (http://localhost:PORT)"},
+                     .help = "previews are at names below this (http://localhost:PORT)"},
     [PREVIEW_TLS_CERT] = {"preview-tls-cert", "FILE",
-                          "serve them with this wildcard PEM certificate chain"},
-    [PREVIEW_TLS_KEY] = {"preview-tls-key", "FILE", "and this PEM private key"},
+                          .help = "serve them with this wildcard PEM certificate chain"},
+    [PREVIEW_TLS_KEY] = {"preview-tls-key", "FILE", .help = "and this PEM private key"},
     [PROXY_RESOLVES] = {"proxy-resolves", NULL,
-                        "leave names, and judging their addresses, to https_proxy"},
+                        .help = "leave names, and judging their addresses, to https_proxy"},
+    [ENGINE] = {"engine", "NAME", .help = "what runs the sandboxes: docker or kubernetes (docker)"},
+    [KUBECONFIG] = {"kubeconfig", "FILE", .help = "the cluster, and our credentials for it",
+                    .engine = "kubernetes"},
+    [NAMESPACE] = {"namespace", "NAME", .help = "where in it to run pods (that of the credentials)",
+                   .engine = "kubernetes"},
+    [SNAPSHOT_CLAIM] = {"snapshot-claim", "NAME",
+                        .help = "a claim that holds snapshots on each node (none)",
+                        .engine = "kubernetes"},
     [OVERCOMMIT] = {"overcommit", "FACTOR",
-                    "memory limits may total this many times the host's (8)"},
-    [HOST_MEMORY] = {"host-memory", "SIZE", "count the host as having this much (all of it)"},
+                    .help = "memory limits may total this many times the host's (8)"},
+    [HOST_MEMORY] = {"host-memory", "SIZE",
+                     .help = "count the host as having this much (all of it)"},
     [MEMORY_FLOOR] = {"memory-floor", "SIZE",
-                      "admit nothing while less is available (a tenth of it)"},
-    [DISK_FLOOR] = {"disk-floor", "SIZE", "saves and disk workspaces leave this much free (1GiB)"},
+                      .help = "admit nothing while less is available (a tenth of it)",
+                      .engine = "docker"},
+    [DISK_FLOOR] = {"disk-floor", "SIZE",
+                    .help = "saves and disk workspaces leave this much free (1GiB)"},
     [STORAGE_KEY_FILE] = {"storage-key-file", "FILE",
-                          "encrypt saves with this key (storage.key, made in --state)"},
+                          .help = "encrypt saves with this key (storage.key, made in --state)"},
     [NO_SNAPSHOTS] = {"no-snapshots", NULL,
-                      "start every kernel by importing, whatever the policies say"},
-    [AUDIT_RETENTION] = {"audit-retention", "TIME", "how long audit events are kept (90d)"},
-    [LOG_LEVEL] = {"log-level", "LEVEL", "debug, info, warn or error (info)"},
-    [VERSION] = {"version", NULL, "print the version"},
-    [HELP] = {"help", NULL, "print this help"},
+                      .help = "start every kernel by importing, whatever the policies say"},
+    [AUDIT_RETENTION] = {"audit-retention", "TIME", .help = "how long audit events are kept (90d)"},
+    [LOG_LEVEL] = {"log-level", "LEVEL", .help = "debug, info, warn or error (info)"},
+    [VERSION] = {"version", NULL, .help = "print the version"},
+    [HELP] = {"help", NULL, .help = "print this help"},
 };
 
 static void help_print(void)
 {
-    printf("Usage: paddockd [OPTION]...\n"
-           "Keep warm, locked-down Python sandboxes on this %s host, and lease one per session.\n\n"
-           "Options:\n",
-           engine_chosen()->name);
+    puts("Usage: paddockd [OPTION]...\n"
+         "Keep warm, locked-down Python sandboxes, and lease one per session.\n\n"
+         "Options:");
     for (int i = 0; i < FLAG_COUNT; i++) {
         scoped_free char *usage =
             xasprintf("--%s %s", flags[i].name, flags[i].value ? flags[i].value : "");
         printf("  %-26s  %s\n", usage, flags[i].help);
     }
-    printf("\n%s\n", engine_chosen()->help);
+    putchar('\n');
+    for (const struct engine_kind *const *kind = engine_kinds; *kind; kind++)
+        puts((*kind)->help);
     puts("SIGHUP reloads policies and tenants.\n"
          "SIGTERM stops the daemon; sessions run on, and the next start takes them over.");
 }
@@ -91,6 +109,15 @@ static bool preview_url_parse(const char *text, struct url *url)
 
     return url_parse(text, url, &ignored) && (!*url->rest || equal(url->rest, "/")) &&
            !address_parse(url->endpoint.host, &address);
+}
+
+static const struct engine_kind *engine_named(const char *id)
+{
+    const struct engine_kind *const *kind = engine_kinds;
+
+    while (*kind && !equal((*kind)->id, id))
+        kind++;
+    return *kind;
 }
 
 /* Returns what the value should have been, or NULL if it is good. */
@@ -134,6 +161,16 @@ static const char *flag_apply(enum flag flag, const char *value, struct options 
     case PROXY_RESOLVES:
         options->proxy_resolves = true;
         return NULL;
+    case ENGINE:
+        options->engine_kind = engine_named(value);
+        return options->engine_kind ? NULL : "docker or kubernetes";
+    case KUBECONFIG:
+        options->engine.kubeconfig = value;
+        return *value ? NULL : "a file";
+    case NAMESPACE:
+    case SNAPSHOT_CLAIM:
+        *(flag == NAMESPACE ? &options->engine.namespace : &options->engine.snapshot_claim) = value;
+        return object_name_is_valid(value) ? NULL : "a name of a-z, 0-9, - and .";
     case NO_SNAPSHOTS:
         options->pool.no_snapshots = true;
         return NULL;
@@ -176,12 +213,23 @@ _Noreturn static void usage_fail(char *message)
     exit(2);
 }
 
+static void engine_flags_check(const bool is_given[FLAG_COUNT], const struct engine_kind *kind)
+{
+    for (int i = 0; i < FLAG_COUNT; i++) {
+        if (is_given[i] && flags[i].engine && !equal(flags[i].engine, kind->id))
+            usage_fail(xasprintf("--%s means nothing to %s; take it out, or use --engine %s",
+                                 flags[i].name, kind->name, flags[i].engine));
+    }
+}
+
 void options_parse(int argc, char **argv, struct options *options)
 {
     struct option known[FLAG_COUNT + 1] = {0};
     const char *names[FLAG_COUNT + 1] = {0};
+    bool is_given[FLAG_COUNT] = {0};
 
     *options = (struct options){.listen = "127.0.0.1:7410",
+                                .engine_kind = default_engine,
                                 .audit_retention_ms = INT64_C(90) * 24 * 3600 * 1000,
                                 .pool = {.overcommit = 8, .memory_floor = -1, .disk_floor = GIB}};
     for (int i = 0; i < FLAG_COUNT; i++) {
@@ -202,7 +250,10 @@ void options_parse(int argc, char **argv, struct options *options)
         const char *wanted = flag_apply(flag == 'h' ? HELP : (enum flag)flag, optarg, options);
         if (wanted)
             usage_fail(xasprintf("--%s must be %s, not \"%s\"", flags[flag].name, wanted, optarg));
+        is_given[flag] = true;
     }
+    engine_flags_check(is_given, options->engine_kind);
+    options->engine.overcommit = options->pool.overcommit;
     if (optind < argc)
         usage_fail(xasprintf("unexpected argument \"%s\"; see paddockd --help", argv[optind]));
     if (!options->tls_certificate != !options->tls_key)

@@ -13,6 +13,8 @@ struct options {
     const char *listen, *tls_certificate, *tls_key, *storage_key_file;
     bool allow_plain_http, proxy_resolves;
     struct preview_flags previews;
+    const struct engine_kind *engine_kind;
+    struct engine_options engine;
     int64_t audit_retention_ms;
     struct pool_options pool; /* its memory_floor is -1 for a share of the host's memory */
 };

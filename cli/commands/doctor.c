@@ -33,18 +33,30 @@ static void check_pool(struct checkup *checkup, const json_t *pool)
                        reason);
 }
 
+/* `health` is NULL if the daemon did not answer. */
+static void check_engine(struct checkup *checkup, struct invocation *call, const json_t *health)
+{
+    const char *engine = json_get_text(health, "engine", default_engine->id);
+
+    if (!equal(engine, default_engine->id))
+        checkup_report(checkup, "engine", VERDICT_NOTE,
+                       "the daemon runs on %s, so this machine needs no %s", engine,
+                       default_engine->name);
+    else if (url_is_loopback(call->client->credentials.url))
+        checkup_host(checkup, option_text(call, "policies"));
+    else
+        checkup_report(checkup, default_engine->id, VERDICT_NOTE,
+                       "the daemon is on another machine, so this one needs no %s",
+                       default_engine->name);
+}
+
 /* Whether the daemon can give this key a sandbox. */
-static bool check_daemon(struct checkup *checkup, struct client *client)
+static bool check_daemon(struct checkup *checkup, struct client *client, const json_t *health)
 {
     struct error err;
-    scoped_json *health = ask_daemon(client, "/healthz", &err);
     const json_t *pool;
     size_t i;
 
-    if (!health) {
-        checkup_report(checkup, "daemon", VERDICT_FAILED, "%s", err.text);
-        return false;
-    }
     scoped_json *ready = ask_daemon(client, "/readyz", &err);
     checkup_report(checkup, "daemon", ready ? VERDICT_OK : VERDICT_FAILED,
                    "paddockd %s at %s is %s%s", json_get_text(health, "version", ""),
@@ -102,14 +114,13 @@ static bool doctor(struct invocation *call, struct error *err)
 {
     scoped_json *findings = json_array();
     struct checkup checkup = {.findings = findings, .is_silent = option_flag(call, "json")};
+    struct error silence;
+    scoped_json *health = ask_daemon(call->client, "/healthz", &silence);
 
-    if (url_is_loopback(call->client->credentials.url))
-        checkup_host(&checkup, option_text(call, "policies"));
-    else
-        checkup_report(&checkup, engine_chosen()->id, VERDICT_NOTE,
-                       "the daemon is on another machine, so this one needs no %s",
-                       engine_chosen()->name);
-    bool is_usable = check_daemon(&checkup, call->client);
+    check_engine(&checkup, call, health);
+    if (!health)
+        checkup_report(&checkup, "daemon", VERDICT_FAILED, "%s", silence.text);
+    bool is_usable = health && check_daemon(&checkup, call->client, health);
     check_agent(&checkup);
     if (is_usable && option_flag(call, "deep"))
         checkup_sandbox(&checkup, call->client, option_text(call, "policy"));

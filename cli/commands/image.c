@@ -22,7 +22,7 @@ static bool image_build(struct invocation *call, struct error *err)
                          "this agentctl came without %s; install the whole of Paddock on the "
                          "engine's host, or run scripts/build in a checkout",
                          script ? "libexec/paddock-guest" : "the image's sources");
-    if (!engine_chosen()->prepare_image_build(err))
+    if (!default_engine->prepare_image_build(err))
         return false;
     for (const struct option_spec *option = call->command->options; option->name; option++) {
         if (option->kind == OPTION_LIST) {

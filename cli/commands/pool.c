@@ -10,11 +10,16 @@ static void pool_print_footnotes(const json_t *reply)
     const json_t *pool;
     size_t i;
 
-    terminal_print(stdout, STYLE_DIM,
-                   "\nMemory: %s committed of a budget of %s; the host has %s.\n",
-                   size_text(json_get_integer(memory, "committed_bytes", 0)).text,
-                   size_text(json_get_integer(memory, "budget_bytes", 0)).text,
-                   size_text(json_get_integer(memory, "host_bytes", 0)).text);
+    if (json_get_integer(memory, "budget_bytes", 0) == 0)
+        terminal_print(stdout, STYLE_DIM, "\nMemory: %s committed; %s decides what fits.\n",
+                       size_text(json_get_integer(memory, "committed_bytes", 0)).text,
+                       json_get_text(engine, "name", "the engine"));
+    else
+        terminal_print(stdout, STYLE_DIM,
+                       "\nMemory: %s committed of a budget of %s; the host has %s.\n",
+                       size_text(json_get_integer(memory, "committed_bytes", 0)).text,
+                       size_text(json_get_integer(memory, "budget_bytes", 0)).text,
+                       size_text(json_get_integer(memory, "host_bytes", 0)).text);
     if (json_get_text(engine, "problem", NULL))
         terminal_print(stdout, STYLE_BAD, "%s: %s\n", json_get_text(engine, "name", "The engine"),
                        json_get_text(engine, "problem", ""));

@@ -78,7 +78,7 @@ static void check_engine(struct checkup *checkup, struct engine *engine, struct 
     engine->ops->probe(engine, question_answered, &question);
     const char *problem =
         question_succeeds(&question, base) ? engine->facts.unsuitable : question.err.text;
-    checkup_report(checkup, engine_chosen()->id, problem ? VERDICT_FAILED : VERDICT_OK, "%s",
+    checkup_report(checkup, default_engine->id, problem ? VERDICT_FAILED : VERDICT_OK, "%s",
                    problem ? problem : engine->facts.summary);
     if (problem || !config)
         return;
@@ -108,12 +108,12 @@ void checkup_host(struct checkup *checkup, const char *folder)
     struct event_base *base = event_base_new();
     if (!base)
         abort();
-    struct engine *engine = engine_chosen()->open(base, &err);
+    struct engine *engine = default_engine->open(base, &(struct engine_options){0}, &err);
     if (engine) {
         check_engine(checkup, engine, base, config);
         engine->ops->free(engine);
     } else {
-        checkup_report(checkup, engine_chosen()->id, VERDICT_FAILED, "%s", err.text);
+        checkup_report(checkup, default_engine->id, VERDICT_FAILED, "%s", err.text);
     }
     event_base_free(base);
     config_free(config);

@@ -2,7 +2,6 @@
 #include "cli/terminal.h"
 #include "clients/c/interrupt.h"
 #include "clients/c/remote.h"
-#include "manager/engine/engine.h"
 
 extern const char doctor_probes[];
 
@@ -54,9 +53,8 @@ static void probe_judge(struct checkup *checkup, const struct probe *probe,
     else
         checkup_report(
             checkup, probe->name, VERDICT_FAILED,
-            "%s; run no untrusted code here until %s and the policy's runtime enforce this",
-            end->has_error ? end->error.value.bytes : "the limit did not stop the cell",
-            engine_chosen()->name);
+            "%s; run no untrusted code here until the engine and the policy's runtime enforce this",
+            end->has_error ? end->error.value.bytes : "the limit did not stop the cell");
 }
 
 static bool ended_for_memory(struct remote_session *session)

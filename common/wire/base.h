@@ -42,6 +42,12 @@ static inline bool equal(const char *a, const char *b)
     return a && b && strcmp(a, b) == 0;
 }
 
+/* Here NULL equals NULL. */
+static inline bool same_text(const char *a, const char *b)
+{
+    return a == b || equal(a, b);
+}
+
 static inline bool starts_with(const char *text, const char *prefix)
 {
     return text && strncmp(text, prefix, strlen(prefix)) == 0;

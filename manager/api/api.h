@@ -11,6 +11,7 @@ enum { DEFAULT_PAGE = 100, LARGEST_PAGE = 1000 }; /* of a listing */
 
 /* Every request's http_context(). main.c supplies the functions, so no door needs the pool. */
 struct api {
+    const char *engine; /* its id */
     struct sessions *sessions;
     struct tenants *tenants;
     struct pool_report *(*report_pools)(void *daemon); /* the caller frees it */

@@ -2,7 +2,4 @@
 
 #include "manager/engine/docker/docker.h"
 
-const struct engine_kind *engine_chosen(void)
-{
-    return &docker_kind;
-}
+const struct engine_kind *const default_engine = &docker_kind;

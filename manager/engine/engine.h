@@ -4,7 +4,8 @@
  * A function that takes `done` is asynchronous and has a deadline. Its arguments are read only
  * during the call. `done` runs exactly once, from the loop, never from inside the call; it borrows
  * the result, which is empty when `err` is set. ERR_UNAVAILABLE means that the engine itself did
- * not answer, and the call may or may not have had its effect. */
+ * not answer, and the call may or may not have had its effect. A function that is marked optional
+ * is NULL in an engine that has no use for it. */
 #pragma once
 
 #include <event2/event.h>
@@ -21,14 +22,16 @@ struct engine_facts {
     const char *summary;               /* one line for operators: its version, setup and size */
     const char *guards;                /* what `can_enforce` vouches for, such as "memory limits" */
     const char *unsuitable;            /* why no policy can ever run on it, with the fix; or NULL */
-    const char *kernel, *cpu_features; /* of the host of its sandboxes; only ever compared */
+    const char *kernel, *cpu_features; /* of its one host, or empty; only ever compared */
+    const char *no_snapshots;          /* why it has no place for them, with the fix; or NULL */
 };
 
 struct engine_capacity {
-    int64_t memory, memory_available; /* bytes, where sandboxes run */
+    int64_t memory, memory_available; /* bytes; both 0 where `locate` says when there is no room */
     int64_t millicpus;                /* the most that one sandbox can be given */
     int64_t concurrent_starts;        /* at least 2; more at once would be no faster */
     int64_t start_timeout_ms;         /* from a launch to a ready kernel, at worst */
+    int64_t usage_gap_ms; /* how often `usage` is worth its cost, with no quota to keep */
 };
 
 struct engine_image {
@@ -41,12 +44,21 @@ enum container_state {
     CONTAINER_KILLED,        /* from outside Paddock */
     CONTAINER_OUT_OF_MEMORY, /* its first process was killed for that */
     CONTAINER_EXITED,
-    CONTAINER_GONE, /* the engine does not know how, or never had it */
+    CONTAINER_EVICTED, /* by the engine, or lost with its node */
+    CONTAINER_GONE,    /* the engine does not know how, or never had it */
 };
 
 struct container_fate {
     enum container_state state;
-    int exit_code; /* for CONTAINER_EXITED */
+    int exit_code;   /* for CONTAINER_EXITED */
+    const char *why; /* for CONTAINER_EVICTED: a clause, such as "its node stopped answering" */
+};
+
+/* The engine owns the texts, until the loop turns. Each is NULL until it is known. */
+struct container_place {
+    const char *node;
+    const char *image_id; /* what the image's name means on that node */
+    const char *shortage; /* why no node takes it yet. Its launch waits for as long as that lasts */
 };
 
 struct engine_volume {
@@ -89,11 +101,13 @@ struct engine_ops {
     struct engine_capacity (*capacity)(struct engine *engine);
     bool (*can_enforce)(const struct engine *engine, const struct policy *policy,
                         struct error *err);
-    /* Calls `tell` for each thing that an operator may still have to do for this policy. */
+    /* Optional. Calls `tell` for each thing that an operator may still have to do for this policy.
+     */
     void (*advise)(const struct engine *engine, const struct policy *policy, engine_advice_fn *tell,
                    void *arg);
 
-    /* ERR_NOT_FOUND if the engine does not have it. Nothing is ever pulled. */
+    /* ERR_NOT_FOUND if the engine does not have it. One whose nodes pull images gives the name as
+     * the id, and leaves it to `launch` to refuse an image or a runtime. */
     void (*image)(struct engine *engine, const char *image, engine_image_fn *done, void *arg);
 
     /* Makes and starts a container, and gives a stream that has missed none of its output. It fails
@@ -103,10 +117,13 @@ struct engine_ops {
                    void *arg);
     /* Cuts short the launch of that name, if one is under way. Its `done` still runs. */
     void (*abandon)(struct engine *engine, const char *name);
+    /* Optional, for an engine with many nodes. It answers at once. */
+    struct container_place (*locate)(struct engine *engine, const char *name);
     /* A new stream to a running container, which may begin in the middle of its output. */
     void (*connect)(struct engine *engine, const char *name, engine_stream_fn *done, void *arg);
     /* The end of a stream does not say whether its container ended. This does. */
     void (*inspect)(struct engine *engine, const char *name, engine_fate_fn *done, void *arg);
+    /* Optional. Without it, a session that wants less memory gets a container of its own. */
     void (*set_memory)(struct engine *engine, const char *name, int64_t bytes, engine_done_fn *done,
                        void *arg);
     /* All the CPU time that it has used. */
@@ -116,7 +133,7 @@ struct engine_ops {
     /* Every container whose INSTANCE_LABEL is `instance`, running or not. */
     void (*list)(struct engine *engine, const char *instance, engine_names_fn *done, void *arg);
 
-    /* Fails while a container has it mounted. */
+    /* Optional, as a pair. A removal fails while a container has the volume mounted. */
     void (*remove_volume)(struct engine *engine, const char *name, engine_done_fn *done, void *arg);
     void (*list_volumes)(struct engine *engine, const char *instance, engine_volumes_fn *done,
                          void *arg);
@@ -132,15 +149,26 @@ struct engine {
     struct engine_facts facts;
 };
 
+/* From paddockd's flags. Each text may be NULL. */
+struct engine_options {
+    const char *kubeconfig, *namespace, *snapshot_claim;
+    double overcommit;
+};
+
 struct engine_kind {
-    const char *id;   /* a word for logs and reports, such as "docker" */
+    const char *id;   /* a word for flags, logs and reports, such as "docker" */
     const char *name; /* for sentences, such as "Docker" */
     const char *help; /* a sentence on how it is found, for --help */
-    /* Finds it from the environment, but does not reach it yet. */
-    struct engine *(*open)(struct event_base *base, struct error *err);
-    /* Sets this process's environment so that images/build-image builds where `open` will look. */
+    /* Finds it from the options and the environment, but does not reach it yet. */
+    struct engine *(*open)(struct event_base *base, const struct engine_options *options,
+                           struct error *err);
+    /* Optional. Sets this process's environment so that images/build-image builds where `open` will
+     * look. */
     bool (*prepare_image_build)(struct error *err);
 };
 
-/* The kind that this program uses. */
-const struct engine_kind *engine_chosen(void);
+/* The one that builds images, and that a daemon uses unless it is told otherwise. */
+extern const struct engine_kind *const default_engine;
+
+/* Every kind, then NULL. Only the daemon is built with them all. */
+extern const struct engine_kind *const engine_kinds[];

@@ -6,12 +6,17 @@
  * - a read-only root, and nothing writable but `memory_mounts`, `disk` and a writable `volume`;
  * - no capabilities, no way to gain privileges, and a seccomp profile;
  * - no swap and no core dumps;
- * - `program` as PID 1, with no arguments, and its output in no log. */
+ * - `program` as PID 1, with no arguments, and its output in no log.
+ *
+ * An engine that cannot take the network away, or limit processes or open files, has the guest do
+ * it: see docs/channel.md. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include "manager/policy/placement.h"
 
 #define GUEST_PROGRAM "/opt/paddock/bin/guest"
 
@@ -41,14 +46,15 @@ struct memory_mount {
     } access;
 };
 
-/* Read-only, and without any mount below `host`. It comes after the mounts that have shorter paths,
- * and a link on the way to `at` is followed inside the container. */
+/* Read-only, and without any mount below its source. It comes after the mounts that have shorter
+ * paths, and a link on the way to `at` is followed inside the container. */
 struct host_mount {
-    const char *host;
+    const struct folder_source *source;
     char *at;
 };
 
-/* If it is missing it is made, with `labels`. A new writable one belongs to the user. */
+/* If it is missing it is made, with `labels`. A new writable one belongs to the user. Each
+ * node has its own. */
 struct volume_mount {
     const char *name; /* NULL for none */
     const char *at;
@@ -60,6 +66,7 @@ struct volume_mount {
  * is listed as a volume, with `labels`. The guest limits its size. */
 struct disk_mount {
     const char *at; /* NULL for none */
+    int64_t size;
     struct plan_pairs labels;
 };
 
@@ -67,8 +74,10 @@ struct sandbox_plan {
     const char *name; /* how every later call names the container */
     const char *image_id;
     const char *runtime; /* NULL for the engine's default */
+    const struct placement *placement;
+    const char *node; /* NULL lets the engine choose */
     const char *program, *hostname;
-    int uid; /* and its gid */
+    int uid; /* and its gid. An engine may give it another uid, to count its processes apart */
     struct plan_pairs environment, labels;
     int64_t memory, millicpus, processes, open_files;
     struct memory_mount memory_mounts[4];

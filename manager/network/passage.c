@@ -93,7 +93,7 @@ static void passage_refuse(struct passage *passage, const struct error *why)
 static bool is_same_service(const struct service *a, const struct service *b)
 {
     return a && endpoint_equal(&a->url.endpoint, &b->url.endpoint) &&
-           (a->url_text == b->url_text || equal(a->url_text, b->url_text));
+           same_text(a->url_text, b->url_text);
 }
 
 static bool passage_is_allowed(const struct passage *passage, struct error *err)

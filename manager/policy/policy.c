@@ -18,13 +18,16 @@ void policy_release(struct policy *policy)
     free(policy->name);
     free(policy->image);
     free(policy->runtime);
+    placement_clear(&policy->placement);
+    if (policy->wheelhouse)
+        folder_source_clear(policy->wheelhouse);
     free(policy->wheelhouse);
     free(policy->index);
     network_release(policy->network);
     json_decref(policy->preload);
     json_decref(policy->allowed_imports);
     for (size_t i = 0; i < policy->datasets.count; i++) {
-        free(policy->datasets.items[i].host);
+        folder_source_clear(&policy->datasets.items[i].source);
         free(policy->datasets.items[i].at);
     }
     free(policy->datasets.items);
@@ -36,7 +39,8 @@ static struct datasets datasets_copy(struct datasets datasets)
     struct dataset *items = xcalloc(datasets.count, sizeof *items);
 
     for (size_t i = 0; i < datasets.count; i++)
-        items[i] = (struct dataset){xstrdup(datasets.items[i].host), xstrdup(datasets.items[i].at)};
+        items[i] = (struct dataset){folder_source_copy(&datasets.items[i].source),
+                                    xstrdup(datasets.items[i].at)};
     return (struct datasets){items, datasets.count};
 }
 
@@ -49,7 +53,11 @@ struct policy *policy_copy(const struct policy *policy)
     copy->name = xstrdup(policy->name);
     copy->image = xstrdup(policy->image);
     copy->runtime = xstrdup_or_null(policy->runtime);
-    copy->wheelhouse = xstrdup_or_null(policy->wheelhouse);
+    copy->placement = placement_copy(&policy->placement);
+    if (policy->wheelhouse) {
+        copy->wheelhouse = xcalloc(1, sizeof *copy->wheelhouse);
+        *copy->wheelhouse = folder_source_copy(policy->wheelhouse);
+    }
     copy->index = xstrdup_or_null(policy->index);
     network_retain(policy->network);
     copy->preload = json_copy(policy->preload);
@@ -63,25 +71,32 @@ static bool same_datasets(struct datasets a, struct datasets b)
     if (a.count != b.count)
         return false;
     for (size_t i = 0; i < a.count; i++) {
-        if (!equal(a.items[i].host, b.items[i].host) || !equal(a.items[i].at, b.items[i].at))
+        if (!folder_source_equal(&a.items[i].source, &b.items[i].source) ||
+            !equal(a.items[i].at, b.items[i].at))
             return false;
     }
     return true;
 }
 
-static bool same_text(const char *a, const char *b)
-{
-    return a == b || equal(a, b);
-}
-
 bool policy_same_container(const struct policy *a, const struct policy *b)
 {
     return equal(a->image, b->image) && same_text(a->runtime, b->runtime) &&
-           same_text(a->wheelhouse, b->wheelhouse) && a->snapshot == b->snapshot &&
+           placement_equal(&a->placement, &b->placement) && !a->network == !b->network &&
+           folder_source_equal(a->wheelhouse, b->wheelhouse) && a->snapshot == b->snapshot &&
            a->limits.memory == b->limits.memory && a->limits.workspace == b->limits.workspace &&
            a->limits.workspace_on_disk == b->limits.workspace_on_disk &&
            a->limits.millicpus == b->limits.millicpus && a->limits.pids == b->limits.pids &&
            json_equal(a->preload, b->preload) && same_datasets(a->datasets, b->datasets);
+}
+
+bool policy_needs_cluster(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->datasets.count; i++) {
+        if (policy->datasets.items[i].source.claim)
+            return true;
+    }
+    return (policy->wheelhouse && policy->wheelhouse->claim) ||
+           !placement_equal(&policy->placement, &(struct placement){0});
 }
 
 static const struct {

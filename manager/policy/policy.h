@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/json.h"
 #include "manager/policy/network.h"
+#include "manager/policy/placement.h"
 
 /* The least memory that leaves room for a kernel and some files. */
 #define LEAST_MEMORY (72 * MIB)
@@ -18,9 +19,10 @@ struct limits {
     bool workspace_on_disk; /* where its files do not count as memory */
 };
 
-/* A folder on the engine's host, and where a sandbox sees it, read-only. */
+/* A folder, and where a sandbox sees it, read-only. */
 struct dataset {
-    char *host, *at;
+    struct folder_source source;
+    char *at;
 };
 
 struct datasets {
@@ -32,14 +34,15 @@ struct policy {
     int references;
     char *name, *image;
     char *runtime; /* NULL for the engine's default */
+    struct placement placement;
     int64_t warm, max;
     int64_t wait_ms, max_wait_ms; /* for a place: by default, and if a request asks for longer */
     struct limits limits;
-    json_t *preload;         /* module names */
-    json_t *allowed_imports; /* module names; NULL allows all */
-    char *wheelhouse;        /* a folder on the engine's host; or NULL */
-    char *index;             /* the URL that pip installs from; or NULL */
-    struct network *network; /* or NULL */
+    json_t *preload;                  /* module names */
+    json_t *allowed_imports;          /* module names; NULL allows all */
+    struct folder_source *wheelhouse; /* or NULL */
+    char *index;                      /* the URL that pip installs from; or NULL */
+    struct network *network;          /* or NULL */
     struct datasets datasets;
     bool snapshot;
     bool standby;    /* a cell that kills its kernel is rolled back */
@@ -59,6 +62,9 @@ struct policy *policy_copy(const struct policy *policy);
 
 /* Whether a container made for one policy is just what the other would make. */
 bool policy_same_container(const struct policy *a, const struct policy *b);
+
+/* Whether it names a claim or a placement. */
+bool policy_needs_cluster(const struct policy *policy);
 
 /* New references, in the API's form. */
 json_t *policy_dataset_paths(const struct policy *policy);

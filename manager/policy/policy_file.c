@@ -4,6 +4,7 @@
 #include "common/units.h"
 #include "common/wire/folders.h"
 #include "manager/policy/network_file.h"
+#include "manager/policy/placement_file.h"
 
 #define HOUR_MS INT64_C(3600000)
 #define AT(member) offsetof(struct policy, member)
@@ -87,10 +88,12 @@ static bool dataset_check(struct document *document, yaml_node_t *node,
 {
     const struct dataset *dataset = &datasets->items[datasets->count - 1];
 
-    if (!dataset->host || !dataset->at)
+    if (!folder_source_check(document, node, &dataset->source))
+        return false;
+    if (!(dataset->source.host || dataset->source.claim) || !dataset->at)
         return document_fail(document, node,
                              "a dataset needs both host and at, as in {host: /srv/sales, at: "
-                             "/home/user/datasets/sales}");
+                             "/home/user/datasets/sales}; in a cluster, claim takes host's place");
     /* Anywhere else, a mount could hide the guest or the interpreter. */
     if (!starts_with(dataset->at, "/home/user/") && !starts_with(dataset->at, "/mnt/") &&
         !path_within(dataset->at, "/data") && !conventional_folder_of(dataset->at))
@@ -109,7 +112,9 @@ static bool field_datasets(struct document *document, const struct field *field,
                            void *place)
 {
     static const struct field fields[] = {
-        {.key = "host", .read = field_path, .offset = offsetof(struct dataset, host)},
+        {.key = "host", .read = field_path, .offset = offsetof(struct dataset, source.host)},
+        {.key = "claim", .read = field_claim, .offset = offsetof(struct dataset, source.claim)},
+        {.key = "path", .read = field_claim_path, .offset = offsetof(struct dataset, source.path)},
         {.key = "at", .read = field_path, .offset = offsetof(struct dataset, at)},
         {0},
     };
@@ -155,7 +160,7 @@ static const struct field limit_fields[] = {
 static const struct field python_fields[] = {
     {.key = "preload",         .read = field_modules,    .offset = AT(preload)},
     {.key = "allowed_imports", .read = field_modules,    .offset = AT(allowed_imports)},
-    {.key = "wheelhouse",      .read = field_path,       .offset = AT(wheelhouse)},
+    {.key = "wheelhouse",      .read = field_wheelhouse, .offset = AT(wheelhouse)},
     {.key = "index",           .read = field_url,        .offset = AT(index)},
     {.key = "snapshot",        .read = field_flag,       .offset = AT(snapshot)},
     {.key = "standby",         .read = field_flag,       .offset = AT(standby)},
@@ -181,6 +186,8 @@ static const struct field policy_fields[] = {
     {.key = "network",         .read = field_network,    .offset = AT(network),
      .fields = network_fields},
     {.key = "datasets",        .read = field_datasets,   .offset = AT(datasets)},
+    {.key = "kubernetes",      .read = field_section,    .offset = AT(placement),
+     .fields = placement_fields},
     {.key = "audit",           .read = field_section,    .fields = audit_fields},
     {0},
 };

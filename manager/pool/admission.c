@@ -18,7 +18,7 @@ static bool subpool_has_place(const struct subpool *subpool)
 
 static bool host_is_above_floor(const struct pool *pool)
 {
-    return memory_available(pool) >= pool->options.memory_floor;
+    return memory_above_floor(pool) >= 0;
 }
 
 static bool has_precedence(const struct queue *queue)

@@ -78,10 +78,21 @@ struct slot {
     int64_t cost;           /* the memory committed to it */
     struct pool_wait *wait; /* while SLOT_PREPARING */
     int64_t warm_since_ms;
+    bool is_unplaced;         /* no node takes it yet */
+    bool has_snapshot;        /* it starts from one */
     struct pool_lease lease;  /* from SLOT_LEASED on */
     struct ticket ticket;     /* of the waiter that it went to */
     int64_t removal_began_ms; /* 0 while it waits its turn for that */
     TAILQ_ENTRY(slot) link;
+};
+
+/* The snapshot that a subpool has on the one host, or on one node. */
+struct local_snapshot {
+    struct snapshot *snapshot;
+    char *node;        /* NULL on one host */
+    bool is_in_use;    /* the unleased sandboxes there were made with it */
+    int64_t wanted_ms; /* when a sandbox last started there */
+    TAILQ_ENTRY(local_snapshot) link;
 };
 
 /* The sandboxes of one policy name: what the manual calls that policy's pool. */
@@ -97,8 +108,8 @@ struct subpool {
     int64_t retry_at_ms;
     bool has_started_one;
     char preload_problem[PROBLEM_SIZE];
-    struct snapshot *snapshot; /* NULL until it is wanted */
-    bool uses_snapshot;        /* whether its unleased sandboxes were made with it */
+    TAILQ_HEAD(, local_snapshot) snapshots; /* empty until one is wanted */
+    struct error shortage;                  /* why no node takes a sandbox of it; or kind 0 */
     TAILQ_HEAD(, slot) slots;
     int64_t counts[SLOT_STATES];
     int64_t waiting;
@@ -134,7 +145,7 @@ struct pool {
     TAILQ_HEAD(, queue) queues; /* the one served longest ago comes first */
     int64_t committed;          /* the memory limits of leases and of admitted waiters */
     int64_t last_ticket;
-    int64_t starting;      /* containers on their way up, whoever for */
+    int64_t starting;      /* containers on their way up, whoever for, less the unplaced */
     int64_t last_lease_ms; /* refill keeps out of a new session's way */
     bool is_configured, was_ready;
     struct event *balance, *tick;
@@ -149,6 +160,12 @@ struct pool {
 static inline struct engine_capacity pool_capacity(const struct pool *pool)
 {
     return pool->engine->ops->capacity(pool->engine);
+}
+
+/* How long an admitted waiter waits: for one start, and for its turn to have it. */
+static inline int64_t pool_start_wait_ms(const struct pool *pool)
+{
+    return pool_capacity(pool).start_timeout_ms * 3 / 2;
 }
 
 /* True at most once every `gap_ms`. */
@@ -166,9 +183,24 @@ static inline bool chore_is_due(int64_t *at_ms, int64_t gap_ms)
 struct slot *slot_new(struct subpool *subpool, enum slot_state state);
 struct slot *slot_first(const struct subpool *subpool, enum slot_state state);
 void slot_set_state(struct slot *slot, enum slot_state state);
+void slot_set_unplaced(struct slot *slot, bool is_unplaced);
 /* Closes its sandbox and gives back its memory. removal.c then removes the container. */
 void slot_remove(struct slot *slot);
 void slot_free(struct slot *slot);
+
+/* snapshots.c */
+/* Why it can have none; or NULL. */
+const char *subpool_snapshot_obstacle(const struct subpool *subpool);
+/* Gets one where it is wanted, and replaces the sandboxes that were made before it was ready. */
+void subpool_follow_snapshots(struct subpool *subpool);
+void subpool_release_snapshots(struct subpool *subpool);
+/* Whether the one host is busy making it. */
+bool subpool_awaits_snapshot(const struct subpool *subpool);
+/* The volume for a new slot to mount, which the caller frees; or NULL. */
+char *slot_snapshot_volume(struct slot *slot);
+/* The slot's sandbox_handler.choose_snapshot. */
+const char *slot_choose_snapshot(struct container_place place, void *arg);
+void slot_distrust_snapshot(const struct slot *slot, const char *why);
 
 /* subpool.c */
 struct subpool *subpool_find(const struct pool *pool, const char *name);
@@ -178,8 +210,6 @@ int subpool_discard_unleased(struct subpool *subpool);
 void subpool_forget_failures(struct subpool *subpool);
 /* Takes `image_id`, which may be NULL. What was made from the last image is discarded. */
 void subpool_set_image(struct subpool *subpool, char *image_id);
-bool subpool_wants_snapshot(const struct subpool *subpool);
-void subpool_follow_snapshot(struct subpool *subpool);
 /* False, with `err` set, if no sandbox can be had from it now. */
 bool subpool_is_usable(const struct subpool *subpool, struct error *err);
 /* One whose starts fail is usable whenever its next try is due, but not well until one works. */
@@ -188,9 +218,13 @@ bool subpool_has_room(const struct subpool *subpool);
 bool subpool_can_start(const struct subpool *subpool);
 
 /* memory.c */
+/* False where only the engine knows whether there is room. The budget and the spare are then vast.
+ */
+bool memory_is_budgeted(const struct pool *pool);
 int64_t memory_budget(const struct pool *pool);
 int64_t memory_of_host(const struct pool *pool);
 int64_t memory_available(const struct pool *pool);
+int64_t memory_above_floor(const struct pool *pool);
 /* How much more could go to warm sandboxes; negative if some should make way. */
 int64_t memory_spare(const struct pool *pool);
 
@@ -214,12 +248,17 @@ struct pool_lease *slot_lease(struct slot *slot, bool was_warm);
 /* An admitted waiter holds a place and its memory. A `count` of 1 takes both, and -1 returns them.
  */
 void wait_hold_place(struct pool_wait *wait, int64_t count);
+/* The monotonic time until which it is willing to wait for a place. */
+int64_t wait_patience_ends_ms(const struct pool_wait *wait);
 /* Moves the waiter's place and memory to the slot. */
 void wait_take_slot(struct pool_wait *wait, struct slot *slot);
 /* Gives back its place, or the sandbox that was being made for it. */
 void wait_step_back(struct pool_wait *wait, enum wait_state state);
 /* Frees the wait, and runs its callback with a lease of `slot`, or with `err`. */
 void wait_finish(struct pool_wait *wait, struct slot *slot, const struct error *err);
+
+/* shortage.c */
+void shortages_tick(struct pool *pool);
 
 /* start.c */
 struct slot *slot_start(struct subpool *subpool, struct policy *policy, enum slot_state state);

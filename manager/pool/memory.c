@@ -3,19 +3,35 @@
  * memory, for as long as the host really has some to spare. */
 #include "manager/pool/internal.h"
 
+static const int64_t vast = INT64_MAX / 2;
+
 int64_t memory_of_host(const struct pool *pool)
 {
     return pool->options.host_memory ? pool->options.host_memory : pool_capacity(pool).memory;
 }
 
+bool memory_is_budgeted(const struct pool *pool)
+{
+    return memory_of_host(pool) > 0;
+}
+
 int64_t memory_budget(const struct pool *pool)
 {
-    return (int64_t)((double)memory_of_host(pool) * pool->options.overcommit);
+    return memory_is_budgeted(pool)
+               ? (int64_t)((double)memory_of_host(pool) * pool->options.overcommit)
+               : vast;
 }
 
 int64_t memory_available(const struct pool *pool)
 {
     return pool_capacity(pool).memory_available;
+}
+
+int64_t memory_above_floor(const struct pool *pool)
+{
+    struct engine_capacity capacity = pool_capacity(pool);
+
+    return capacity.memory > 0 ? capacity.memory_available - pool->options.memory_floor : vast;
 }
 
 int64_t memory_spare(const struct pool *pool)
@@ -29,5 +45,5 @@ int64_t memory_spare(const struct pool *pool)
             unclaimed -= MAX(subpool->counts[SLOT_WARM] - subpool->admitted, 0) *
                          sandbox_baseline(warm->box)->memory_bytes;
     }
-    return MIN(unclaimed, memory_available(pool) - pool->options.memory_floor);
+    return MIN(unclaimed, memory_above_floor(pool));
 }

@@ -26,7 +26,7 @@ static bool pool_has_stopped(struct pool *pool)
         return true;
     pool->swept_volumes = true;
     snapshots_sweep(pool->snapshots);
-    return false;
+    return !snapshots_busy(pool->snapshots);
 }
 
 static void pool_balance(evutil_socket_t fd, short what, void *arg)
@@ -39,7 +39,7 @@ static void pool_balance(evutil_socket_t fd, short what, void *arg)
     removals_advance(pool);
     if (!pool->stop_deadline_ms) {
         TAILQ_FOREACH(subpool, &pool->subpools, link)
-            subpool_follow_snapshot(subpool);
+            subpool_follow_snapshots(subpool);
         refill_advance(pool);
     } else if (stopped && pool_has_stopped(pool)) {
         pool->stopped = NULL;
@@ -58,6 +58,7 @@ static void chores_run(struct pool *pool)
     if (pool->engine_problem.kind)
         return;
     images_tick(pool);
+    shortages_tick(pool);
     sweep_tick(pool);
 }
 
@@ -157,6 +158,11 @@ int pool_drain(struct pool *pool, const char *policy)
     return subpool && subpool->policy ? subpool_discard_unleased(subpool) : -1;
 }
 
+int64_t pool_usage_gap_ms(const struct pool *pool)
+{
+    return pool_capacity(pool).usage_gap_ms;
+}
+
 bool pool_is_ready(struct pool *pool, struct error *err)
 {
     const struct subpool *subpool;
@@ -176,7 +182,7 @@ bool pool_is_ready(struct pool *pool, struct error *err)
          */
         bool proven = subpool->has_started_one ||
                       (subpool->image_id && subpool->counts[SLOT_STARTING] + pool->starting == 0 &&
-                       !subpool->failures && !snapshot_is_being_made(subpool->snapshot));
+                       !subpool->failures && !subpool_awaits_snapshot(subpool));
         if (!pool->was_ready && !proven)
             return error_set(err, ERR_UNAVAILABLE,
                              "the first sandboxes are still starting; try again shortly");

@@ -2,7 +2,8 @@
  *
  * A request first waits for a place: its policy must be below `max`, and the host must have the
  * memory. It then takes the next warm sandbox. At both steps, queue keys take turns, and
- * admission.c says who may pass whom. A sandbox is leased once, and removed when it is released. */
+ * admission.c says who may pass whom. In a cluster, shortage.c takes the scheduler's word for
+ * whether there is room. A sandbox is leased once, and removed when it is released. */
 #pragma once
 
 #include "manager/policy/config.h"
@@ -78,6 +79,9 @@ bool pool_removal_would_wait(const struct pool *pool);
 
 /* Replaces a policy's warm sandboxes. Returns how many, or -1 if there is no such policy. */
 int pool_drain(struct pool *pool, const char *policy);
+
+/* How often sandbox_measure() is worth its cost, with no quota to keep. */
+int64_t pool_usage_gap_ms(const struct pool *pool);
 
 /* Whether the engine answers and some policy can give a sandbox. */
 bool pool_is_ready(struct pool *pool, struct error *err);

@@ -6,19 +6,13 @@
 
 enum { LONGEST_QUEUE = 256 };
 
-/* How long an admitted waiter waits: for one start, and for its turn to have it. */
-static int64_t start_wait_ms(const struct pool *pool)
-{
-    return pool_capacity(pool).start_timeout_ms * 3 / 2;
-}
-
 static bool wait_admit(struct pool_wait *wait, bool is_last_chance)
 {
     if (!admission_try(wait, is_last_chance))
         return false;
     wait->state = WAIT_ADMITTED;
     wait_hold_place(wait, 1);
-    timer_start(wait->deadline, start_wait_ms(wait->subpool->pool));
+    timer_start(wait->deadline, pool_start_wait_ms(wait->subpool->pool));
     return true;
 }
 
@@ -32,7 +26,7 @@ static void wait_expired(evutil_socket_t fd, short what, void *arg)
     } else if (wait->state != WAIT_QUEUED) {
         error_set(&err, ERR_UNAVAILABLE,
                   "no sandbox of policy %s started within %d s; `agentctl doctor` checks the host",
-                  wait->subpool->name, (int)(start_wait_ms(wait->subpool->pool) / 1000));
+                  wait->subpool->name, (int)(pool_start_wait_ms(wait->subpool->pool) / 1000));
     } else if (subpool_is_usable(wait->subpool, &err)) {
         if (wait_admit(wait, true)) {
             event_schedule(wait->subpool->pool->balance);
@@ -81,7 +75,9 @@ static void wait_ask_for(struct pool_wait *wait, int64_t memory)
     policy_release(wait->policy);
     wait->policy = policy_retain(wait->subpool->policy);
     wait->memory = memory;
-    wait->custom = !policy_fits_in(wait->policy, memory);
+    wait->custom = wait->subpool->pool->engine->ops->set_memory
+                       ? !policy_fits_in(wait->policy, memory)
+                       : memory != wait->policy->limits.memory;
 }
 
 bool pool_wait_revise(struct pool_wait *wait, int64_t memory, struct error *err)

@@ -17,6 +17,19 @@ static int64_t subpool_demand(const struct subpool *subpool)
     return subpool->admitted - subpool->admitted_custom;
 }
 
+/* One that waits for a node makes a cluster grow, so it goes as soon as nobody needs it. */
+static void unplaced_surplus_remove(struct subpool *subpool, int64_t target)
+{
+    struct slot *slot;
+
+    if (!subpool->shortage.kind || subpool_supply(subpool) <= target)
+        return;
+    TAILQ_FOREACH(slot, &subpool->slots, link) {
+        if (slot->state == SLOT_STARTING && slot->is_unplaced && subpool_supply(subpool) > target)
+            slot_remove(slot);
+    }
+}
+
 /* Takes one step towards the warm target. True if that was a start. */
 static bool subpool_refill(struct subpool *subpool)
 {
@@ -25,6 +38,7 @@ static bool subpool_refill(struct subpool *subpool)
     int64_t target = subpool_demand(subpool) + warm_target;
     int64_t quiet_in_ms = pool->last_lease_ms + FIRST_CELL_MS - monotonic_ms();
 
+    unplaced_surplus_remove(subpool, target);
     if (subpool->counts[SLOT_WARM] > subpool_demand(subpool) &&
         (subpool->counts[SLOT_WARM] > target || memory_spare(pool) < 0)) {
         slot_remove(slot_first(subpool, SLOT_WARM));
@@ -32,7 +46,7 @@ static bool subpool_refill(struct subpool *subpool)
     }
     /* Half of the concurrent starts are kept for waiters. While a snapshot is being made, sandboxes
      * that import would only compete with it for the CPU. */
-    if (snapshot_is_being_made(subpool->snapshot) || subpool_supply(subpool) >= target ||
+    if (subpool_awaits_snapshot(subpool) || subpool_supply(subpool) >= target ||
         subpool->admitted_custom > 0 || !subpool_can_start(subpool) ||
         pool->starting >= pool_capacity(pool).concurrent_starts / 2 ||
         memory_spare(pool) < refill_margin)

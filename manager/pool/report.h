@@ -14,14 +14,14 @@ struct subpool_report {
     int64_t warm, warm_target, starting, leased, max, waiting;
     struct error problem; /* why it gives no sandboxes, or a preload failed; else kind 0 */
     bool uses_snapshot;
-    const char *snapshot_reason;
+    char snapshot_reason[1100];
 };
 
 struct pool_report {
     const char *instance, *engine_name, *engine_version;
     const char *engine_problem; /* NULL while it answers */
     struct {
-        int64_t host, available, committed, budget;
+        int64_t host, available, committed, budget; /* in a cluster, all but `committed` may be 0 */
     } memory;
     size_t count;
     struct subpool_report subpools[]; /* each policy's, and a removed one's while it has leases */

@@ -43,7 +43,16 @@ void slot_free(struct slot *slot)
 
 static bool slot_is_coming_up(const struct slot *slot)
 {
-    return slot->policy && !slot->warm_since_ms && slot->state != SLOT_REMOVING;
+    return slot->policy && !slot->warm_since_ms && slot->state != SLOT_REMOVING &&
+           !slot->is_unplaced;
+}
+
+/* Those that wait for a node must not use up the starts of policies that have room. */
+void slot_set_unplaced(struct slot *slot, bool is_unplaced)
+{
+    slot->subpool->pool->starting -= slot_is_coming_up(slot);
+    slot->is_unplaced = is_unplaced;
+    slot->subpool->pool->starting += slot_is_coming_up(slot);
 }
 
 void slot_remove(struct slot *slot)

@@ -17,6 +17,7 @@ static void slot_attached(void *arg)
     struct subpool *subpool = slot->subpool;
     const char *problem = sandbox_baseline(slot->box)->problem;
 
+    slot_set_unplaced(slot, false);
     subpool->pool->starting--;
     slot->warm_since_ms = monotonic_ms();
     subpool_forget_failures(subpool);
@@ -25,7 +26,7 @@ static void slot_attached(void *arg)
         log_warn("pool.preload_failed", "policy", subpool->name, "problem", problem);
     copy_text(subpool->preload_problem, sizeof subpool->preload_problem, problem);
     if (*sandbox_baseline(slot->box)->snapshot_problem)
-        snapshot_distrust(subpool->snapshot, sandbox_baseline(slot->box)->snapshot_problem);
+        slot_distrust_snapshot(slot, sandbox_baseline(slot->box)->snapshot_problem);
     if (slot->wait)
         wait_finish(slot->wait, slot, NULL);
     else
@@ -82,16 +83,19 @@ static void slot_detached(void *arg)
 
 struct slot *slot_start(struct subpool *subpool, struct policy *policy, enum slot_state state)
 {
-    static const struct sandbox_handler handler = {slot_attached, slot_detached, slot_ended};
+    static const struct sandbox_handler handler = {slot_attached, slot_detached, slot_ended,
+                                                   slot_choose_snapshot};
     struct pool *pool = subpool->pool;
     struct slot *slot = slot_new(subpool, state);
     /* Named before it is made, so that a launch which is never answered can still be undone. */
     scoped_free char *name = xasprintf("paddock-%s-%s", subpool->name, token_random(12).text);
+    scoped_free char *volume = slot_snapshot_volume(slot);
     struct sandbox_spec spec = {.name = name,
                                 .instance = pool->instance,
                                 .image_id = subpool->image_id,
                                 .policy = policy,
-                                .snapshot = snapshot_volume(subpool->snapshot),
+                                .snapshot = volume,
+                                .awaits_snapshot = pool->engine->ops->locate != NULL,
                                 .disk_floor = pool->options.disk_floor};
 
     slot->policy = policy_retain(policy);

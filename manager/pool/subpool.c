@@ -22,6 +22,7 @@ struct subpool *subpool_ensure(struct pool *pool, const char *name)
     subpool->pool = pool;
     subpool->name = xstrdup(name);
     TAILQ_INIT(&subpool->slots);
+    TAILQ_INIT(&subpool->snapshots);
     TAILQ_INSERT_TAIL(&pool->subpools, subpool, link);
     return subpool;
 }
@@ -47,34 +48,9 @@ void subpool_forget_failures(struct subpool *subpool)
 void subpool_set_image(struct subpool *subpool, char *image_id)
 {
     subpool_discard_unleased(subpool);
-    snapshot_release(subpool->snapshot);
-    subpool->snapshot = NULL;
-    subpool->uses_snapshot = false;
+    subpool_release_snapshots(subpool);
     free(subpool->image_id);
     subpool->image_id = image_id;
-}
-
-bool subpool_wants_snapshot(const struct subpool *subpool)
-{
-    return subpool->policy && subpool->policy->snapshot && !subpool->pool->options.no_snapshots;
-}
-
-/* A policy that keeps nothing warm gets its snapshot once somebody has used it. */
-void subpool_follow_snapshot(struct subpool *subpool)
-{
-    struct pool *pool = subpool->pool;
-
-    if (!subpool->snapshot && subpool->image_id && subpool_wants_snapshot(subpool) &&
-        !pool->engine_problem.kind && (subpool->policy->warm > 0 || subpool->has_started_one))
-        subpool->snapshot = snapshot_obtain(pool->snapshots, subpool->policy, subpool->image_id);
-    if (!snapshot_volume(subpool->snapshot)) {
-        subpool->uses_snapshot = false;
-    } else if (!subpool->uses_snapshot) {
-        subpool->uses_snapshot = true;
-        /* Those made without it are replaced, unless waiters are about to take them. */
-        if (subpool->waiting == 0)
-            subpool_discard_unleased(subpool);
-    }
 }
 
 static bool subpool_is_failing(const struct subpool *subpool)
@@ -107,7 +83,12 @@ bool subpool_is_well(const struct subpool *subpool, struct error *err)
         return false;
     if (subpool_is_failing(subpool))
         *err = subpool->failure;
-    return !subpool_is_failing(subpool);
+    else if (subpool->shortage.kind &&
+             subpool->counts[SLOT_WARM] + subpool->counts[SLOT_LEASED] == 0)
+        *err = subpool->shortage;
+    else
+        return true;
+    return false;
 }
 
 bool subpool_has_room(const struct subpool *subpool)

@@ -75,7 +75,8 @@ void sweep_tick(struct pool *pool)
         return;
     sweep->gap_ms = MIN(gap_ms * 3, LONGEST_GAP_MS);
     pool->engine->ops->list(pool->engine, pool->instance, containers_listed, pool);
-    pool->engine->ops->list_volumes(pool->engine, pool->instance, volumes_listed, pool);
+    if (pool->engine->ops->list_volumes)
+        pool->engine->ops->list_volumes(pool->engine, pool->instance, volumes_listed, pool);
     if (sweep->has_run) /* by now, the policies have claimed the snapshots that they need */
         snapshots_sweep(pool->snapshots);
     sweep->has_run = true;

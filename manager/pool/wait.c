@@ -8,6 +8,11 @@ void wait_hold_place(struct pool_wait *wait, int64_t count)
     wait->subpool->pool->committed += count * wait->memory;
 }
 
+int64_t wait_patience_ends_ms(const struct pool_wait *wait)
+{
+    return wait->until_ms ? wait->until_ms : wait->since_ms + wait->policy->wait_ms;
+}
+
 void wait_step_back(struct pool_wait *wait, enum wait_state state)
 {
     if (wait->state == WAIT_ADMITTED)

@@ -107,8 +107,8 @@ static void plan_host_mounts(struct sandbox_plan *plan, const struct policy *pol
 
     for (size_t i = 0; i < policy->datasets.count; i++) {
         const struct dataset *dataset = &policy->datasets.items[i];
-        mounts[count++] =
-            (struct host_mount){dataset->host, dataset_mount_point(&policy->datasets, dataset->at)};
+        mounts[count++] = (struct host_mount){&dataset->source,
+                                              dataset_mount_point(&policy->datasets, dataset->at)};
     }
     if (policy->wheelhouse)
         mounts[count++] = (struct host_mount){policy->wheelhouse, xstrdup(WHEELHOUSE)};
@@ -134,6 +134,7 @@ static void plan_disk_workspace(struct sandbox_plan *plan, const struct sandbox_
     scoped_free char *floor = xasprintf("%lld", (long long)spec->disk_floor);
 
     plan->disk.at = HOME;
+    plan->disk.size = spec->policy->limits.workspace;
     pairs_add(&plan->disk.labels, INSTANCE_LABEL, spec->instance);
     pairs_add(&plan->disk.labels, PURPOSE_LABEL, WORKSPACE_PURPOSE);
     pairs_add(&plan->disk.labels, CONTAINER_LABEL, spec->name);
@@ -160,8 +161,10 @@ static void plan_environment(struct sandbox_plan *plan, const struct sandbox_spe
     scoped_free char *cpus = xasprintf("%d", (int)((plan->millicpus + 999) / 1000));
 
     pairs_add(variables, "PADDOCK_PRELOAD", preload);
-    if (spec->snapshot && !spec->makes_snapshot)
-        pairs_add(variables, "PADDOCK_SNAPSHOT", SNAPSHOT "/kernel");
+    if (spec->snapshot && spec->awaits_snapshot)
+        pairs_add(variables, "PADDOCK_SNAPSHOT_FOLDER", SNAPSHOT);
+    else if (spec->snapshot && !spec->makes_snapshot)
+        pairs_add(variables, "PADDOCK_SNAPSHOT", SNAPSHOT "/" SNAPSHOT_FILE);
     for (size_t i = 0; i < COUNT_OF(cpu_count_variables); i++)
         pairs_add(variables, cpu_count_variables[i], cpus);
     if (spec->policy->wheelhouse) {
@@ -178,6 +181,8 @@ struct sandbox_plan lockdown_plan(const struct sandbox_spec *spec, int64_t most_
     struct sandbox_plan plan = {.name = spec->name,
                                 .image_id = spec->image_id,
                                 .runtime = policy->runtime,
+                                .placement = &policy->placement,
+                                .node = spec->node,
                                 .program = GUEST_PROGRAM,
                                 .hostname = "sandbox",
                                 .uid = SANDBOX_UID,

@@ -5,6 +5,7 @@
 #include "manager/engine/plan.h"
 #include "manager/policy/policy.h"
 
+#define SNAPSHOT_FILE "kernel" /* in a volume that holds just one */
 #define SNAPSHOT_PURPOSE "snapshot"
 #define WORKSPACE_PURPOSE "workspace"
 
@@ -16,6 +17,8 @@ struct sandbox_spec {
     const struct policy *policy;
     const char *snapshot; /* a volume to mount read-only; or NULL */
     bool makes_snapshot;  /* the volume is made if need be, and is its writable home instead */
+    bool awaits_snapshot; /* the guest is told later which file of it to use, if any */
+    const char *node;     /* NULL lets the engine choose */
     int64_t disk_floor;   /* what a workspace on a disk must leave free there */
 };
 

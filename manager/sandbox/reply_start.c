@@ -56,6 +56,7 @@ bool reply_read_start(const json_t *reply, struct sandbox_baseline *baseline, st
     baseline->memory_bytes = MIN(MAX(json_get_integer(reply, "memory_bytes", 0), MIB), 64 * GIB);
     baseline->cpu_us = MAX(json_get_integer(reply, "cpu_us", 0), 0);
     baseline->measures_disk = json_get_flag(reply, "measures_disk");
+    baseline->lacks_loopback = json_get_flag(reply, "lacks_loopback");
     problem_copy(baseline->problem, kernel, "problem");
     problem_copy(baseline->snapshot_problem, kernel, "snapshot_problem");
     return reply_read_languages(json_object_get(reply, "languages"), &baseline->languages, err);

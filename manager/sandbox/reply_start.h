@@ -17,6 +17,7 @@ struct sandbox_baseline {
     int64_t memory_bytes, cpu_us;
     struct languages languages;
     bool measures_disk;
+    bool lacks_loopback;                 /* it refuses every IP socket */
     char problem[PROBLEM_SIZE];          /* why a preload failed; or empty */
     char snapshot_problem[PROBLEM_SIZE]; /* why it could not use its snapshot; or empty */
 };

@@ -21,7 +21,7 @@ struct sandbox {
     struct event *timer; /* the start's or the hello's deadline, or the next retry */
     int64_t retry_ms;
     int engine_calls;
-    bool checking, has_disk_workspace;
+    bool checking, has_disk_workspace, needs_loopback, awaits_snapshot;
     struct sandbox_baseline baseline;
     const struct sandbox_handler *handler;
     void (*removed)(void *arg);
@@ -110,6 +110,9 @@ static enum sandbox_fate fate_explain(const struct engine *engine, struct contai
     case CONTAINER_OUT_OF_MEMORY:
         error_set(why, ERR_ENDED, "its whole container ran out of memory");
         return SANDBOX_OUT_OF_MEMORY;
+    case CONTAINER_EVICTED:
+        error_set(why, ERR_ENDED, "%s", fate.why);
+        return SANDBOX_VANISHED;
     case CONTAINER_EXITED:
         if (fate.exit_code == WIRE_EXIT_DISK_FULL) {
             error_set(why, ERR_ENDED,
@@ -162,6 +165,15 @@ static bool disk_is_limited(const struct sandbox *box, struct error *err)
                      "`agentctl image build`");
 }
 
+static bool loopback_suffices(const struct sandbox *box, struct error *err)
+{
+    return !box->needs_loopback || !box->baseline.lacks_loopback ||
+           error_set(err, ERR_UNAVAILABLE,
+                     "its policy's network needs loopback, which its kernel cannot give apart from "
+                     "the pod's other interfaces; use Linux 5.9 or later, or a runtime whose pods "
+                     "have only loopback");
+}
+
 static void kernel_ready(json_t *reply, const struct error *err, void *arg)
 {
     struct sandbox *box = arg;
@@ -171,15 +183,25 @@ static void kernel_ready(json_t *reply, const struct error *err, void *arg)
         return;
     if (err)
         sandbox_end(box, SANDBOX_FAILED_TO_START, err);
-    else if (!reply_read_start(reply, &box->baseline, &why) || !disk_is_limited(box, &why))
+    else if (!reply_read_start(reply, &box->baseline, &why) || !disk_is_limited(box, &why) ||
+             !loopback_suffices(box, &why))
         sandbox_end(box, SANDBOX_FAILED_TO_START, &why);
     else
         sandbox_attached(box);
 }
 
-static void channel_synchronised(uint32_t guest_version, void *arg)
+static void kernel_await(struct sandbox *box)
 {
     static const struct call_handler handler = {.done = kernel_ready};
+    const char *snapshot =
+        box->awaits_snapshot ? box->handler->choose_snapshot(sandbox_place(box), box->arg) : NULL;
+
+    calls_open(&box->calls, json_pack("{s:s,s:s*}", "op", "context.ready", "snapshot", snapshot),
+               &handler, box);
+}
+
+static void channel_synchronised(uint32_t guest_version, void *arg)
+{
     struct sandbox *box = arg;
     struct error why;
 
@@ -190,7 +212,7 @@ static void channel_synchronised(uint32_t guest_version, void *arg)
                   guest_version, WIRE_OLDEST_VERSION, WIRE_VERSION);
         sandbox_end(box, SANDBOX_MISBEHAVED, &why);
     } else if (box->state == STARTING) {
-        calls_open(&box->calls, json_pack("{s:s}", "op", "context.ready"), &handler, box);
+        kernel_await(box);
     } else {
         sandbox_attached(box);
     }
@@ -212,8 +234,8 @@ static void channel_lost(const char *guest_errors, void *arg)
     } else if (box->state == DETACHED) {
         retry_later(box);
     } else {
-        error_set(&why, ERR_UNAVAILABLE, "its guest exited%s%s", *guest_errors ? ": " : "",
-                  guest_errors);
+        error_set(&why, ERR_UNAVAILABLE, "its guest exited%s%.*s", *guest_errors ? ": " : "",
+                  (int)strlen(guest_errors) - ends_with(guest_errors, "\n"), guest_errors);
         sandbox_end(box, SANDBOX_FAILED_TO_START, &why);
     }
 }
@@ -239,15 +261,26 @@ static void removal_answered(const struct error *err, void *arg)
         box->removed(box->arg);
 }
 
+/* Waiting for room is no failure, and it is what makes a cluster add a node. */
+static void start_overdue(struct sandbox *box)
+{
+    int64_t timeout_ms = box->engine->ops->capacity(box->engine).start_timeout_ms;
+    struct error why;
+
+    if (sandbox_place(box).shortage) {
+        timer_start(box->timer, timeout_ms);
+        return;
+    }
+    error_set(&why, ERR_UNAVAILABLE, "it was not ready within %d s", (int)(timeout_ms / 1000));
+    sandbox_end(box, SANDBOX_FAILED_TO_START, &why);
+}
+
 static void timer_fired(evutil_socket_t fd, short what, void *arg)
 {
     struct sandbox *box = arg;
-    struct error why;
 
     if (box->state == STARTING) {
-        error_set(&why, ERR_UNAVAILABLE, "it was not ready within %d s",
-                  (int)(box->engine->ops->capacity(box->engine).start_timeout_ms / 1000));
-        sandbox_end(box, SANDBOX_FAILED_TO_START, &why);
+        start_overdue(box);
     } else if (box->state == DETACHED) {
         channel_disconnect(box->channel); /* if a hello went unanswered */
         inspect(box);
@@ -293,6 +326,8 @@ struct sandbox *sandbox_create(struct event_base *base, struct engine *engine,
     struct sandbox_plan plan = lockdown_plan(spec, capacity.millicpus);
 
     box->has_disk_workspace = plan.disk.at != NULL;
+    box->needs_loopback = spec->policy->network != NULL;
+    box->awaits_snapshot = spec->snapshot && spec->awaits_snapshot;
     timer_start(box->timer, capacity.start_timeout_ms);
     box->engine_calls++;
     engine->ops->launch(engine, &plan, launched, box);
@@ -324,6 +359,14 @@ const char *sandbox_name(const struct sandbox *box)
 const struct sandbox_baseline *sandbox_baseline(const struct sandbox *box)
 {
     return &box->baseline;
+}
+
+struct container_place sandbox_place(const struct sandbox *box)
+{
+    struct engine *engine = box->engine;
+
+    return engine->ops->locate ? engine->ops->locate(engine, box->name)
+                               : (struct container_place){0};
 }
 
 bool sandbox_is_attached(const struct sandbox *box)

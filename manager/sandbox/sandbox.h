@@ -20,7 +20,7 @@ enum sandbox_fate {
     SANDBOX_KILLED,        /* from outside, through the engine */
     SANDBOX_OUT_OF_MEMORY, /* the guest itself was killed for it */
     SANDBOX_EXPIRED,       /* the guest reached one of its own deadlines */
-    SANDBOX_VANISHED,      /* the engine does not say how */
+    SANDBOX_VANISHED,      /* evicted, lost with its node, or the engine does not say how */
     SANDBOX_MISBEHAVED,    /* it broke the channel's rules */
 };
 
@@ -32,6 +32,9 @@ struct sandbox_handler {
     void (*detached)(void *arg);
     /* The callee must close it, or remove it. */
     void (*ended)(enum sandbox_fate fate, const struct error *why, void *arg);
+    /* Only if its spec `awaits_snapshot`: which file to start from, now that it has a node; or
+     * NULL. */
+    const char *(*choose_snapshot)(struct container_place place, void *arg);
 };
 
 struct sandbox *sandbox_create(struct event_base *base, struct engine *engine,
@@ -47,6 +50,8 @@ void sandbox_set_handler(struct sandbox *box, const struct sandbox_handler *hand
 const char *sandbox_name(const struct sandbox *box);
 /* All zero, with no languages, for an adopted sandbox. */
 const struct sandbox_baseline *sandbox_baseline(const struct sandbox *box);
+/* All NULL on an engine with one host. */
+struct container_place sandbox_place(const struct sandbox *box);
 bool sandbox_is_attached(const struct sandbox *box);
 
 /* Takes `request`. `handler` may be NULL, to ignore the reply. Returns NULL, with `err` set, while

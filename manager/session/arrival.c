@@ -162,8 +162,8 @@ static void sandbox_ended_early(enum sandbox_fate fate, const struct error *why,
 
 static void session_move_in(struct session *session, struct pool_lease *lease)
 {
-    static const struct sandbox_handler while_arriving = {sandbox_came_back, sandbox_went_away,
-                                                          sandbox_ended_early};
+    static const struct sandbox_handler while_arriving = {
+        .attached = sandbox_came_back, .detached = sandbox_went_away, .ended = sandbox_ended_early};
     struct sandbox *box = pool_lease_sandbox(lease);
 
     residence_begin(session, lease, LINK_UP);

@@ -79,5 +79,5 @@ static void sandbox_ended(enum sandbox_fate fate, const struct error *why, void 
         session_lose_sandbox(session, reasons[fate], why->text);
 }
 
-const struct sandbox_handler session_link_handler = {sandbox_came_back, sandbox_went_away,
-                                                     sandbox_ended};
+const struct sandbox_handler session_link_handler = {
+    .attached = sandbox_came_back, .detached = sandbox_went_away, .ended = sandbox_ended};

@@ -5,7 +5,6 @@
 enum {
     FIRST_PAUSED_READING_MS = 2000,
     QUOTA_READING_MS = 5000,
-    PLAIN_READING_MS = 60000,
     STRAY_ALLOWANCE_US = 1000000,
     /* What a sandbox may use at rest: a runtime such as gVisor is never quite still. */
     RESTING_US_PER_MS = 20,
@@ -80,7 +79,8 @@ static void reading_taken(int64_t cpu_us, const struct error *err, void *arg)
 static bool reading_is_due(const struct session *session)
 {
     const struct meter *meter = &session->residence->meter;
-    int64_t gap_ms = session_has_cpu_quota(session) ? QUOTA_READING_MS : PLAIN_READING_MS;
+    int64_t gap_ms = session_has_cpu_quota(session) ? QUOTA_READING_MS
+                                                    : pool_usage_gap_ms(session->sessions->pool);
 
     if (session_is_paused(session)) /* often at first, and then ever less so */
         gap_ms =

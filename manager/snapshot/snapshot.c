@@ -13,7 +13,8 @@ enum snapshot_state { SNAPSHOT_MAKING, SNAPSHOT_READY, SNAPSHOT_FAILED };
 struct snapshot {
     struct snapshots *snapshots;
     int references;
-    char *volume, *image_id;
+    char *volume, *file, *image_id;
+    char *node; /* or NULL */
     struct policy *maker_policy;
     json_t *preload;
     enum snapshot_state state;
@@ -45,7 +46,9 @@ static void snapshot_free(struct snapshot *snapshot)
     policy_release(snapshot->maker_policy);
     json_decref(snapshot->preload);
     free(snapshot->volume);
+    free(snapshot->file);
     free(snapshot->image_id);
+    free(snapshot->node);
     free(snapshot);
 }
 
@@ -76,7 +79,7 @@ static void snapshot_fail(struct snapshot *snapshot, const char *why)
     error_set(&snapshot->failure, ERR_UNAVAILABLE, "%s", why);
     snapshot->retry_ms = MIN(MAX(snapshot->retry_ms * 4, FIRST_RETRY_MS), LONGEST_RETRY_MS);
     timer_start(snapshot->retry, snapshot->retry_ms);
-    log_warn("snapshot.unused", "volume", snapshot->volume, "why", why);
+    log_warn("snapshot.unused", "volume", snapshot->volume, "node", snapshot->node, "why", why);
     maker_dismiss(snapshot);
     snapshot->snapshots->changed(snapshot->snapshots->arg);
 }
@@ -115,10 +118,28 @@ static void maker_finished(json_t *reply, const struct error *err, void *arg)
                       *snapshot->complaint ? snapshot->complaint : "its maker was killed");
     } else {
         snapshot->state = SNAPSHOT_READY;
-        log_info("snapshot.ready", "volume", snapshot->volume);
+        log_info("snapshot.ready", "volume", snapshot->volume, "node", snapshot->node);
         maker_dismiss(snapshot);
         snapshot->snapshots->changed(snapshot->snapshots->arg);
     }
+}
+
+/* What the names of a node's files start with. The caller frees it. */
+static char *node_prefix(const char *node)
+{
+    return xasprintf("%.16s-", token_sha256(node, strlen(node)).text);
+}
+
+/* Nothing else can reach a node's disk, so a maker there also removes the node's earlier files. */
+static json_t *maker_request(const struct snapshot *snapshot)
+{
+    scoped_free char *preload = module_list_text(snapshot->preload);
+    scoped_free char *path = xasprintf("/home/user/%s", snapshot->file);
+    scoped_free char *outdated = snapshot->node ? node_prefix(snapshot->node) : NULL;
+
+    return json_pack("{s:s,s:[s,s,s,s,s,s*],s:{s:s}}", "op", "command.start", "argv",
+                     "/opt/paddock/venv/bin/python", "-P", "-m", "paddock_snapshot", path, outdated,
+                     "env", "PADDOCK_PRELOAD", preload);
 }
 
 static void maker_attached(void *arg)
@@ -126,18 +147,17 @@ static void maker_attached(void *arg)
     static const struct call_handler handler = {
         .output = maker_output, .event = maker_event, .done = maker_finished};
     struct snapshot *snapshot = arg;
-    scoped_free char *preload = module_list_text(snapshot->preload);
     struct error err;
 
+    if (snapshot->node && !equal(sandbox_place(snapshot->maker).image_id, snapshot->image_id)) {
+        snapshot_fail(snapshot, "the image changed on its node meanwhile");
+        return;
+    }
     sandbox_call(snapshot->maker,
                  json_pack("{s:s,s:i}", "op", "lease", "expires_in_ms", MAKE_TIMEOUT_MS), NULL,
                  NULL, &err);
     struct call *call =
-        sandbox_call(snapshot->maker,
-                     json_pack("{s:s,s:[s,s,s,s,s],s:{s:s}}", "op", "command.start", "argv",
-                               "/opt/paddock/venv/bin/python", "-P", "-m", "paddock_snapshot",
-                               "/home/user/kernel", "env", "PADDOCK_PRELOAD", preload),
-                     &handler, snapshot, &err);
+        sandbox_call(snapshot->maker, maker_request(snapshot), &handler, snapshot, &err);
     if (call)
         call_set_timeout(call, MAKE_TIMEOUT_MS);
     else
@@ -157,13 +177,16 @@ static void maker_ended(enum sandbox_fate fate, const struct error *why, void *a
 /* A volume that is there already, from before a crash, is only checked. */
 static void snapshot_make(evutil_socket_t fd, short what, void *arg)
 {
-    static const struct sandbox_handler handler = {maker_attached, maker_detached, maker_ended};
+    static const struct sandbox_handler handler = {
+        .attached = maker_attached, .detached = maker_detached, .ended = maker_ended};
     struct snapshot *snapshot = arg;
     const struct snapshots *snapshots = snapshot->snapshots;
     scoped_free char *name = xasprintf("paddock-snapshot-%s", token_random(12).text);
     struct sandbox_spec spec = {.name = name,
                                 .instance = snapshots->instance,
-                                .image_id = snapshot->image_id,
+                                .image_id = snapshot->node ? snapshot->maker_policy->image
+                                                           : snapshot->image_id,
+                                .node = snapshot->node,
                                 .policy = snapshot->maker_policy,
                                 .snapshot = snapshot->volume,
                                 .makes_snapshot = true};
@@ -181,12 +204,21 @@ static char *volume_prefix(const struct snapshots *snapshots)
     return xasprintf("paddock-snapshot-%s-", snapshots->instance);
 }
 
-/* It is named by all that a saved interpreter depends on. */
-static char *volume_name(const struct snapshots *snapshots, const struct policy *policy,
-                         const char *image_id)
+/* By the policy's name, so that what a changed policy leaves on a node is in its maker's reach. */
+char *snapshots_node_volume(const struct snapshots *snapshots, const struct policy *policy)
+{
+    scoped_free char *prefix = volume_prefix(snapshots);
+
+    return xasprintf("%s%s", prefix, policy->name);
+}
+
+/* It is named by all that a saved interpreter depends on. A node's kernel and CPU are not known
+ * here, but the restorer checks them too. */
+static char *keyed_name(const struct snapshots *snapshots, const struct policy *policy,
+                        const char *image_id, const char *node)
 {
     const struct engine_facts *host = &snapshots->engine->facts;
-    scoped_free char *prefix = volume_prefix(snapshots);
+    scoped_free char *prefix = node ? node_prefix(node) : volume_prefix(snapshots);
     scoped_free char *preload = module_list_text(policy->preload);
     scoped_free char *key = xasprintf(
         "%s\n%s\n%s\n%lld\n%s\n%s", image_id, preload, policy->runtime ? policy->runtime : "",
@@ -195,7 +227,7 @@ static char *volume_name(const struct snapshots *snapshots, const struct policy 
     return xasprintf("%s%.16s", prefix, token_sha256(key, strlen(key)).text);
 }
 
-/* The same image, runtime and CPUs, memory enough, and none of the team's data. */
+/* The same image, runtime, placement and CPUs, memory enough, and none of the team's data. */
 static struct policy *maker_policy_new(const struct policy *policy)
 {
     struct policy *maker = xcalloc(1, sizeof *maker);
@@ -204,6 +236,7 @@ static struct policy *maker_policy_new(const struct policy *policy)
                              .name = xstrdup("snapshot"),
                              .image = xstrdup(policy->image),
                              .runtime = xstrdup_or_null(policy->runtime),
+                             .placement = placement_copy(&policy->placement),
                              .preload = json_array(),
                              .limits = {.memory = MAX(policy->limits.memory, 2 * GIB),
                                         .workspace = 64 * MIB,
@@ -212,28 +245,34 @@ static struct policy *maker_policy_new(const struct policy *policy)
     return maker;
 }
 
-static struct snapshot *snapshot_find(const struct snapshots *snapshots, const char *volume)
+static struct snapshot *snapshot_find(const struct snapshots *snapshots, const char *volume,
+                                      const char *file)
 {
     struct snapshot *snapshot;
 
     TAILQ_FOREACH(snapshot, &snapshots->all, link) {
-        if (snapshot->references > 0 && equal(snapshot->volume, volume))
+        if (snapshot->references > 0 && equal(snapshot->volume, volume) &&
+            equal(snapshot->file, file))
             break;
     }
     return snapshot;
 }
 
 struct snapshot *snapshot_obtain(struct snapshots *snapshots, const struct policy *policy,
-                                 const char *image_id)
+                                 const char *image_id, const char *node)
 {
-    scoped_free char *volume = volume_name(snapshots, policy, image_id);
-    struct snapshot *snapshot = snapshot_find(snapshots, volume);
+    scoped_free char *name = keyed_name(snapshots, policy, image_id, node);
+    scoped_free char *volume = node ? snapshots_node_volume(snapshots, policy) : xstrdup(name);
+    const char *file = node ? name : SNAPSHOT_FILE;
+    struct snapshot *snapshot = snapshot_find(snapshots, volume, file);
 
     if (!snapshot) {
         snapshot = xcalloc(1, sizeof *snapshot);
         *snapshot = (struct snapshot){.snapshots = snapshots,
                                       .volume = xstrdup(volume),
+                                      .file = xstrdup(file),
                                       .image_id = xstrdup(image_id),
+                                      .node = xstrdup_or_null(node),
                                       .maker_policy = maker_policy_new(policy),
                                       .preload = json_incref(policy->preload)};
         snapshot->retry = evtimer_new(snapshots->base, snapshot_make, snapshot);
@@ -246,7 +285,7 @@ struct snapshot *snapshot_obtain(struct snapshots *snapshots, const struct polic
 
 void snapshot_release(struct snapshot *snapshot)
 {
-    if (!snapshot || --snapshot->references > 0)
+    if (--snapshot->references > 0)
         return;
     evtimer_del(snapshot->retry);
     if (snapshot->maker)
@@ -257,12 +296,22 @@ void snapshot_release(struct snapshot *snapshot)
 
 const char *snapshot_volume(const struct snapshot *snapshot)
 {
-    return snapshot && snapshot->state == SNAPSHOT_READY ? snapshot->volume : NULL;
+    return snapshot->volume;
+}
+
+const char *snapshot_file(const struct snapshot *snapshot)
+{
+    return snapshot->file;
+}
+
+bool snapshot_is_ready(const struct snapshot *snapshot)
+{
+    return snapshot->state == SNAPSHOT_READY;
 }
 
 bool snapshot_is_being_made(const struct snapshot *snapshot)
 {
-    return snapshot && snapshot->state == SNAPSHOT_MAKING;
+    return snapshot->state == SNAPSHOT_MAKING;
 }
 
 const char *snapshot_explain(const struct snapshot *snapshot)
@@ -274,7 +323,7 @@ const char *snapshot_explain(const struct snapshot *snapshot)
 
 void snapshot_distrust(struct snapshot *snapshot, const char *why)
 {
-    if (snapshot_volume(snapshot))
+    if (snapshot_is_ready(snapshot))
         snapshot_fail(snapshot, why);
 }
 
@@ -313,7 +362,8 @@ static void volumes_listed(const struct engine_volume *volumes, size_t count,
     struct engine *engine = snapshots->engine;
 
     for (size_t i = 0; i < count; i++) {
-        if (holds_snapshot(snapshots, &volumes[i]) && !snapshot_find(snapshots, volumes[i].name)) {
+        if (holds_snapshot(snapshots, &volumes[i]) &&
+            !snapshot_find(snapshots, volumes[i].name, SNAPSHOT_FILE)) {
             snapshots->engine_calls++;
             engine->ops->remove_volume(engine, volumes[i].name, sweep_call_returned, snapshots);
         }
@@ -323,6 +373,8 @@ static void volumes_listed(const struct engine_volume *volumes, size_t count,
 
 void snapshots_sweep(struct snapshots *snapshots)
 {
+    if (!snapshots->engine->ops->list_volumes)
+        return;
     snapshots->engine_calls++;
     snapshots->engine->ops->list_volumes(snapshots->engine, snapshots->instance, volumes_listed,
                                          snapshots);

@@ -1,8 +1,9 @@
 /* Interpreter snapshots: makes one for each key that a policy needs, and retires the rest.
  *
- * A snapshot is a named volume. A locked-down container makes and checks it from the image alone,
- * never from a session, and sandboxes mount it read-only. It is only an accelerator: whenever
- * there is none, kernels import as usual. docs/snapshot.md explains the method. */
+ * A snapshot is a named volume or, where there are nodes, each node's own file in one. A
+ * locked-down container makes and checks it from the image alone, never from a session, and
+ * sandboxes mount it read-only. It is only an accelerator: whenever there is none, kernels import
+ * as usual. docs/snapshot.md explains the method. */
 #pragma once
 
 #include "manager/sandbox/sandbox.h"
@@ -14,14 +15,19 @@ struct snapshot;
 struct snapshots *snapshots_new(struct event_base *base, struct engine *engine,
                                 const char *instance, void (*changed)(void *arg), void *arg);
 
-/* The snapshot for this policy and image, which is made in the background if it is new. Policies
- * with the same image, preloads and CPU count share one. The caller releases it. */
+/* The snapshot for this policy and image, which is made in the background if it is new. `node` is
+ * NULL on one host, where policies with the same image, preloads and CPU count share one. The
+ * caller releases it. */
 struct snapshot *snapshot_obtain(struct snapshots *snapshots, const struct policy *policy,
-                                 const char *image_id);
-void snapshot_release(struct snapshot *snapshot); /* accepts NULL */
+                                 const char *image_id, const char *node);
+void snapshot_release(struct snapshot *snapshot);
 
-/* These accept NULL. The volume is NULL until the snapshot is ready. */
+/* The volume that holds a policy's snapshots on every node. The caller frees it. */
+char *snapshots_node_volume(const struct snapshots *snapshots, const struct policy *policy);
+
 const char *snapshot_volume(const struct snapshot *snapshot);
+const char *snapshot_file(const struct snapshot *snapshot);
+bool snapshot_is_ready(const struct snapshot *snapshot);
 bool snapshot_is_being_made(const struct snapshot *snapshot);
 
 /* A sentence on its state, for operators. */

@@ -5,7 +5,8 @@ build_packages=(
     build-essential cmake file ninja-build pkg-config python3 python3-pip ripgrep
     libc-ares-dev libcmark-gfm-dev libcmark-gfm-extensions-dev libcsv-dev libcurl4-openssl-dev
     libedit-dev libevent-dev libjansson-dev libmicrohttpd-dev libpsl-dev libseccomp-dev libsodium-dev
-    libsqlite3-dev libssl-dev libutf8proc-dev libyaml-dev libzstd-dev uthash-dev zlib1g-dev
+    libsqlite3-dev libssl-dev libutf8proc-dev libwslay-dev libyaml-dev libzstd-dev uthash-dev
+    zlib1g-dev
 )
 test_packages=(
     clang clang-format clang-tidy git iproute2 libclang-rt-dev libcmocka-dev node-typescript openssl
@@ -63,7 +64,7 @@ need_build_packages() {
         if grep -qx ID=debian "$os_release"; then packages+=(mmdebstrap); fi
         install_packages "${packages[@]}"
     else
-        require cc cmake ninja pkg-config python3 rg csv.h uthash.h \
+        require cc cmake ninja pkg-config python3 rg csv.h uthash.h wslay/wslay.h \
             lib:{libcmark-gfm,libcurl,libedit,libevent,jansson,libmicrohttpd,libseccomp} \
             lib:{libcares,libpsl,openssl,libsodium,sqlite3,libutf8proc,yaml-0.1,zlib,libzstd}
     fi

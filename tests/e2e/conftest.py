@@ -1,10 +1,12 @@
 import subprocess
 
 import pytest
+import yaml
+from chart import ChartDaemon
 from e2b_fixtures import e2b_daemon as e2b_daemon
 from e2b_fixtures import sandbox as sandbox
 from engine_proxy import EngineProxy
-from harness import BIN, IMAGE, SHIPPED, SNAPSHOTS, Daemon, docker, policy
+from harness import BIN, IMAGE, ON_CLUSTER, SHIPPED, SNAPSHOTS, Daemon, docker, policy
 from user import user as user
 
 SMALL_POLICIES = {
@@ -16,6 +18,7 @@ SMALL_POLICIES = {
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left to scripts/test-slow")
+    config.addinivalue_line("markers", "docker: needs Docker itself, so is not run on a cluster")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -27,8 +30,12 @@ def image():
 @pytest.fixture(scope="session")
 def daemon(tmp_path_factory):
     """One daemon for all the tests that do it no harm."""
-    policies = {**SHIPPED, **SMALL_POLICIES}
-    shared = Daemon(tmp_path_factory.mktemp("daemon"), policies, snapshots=SNAPSHOTS != "off")
+    folder = tmp_path_factory.mktemp("daemon")
+    if ON_CLUSTER:
+        small = {name: yaml.safe_load(text) for name, text in SMALL_POLICIES.items()}
+        shared = ChartDaemon(folder, policies=small, tls={"enabled": False})
+    else:
+        shared = Daemon(folder, {**SHIPPED, **SMALL_POLICIES}, snapshots=SNAPSHOTS != "off")
     try:
         yield shared.start()
     finally:

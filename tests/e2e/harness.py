@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import httpx
+import kube
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("PADDOCK_BIN", ROOT / "build" / "bin")).resolve()
@@ -20,6 +21,7 @@ DEFAULT_IMAGE = "paddock/python:3.13"
 IMAGE = os.environ.get("PADDOCK_TEST_IMAGE", DEFAULT_IMAGE)
 # "on" or "off" for every daemon. Otherwise only the shared one, and tests of them, use snapshots.
 SNAPSHOTS = os.environ.get("PADDOCK_TEST_SNAPSHOTS")
+ON_CLUSTER = os.environ.get("PADDOCK_TEST_ENGINE") == "kubernetes"
 SHIPPED = {
     path.stem: path.read_text().replace(DEFAULT_IMAGE, IMAGE)
     for path in (ROOT / "policies").glob("*.yaml")
@@ -38,6 +40,14 @@ def docker(*args, check=True):
     done = subprocess.run(["docker", *args], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0 or not check, done.stderr
     return done.stdout
+
+
+def remove_containers(*names, check=True):
+    """As an operator would, behind the daemon's back."""
+    if ON_CLUSTER:
+        kube.kubectl(kube.SHARED, "delete", "pods", "--ignore-not-found", "--now", *names)
+    else:
+        docker("rm", "--force", *names, check=check)
 
 
 def eventually(probe, what="the condition", timeout=60):
@@ -121,6 +131,8 @@ class Session:
 class Daemon:
     """A paddockd with its own state, on a loopback port that stays the same across restarts."""
 
+    namespace = kube.SHARED
+
     def __init__(self, folder, policies, args=(), env=None, verify=True, snapshots=None):
         self.folder = folder
         self.state = folder / "state"
@@ -143,7 +155,8 @@ class Daemon:
 
     def command(self):
         folders = ["--state", str(self.state), "--policies", str(self.policies)]
-        return [str(BIN / "paddockd"), *folders, "--listen", self.listen, *self.args]
+        engine = kube.daemon_flags(IMAGE) if ON_CLUSTER else []
+        return [str(BIN / "paddockd"), *folders, "--listen", self.listen, *engine, *self.args]
 
     @property
     def log(self):
@@ -222,10 +235,16 @@ class Daemon:
 
     def containers(self, everything=False):
         """Its sandboxes, and with `everything` the makers of snapshots too."""
-        listed = docker("ps", "--all", "--filter", f"label={self.label}", "--format", "{{.Names}}")
+        if ON_CLUSTER:
+            names = "--output=jsonpath={.items[*].metadata.name}"
+            listed = kube.kubectl(self.namespace, "get", "pods", "--selector", self.label, names)
+        else:
+            listed = docker("ps", "--all", "--filter", f"label={self.label}", "--format={{.Names}}")
         return {name for name in listed.split() if everything or "-snapshot-" not in name}
 
     def volumes(self):
+        if ON_CLUSTER:
+            return set()
         return set(docker("volume", "ls", "--quiet", "--filter", f"label={self.label}").split())
 
     def status(self, field):
@@ -260,7 +279,7 @@ class Daemon:
             for client in self.clients:
                 client.close()
             if self.http and (left := self.containers(everything=True)):
-                docker("rm", "--force", *left, check=False)
+                remove_containers(*left, check=False)
             if self.http:
                 eventually(self.remove_volumes, "its volumes to be free")
         shutil.rmtree(self.state, ignore_errors=True)

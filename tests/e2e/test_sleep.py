@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import IMAGE, docker, events_of, eventually, policy, refusal
+from harness import IMAGE, docker, events_of, eventually, policy, refusal, remove_containers
 from lasting import CHECK, DEFINE, await_save, keeping, sleep, state_of, stored_bytes, stored_files
 
 
@@ -50,7 +50,7 @@ def test_they_come_back_after_the_container_and_the_daemon_are_killed(private):
     await_save(session)
     time.sleep(0.3)  # for the record of that save
     private.kill()
-    docker("rm", "--force", session.container)
+    remove_containers(session.container)
     private.start()
     eventually(lambda: state_of(session) == "asleep", "the loss to be noticed")
     assert_carried(session)
@@ -81,7 +81,7 @@ def test_a_clean_stop_saves_the_last_cell_before_a_reboot(private):
     session = private.open(name="work")
     session.printed("x = 41")
     private.stop()
-    docker("rm", "--force", session.container)
+    remove_containers(session.container)
     private.start()
     eventually(lambda: state_of(session) == "asleep", "the loss to be noticed")
     woken = session.run("print(x)")
@@ -95,7 +95,7 @@ def test_lost_work_is_told_once_with_the_age_of_the_save(private):
     with session.stream("x = 2; print('begun', flush=True); import time; time.sleep(60)") as reply:
         events = events_of(reply)
         next(data for name, data in events if name == "stdout")
-        docker("rm", "--force", session.container)
+        remove_containers(session.container)
         *_, (_, cut) = events
     assert (cut["status"], cut["variables"], cut["state_kept"]) == ("crashed", "rolled_back", False)
     assert "wakes it as it was last saved" in cut["error"]["value"]
@@ -124,7 +124,7 @@ def test_a_session_that_was_never_saved_says_so(private):
     with session.stream("print('begun', flush=True); import time; time.sleep(60)") as reply:
         events = events_of(reply)
         next(data for name, data in events if name == "stdout")
-        docker("rm", "--force", session.container)
+        remove_containers(session.container)
         *_, (_, cut) = events
     assert cut["variables"] == "lost"
     woken = session.run("1")
@@ -306,7 +306,7 @@ def test_a_save_that_fails_is_told_and_costs_no_earlier_save(start_daemon):
     assert "limits.storage" in refusal(session.http.post(f"{session.url}/sleep"), 429)
     assert (session.printed("print(x)"), state_of(session)) == ("2", "running")
 
-    docker("rm", "--force", session.container)
+    remove_containers(session.container)
     eventually(lambda: state_of(session) == "asleep", "the loss to be noticed")
     woken = session.run("print(x)")
     assert (woken["stdout"], woken["variables"]) == ("1\n", "rolled_back")

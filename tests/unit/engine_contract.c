@@ -262,6 +262,16 @@ static void guest_remove(const struct guest *guest)
     AWAIT(!is_listed(world.instance.text, guest));
 }
 
+static bool has_nodes(void)
+{
+    return world.engine->ops->locate != NULL;
+}
+
+static bool has_volumes(void)
+{
+    return world.engine->ops->list_volumes != NULL;
+}
+
 static void engine_open(void)
 {
     world.engine = rig->open();
@@ -304,16 +314,28 @@ static void it_says_what_it_is_and_what_it_can_hold(void **state)
     struct error err;
 
     assert_true(*world.engine->name && *facts->version && *facts->summary && *facts->guards);
-    assert_true(*facts->kernel && facts->cpu_features && !facts->unsuitable);
-    assert_in_range(capacity.memory_available, 1, capacity.memory);
+    assert_true(facts->kernel && facts->cpu_features && !facts->unsuitable);
+    if (!has_nodes()) {
+        assert_true(*facts->kernel);
+        assert_in_range(capacity.memory_available, 1, capacity.memory);
+    }
     assert_true(capacity.millicpus >= 1000 && capacity.concurrent_starts >= 2 &&
-                capacity.start_timeout_ms > 0);
+                capacity.start_timeout_ms > 0 && capacity.usage_gap_ms > 0);
     assert_true(world.image.starts_guest);
     succeeded(ASK(ping, answered));
 
     assert_true(world.engine->ops->can_enforce(world.engine, world.policy, &err));
+}
+
+static void a_missing_runtime_is_refused(void **state)
+{
+    struct error err;
+
     world.policy->runtime = xstrdup("absent-runtime");
-    assert_false(world.engine->ops->can_enforce(world.engine, world.policy, &err));
+    if (has_nodes())
+        err = guest_launch(guest_plan(NULL)).err;
+    else
+        assert_false(world.engine->ops->can_enforce(world.engine, world.policy, &err));
     assert_contains(err.text, "absent-runtime");
 }
 
@@ -323,7 +345,12 @@ static void a_guest_runs_until_it_is_removed(void **state)
 
     assert_int_equal(fate_now(guest->name).state, CONTAINER_RUNNING);
     assert_true(succeeded(ASK(usage, guest->name, usage_answered)).cpu_us > 0);
-    succeeded(ASK(set_memory, guest->name, 120 * MIB, answered));
+    if (world.engine->ops->set_memory)
+        succeeded(ASK(set_memory, guest->name, 120 * MIB, answered));
+    if (has_nodes()) {
+        struct container_place place = world.engine->ops->locate(world.engine, guest->name);
+        assert_true(place.node && place.image_id && !place.shortage);
+    }
     assert_guest_answers(guest);
 
     guest_remove(guest);
@@ -334,12 +361,13 @@ static void a_guest_runs_until_it_is_removed(void **state)
 static void a_missing_image_is_not_found(void **state)
 {
     struct guest *guest = guest_plan(NULL);
-    struct answer image = ASK(image, "absent/image:0", image_answered);
 
-    assert_int_equal(image.err.kind, ERR_NOT_FOUND);
-    assert_contains(image.err.text, "absent/image:0");
     guest->plan.image_id = "absent/image:0";
-    assert_int_equal(guest_launch(guest).err.kind, ERR_NOT_FOUND);
+    struct error launch = guest_launch(guest).err;
+    struct error refusal = has_nodes() ? launch : ASK(image, "absent/image:0", image_answered).err;
+    assert_int_equal(launch.kind, ERR_NOT_FOUND);
+    assert_int_equal(refusal.kind, ERR_NOT_FOUND);
+    assert_contains(refusal.text, "absent/image:0");
     guest_remove(guest);
 }
 
@@ -393,7 +421,8 @@ static void what_is_gone_can_only_be_removed(void **state)
     assert_int_equal(fate_now(guest->name).state, CONTAINER_GONE);
     assert_int_equal(guest_connect(guest).err.kind, ERR_NOT_FOUND);
     assert_int_equal(ASK(usage, guest->name, usage_answered).err.kind, ERR_NOT_FOUND);
-    assert_int_equal(ASK(set_memory, guest->name, 120 * MIB, answered).err.kind, ERR_NOT_FOUND);
+    if (world.engine->ops->set_memory)
+        assert_int_equal(ASK(set_memory, guest->name, 120 * MIB, answered).err.kind, ERR_NOT_FOUND);
     succeeded(ASK(remove, guest->name, answered));
 }
 
@@ -427,14 +456,16 @@ static void an_engine_that_does_not_answer_is_unavailable(void **state)
     channel_disconnect(guest->channel);
     assert_int_equal(ASK(ping, answered).err.kind, ERR_UNAVAILABLE);
     assert_int_equal(ASK(probe, answered).err.kind, ERR_UNAVAILABLE);
-    assert_int_equal(ASK(image, rig->image, image_answered).err.kind, ERR_UNAVAILABLE);
+    if (!has_nodes())
+        assert_int_equal(ASK(image, rig->image, image_answered).err.kind, ERR_UNAVAILABLE);
     assert_int_equal(guest_launch(unborn).err.kind, ERR_UNAVAILABLE);
     assert_int_equal(guest_connect(guest).err.kind, ERR_UNAVAILABLE);
     assert_int_equal(ASK(inspect, guest->name, fate_answered).err.kind, ERR_UNAVAILABLE);
     assert_int_equal(ASK(usage, guest->name, usage_answered).err.kind, ERR_UNAVAILABLE);
     assert_int_equal(ASK(remove, guest->name, answered).err.kind, ERR_UNAVAILABLE);
     assert_int_equal(ASK(list, instance, names_answered).err.kind, ERR_UNAVAILABLE);
-    assert_int_equal(ASK(list_volumes, instance, volumes_answered).err.kind, ERR_UNAVAILABLE);
+    if (has_volumes())
+        assert_int_equal(ASK(list_volumes, instance, volumes_answered).err.kind, ERR_UNAVAILABLE);
     rig->set_service(SERVICE_HANGS);
     assert_int_equal(ASK(ping, answered).err.kind, ERR_UNAVAILABLE);
 
@@ -481,12 +512,14 @@ static void an_instance_lists_only_its_own(void **state)
     scoped_free char *listed = xasprintf("%s " SNAPSHOT_PURPOSE " ", volume);
     const char *instance = world.instance.text;
     struct token stranger = token_random(16);
-    struct guest *guest = guest_plan(volume);
+    struct guest *guest = guest_plan(has_volumes() ? volume : NULL);
 
     succeeded(guest_launch(guest));
     assert_true(is_listed(instance, guest));
-    assert_string_equal(succeeded(ASK(list_volumes, instance, volumes_answered)).text, listed);
     assert_string_equal(succeeded(ASK(list, stranger.text, names_answered)).text, "");
+    if (!has_volumes())
+        return;
+    assert_string_equal(succeeded(ASK(list_volumes, instance, volumes_answered)).text, listed);
     assert_string_equal(succeeded(ASK(list_volumes, stranger.text, volumes_answered)).text, "");
 
     assert_int_not_equal(ASK(remove_volume, volume, answered).err.kind, 0);
@@ -503,6 +536,9 @@ static void a_disk_goes_with_its_container(void **state)
     struct guest *guest = guest_plan(NULL);
     world.policy->limits.workspace_on_disk = false;
     succeeded(guest_launch(guest));
+    assert_guest_answers(guest);
+    if (!has_volumes())
+        return;
     struct answer listed = succeeded(ASK(list_volumes, instance, volumes_answered));
     assert_contains(listed.text, " " WORKSPACE_PURPOSE " ");
     guest_remove(guest);
@@ -517,6 +553,7 @@ int engine_contract_run(const struct engine_rig *engine_rig)
         TEST(it_says_what_it_is_and_what_it_can_hold),
         TEST(a_guest_runs_until_it_is_removed),
         TEST(a_missing_image_is_not_found),
+        TEST(a_missing_runtime_is_refused),
         TEST(a_guest_that_dies_at_its_start_is_heard),
         TEST(a_kill_from_outside_is_told_apart),
         TEST(running_out_of_memory_is_told_apart),

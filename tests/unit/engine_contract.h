@@ -1,5 +1,5 @@
 /* What manager/engine/engine.h promises, as tests that every engine must pass. An engine supplies a
- * rig, which causes faults in its own way: see test_engine_docker.c and test_engine_fake.c. */
+ * rig, which causes faults in its own way: see the test_engine_*.c files. */
 #pragma once
 
 #include "manager/engine/engine.h"

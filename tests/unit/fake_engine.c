@@ -333,7 +333,7 @@ static struct container_fate fate_of(const struct fake_engine *fake, const char 
     if (container_find(fake, name))
         return (struct container_fate){.state = CONTAINER_RUNNING};
     enum container_state state = json_get_integer(fake->fates, name, CONTAINER_GONE);
-    return (struct container_fate){state, state == CONTAINER_EXITED};
+    return (struct container_fate){.state = state, .exit_code = state == CONTAINER_EXITED};
 }
 
 static void containers_tell(const struct fake_engine *fake, const struct fake_call *call,
@@ -538,6 +538,7 @@ static struct engine_capacity fake_capacity(struct engine *engine)
 {
     return (struct engine_capacity){.memory = 64 * GIB,
                                     .memory_available = 32 * GIB,
+                                    .usage_gap_ms = 60000,
                                     .millicpus = 4000,
                                     .concurrent_starts = 6,
                                     .start_timeout_ms = 120000};

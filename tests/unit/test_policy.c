@@ -37,7 +37,7 @@ static void every_key_is_read(void **state)
     assert_true(policy->audit_code && !policy->snapshot && policy->allowed_imports);
     assert_string_equal(policy->wheelhouse, "/w");
     assert_int_equal(policy->datasets.count, 1);
-    assert_string_equal(policy->datasets.items[0].host, "/srv/a b");
+    assert_string_equal(policy->datasets.items[0].source.host, "/srv/a b");
     assert_string_equal(policy->datasets.items[0].at, "/data");
 
     struct policy *copy = policy_copy(policy);
@@ -45,7 +45,7 @@ static void every_key_is_read(void **state)
     copy->limits.workspace_on_disk = false;
     assert_false(policy_same_container(policy, copy));
     copy->limits.workspace_on_disk = true;
-    copy->datasets.items[0].host[1] = 'x';
+    copy->datasets.items[0].source.host[1] = 'x';
     assert_false(policy_same_container(policy, copy));
     policy_release(copy);
 

@@ -1,5 +1,6 @@
-"""python -P -m paddock_snapshot FILE: makes the snapshot if it is not there, and checks it.
+"""python -P -m paddock_snapshot FILE [PREFIX]: makes the snapshot if it is missing, and checks it.
 
+Files beside it whose names start with PREFIX are outdated, and are removed.
 On failure, the last line of stderr says why.
 """
 
@@ -17,6 +18,9 @@ target = Path(sys.argv[1])
 if not target.exists() and os.environ.get("GLIBC_TUNABLES") != TUNABLES:
     os.execve(sys.executable, sys.orig_argv, {**os.environ, "GLIBC_TUNABLES": TUNABLES})
 try:
+    for prefix in sys.argv[2:]:
+        for outdated in set(target.parent.glob(f"{prefix}*")) - {target}:
+            outdated.unlink(missing_ok=True)
     if not target.exists():
         make.save_kernel(target)
     check.compare_restores(target)

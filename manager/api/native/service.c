@@ -8,7 +8,8 @@ extern const size_t openapi_json_size;
 void native_health(struct http_request *request)
 {
     http_reply_json(request, 200,
-                    json_pack("{s:s,s:s}", "status", "ok", "version", PADDOCK_VERSION));
+                    json_pack("{s:s,s:s,s:s}", "status", "ok", "version", PADDOCK_VERSION, "engine",
+                              api_of(request)->engine));
 }
 
 void native_ready(struct http_request *request)

@@ -59,7 +59,8 @@ static bool host_is_local(const struct docker_host *host, struct error *err)
                      host->address);
 }
 
-static struct engine *docker_open(struct event_base *base, struct error *err)
+static struct engine *docker_open(struct event_base *base, const struct engine_options *options,
+                                  struct error *err)
 {
     struct docker_host host;
 

@@ -172,7 +172,7 @@ struct container_fate docker_fate_read(const char *events)
     /* An "oom" event alone may be about a kernel that died long ago. */
     if (was_starved && exit_code != 0)
         return (struct container_fate){.state = CONTAINER_OUT_OF_MEMORY};
-    return (struct container_fate){CONTAINER_EXITED, (int)exit_code};
+    return (struct container_fate){.state = CONTAINER_EXITED, .exit_code = (int)exit_code};
 }
 
 bool docker_warning_drops_a_limit(const char *warning)

@@ -4,7 +4,12 @@
 #include "common/units.h"
 #include "manager/engine/docker/internal.h"
 
-enum { START_TIMEOUT_MS = 120000, MOST_STARTS = 16, MEMORY_READING_LASTS_MS = 250 };
+enum {
+    START_TIMEOUT_MS = 120000,
+    USAGE_GAP_MS = 60000,
+    MOST_STARTS = 16,
+    MEMORY_READING_LASTS_MS = 250
+};
 
 static char *cpu_features_read(void)
 {
@@ -95,7 +100,8 @@ struct engine_capacity docker_capacity(struct engine *engine)
                                     .memory_available = docker->memory_available,
                                     .millicpus = cpus * 1000,
                                     .concurrent_starts = MIN(cpus + 2, MOST_STARTS),
-                                    .start_timeout_ms = START_TIMEOUT_MS};
+                                    .start_timeout_ms = START_TIMEOUT_MS,
+                                    .usage_gap_ms = USAGE_GAP_MS};
 }
 
 bool docker_can_enforce(const struct engine *engine, const struct policy *policy, struct error *err)
@@ -106,6 +112,11 @@ bool docker_can_enforce(const struct engine *engine, const struct policy *policy
         return error_set(err, ERR_UNAVAILABLE, "%s", info->unsuitable);
     if (info->cannot_enforce)
         return error_set(err, ERR_UNAVAILABLE, "Docker cannot enforce %s", info->cannot_enforce);
+    if (policy_needs_cluster(policy))
+        return error_set(err, ERR_UNAVAILABLE,
+                         "policy %s names a claim or has a \"kubernetes\" section, which Docker "
+                         "cannot honour; take it out, or run paddockd with --engine kubernetes",
+                         policy->name);
     if (policy->runtime && !json_object_get(info->runtimes, policy->runtime))
         return error_set(err, ERR_UNAVAILABLE,
                          "Docker has no runtime \"%s\"; add it to /etc/docker/daemon.json, or take "
@@ -159,10 +170,10 @@ void docker_advise(const struct engine *engine, const struct policy *policy, eng
 {
     if (policy->limits.workspace_on_disk)
         advise_disk(policy, tell, arg);
-    if (!((const struct docker *)engine)->info.has_selinux)
+    if (!((const struct docker *)engine)->info.has_selinux || policy_needs_cluster(policy))
         return;
     if (policy->wheelhouse)
-        advise_label(policy, policy->wheelhouse, tell, arg);
+        advise_label(policy, policy->wheelhouse->host, tell, arg);
     for (size_t i = 0; i < policy->datasets.count; i++)
-        advise_label(policy, policy->datasets.items[i].host, tell, arg);
+        advise_label(policy, policy->datasets.items[i].source.host, tell, arg);
 }

@@ -63,8 +63,8 @@ static json_t *disk_mount(const struct disk_mount *disk)
 /* Not recursive: before API 1.44, a mount below the source would come along writable. */
 static json_t *read_only_bind(const struct host_mount *mount)
 {
-    return json_pack("{s:s,s:s,s:s,s:b,s:{s:b}}", "Type", "bind", "Source", mount->host, "Target",
-                     mount->at, "ReadOnly", true, "BindOptions", "NonRecursive", true);
+    return json_pack("{s:s,s:s,s:s,s:b,s:{s:b}}", "Type", "bind", "Source", mount->source->host,
+                     "Target", mount->at, "ReadOnly", true, "BindOptions", "NonRecursive", true);
 }
 
 static json_t *other_mounts(const struct sandbox_plan *plan)

@@ -1,15 +1,17 @@
 #include "manager/engine/docker/transport.h"
 
-#include <curl/curl.h>
 #include <errno.h>
 #include <event2/buffer.h>
 #include <fcntl.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
 
-enum { LARGEST_REPLY = 32 * 1024 * 1024 };
+#include "manager/engine/transfers.h"
+
+enum { LARGEST_REPLY = 32 * 1024 * 1024, IDLE_CONNECTIONS = 8 };
 
 struct transfer {
+    struct transport *transport;
     CURL *curl;
     struct curl_slist *headers;
     struct evbuffer *body;
@@ -21,10 +23,8 @@ struct transfer {
 };
 
 struct transport {
-    struct event_base *base;
     char *socket_path;
-    CURLM *multi;
-    struct event *timer;
+    struct transfers *curl;
     TAILQ_HEAD(, transfer) transfers;
 };
 
@@ -85,8 +85,10 @@ static void explain_failure(const struct transport *transport, const struct tran
                   curl_easy_strerror(code));
 }
 
-static void transfer_finish(struct transport *transport, struct transfer *transfer, CURLcode code)
+static void transfer_finish(CURLcode code, void *arg)
 {
+    struct transfer *transfer = arg;
+    struct transport *transport = transfer->transport;
     struct transport_reply reply = {.fd = transfer->upgraded_fd};
     struct error err;
     bool is_answered = code == CURLE_OK || reply.fd >= 0;
@@ -94,7 +96,6 @@ static void transfer_finish(struct transport *transport, struct transfer *transf
     if (!is_answered)
         explain_failure(transport, transfer, code, &err);
     curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &reply.status);
-    curl_multi_remove_handle(transport->multi, transfer->curl);
     curl_easy_cleanup(transfer->curl);
     curl_slist_free_all(transfer->headers);
     TAILQ_REMOVE(&transport->transfers, transfer, link);
@@ -108,48 +109,6 @@ static void transfer_finish(struct transport *transport, struct transfer *transf
     }
     evbuffer_free(transfer->body);
     free(transfer);
-}
-
-static void transport_advance(evutil_socket_t fd, short what, void *arg)
-{
-    struct transport *transport = arg;
-    int flags = (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0);
-    int count;
-
-    curl_multi_socket_action(transport->multi, fd < 0 ? CURL_SOCKET_TIMEOUT : fd, flags, &count);
-    for (;;) {
-        const CURLMsg *message = curl_multi_info_read(transport->multi, &count);
-        void *transfer;
-        if (!message)
-            return;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
-        transfer_finish(transport, transfer, message->data.result);
-    }
-}
-
-static int socket_changed(CURL *curl, curl_socket_t fd, int wanted, void *arg, void *watch)
-{
-    struct transport *transport = arg;
-    int events = (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0);
-
-    if (watch)
-        event_free(watch);
-    watch = NULL;
-    if (wanted != CURL_POLL_REMOVE) {
-        watch =
-            event_new(transport->base, fd, (short)(events | EV_PERSIST), transport_advance, arg);
-        event_add(watch, NULL);
-    }
-    curl_multi_assign(transport->multi, fd, watch);
-    return 0;
-}
-
-static int timeout_changed(CURLM *multi, long ms, void *arg)
-{
-    struct transport *transport = arg;
-    struct timeval delay = timeval_from_ms(ms);
-
-    return ms < 0 ? evtimer_del(transport->timer) : evtimer_add(transport->timer, &delay);
 }
 
 static size_t body_received(char *bytes, size_t size, size_t count, void *arg)
@@ -196,7 +155,8 @@ void transport_send(struct transport *transport, const struct transport_request 
     scoped_free char *body = request->body ? json_dumps(request->body, JSON_COMPACT) : xstrdup("");
     CURL *curl = curl_easy_init();
 
-    *transfer = (struct transfer){.curl = curl,
+    *transfer = (struct transfer){.transport = transport,
+                                  .curl = curl,
                                   .body = evbuffer_new(),
                                   .upgraded_fd = -1,
                                   .timeout_ms = request->timeout_ms,
@@ -228,33 +188,26 @@ void transport_send(struct transport *transport, const struct transport_request 
     }
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers);
     TAILQ_INSERT_TAIL(&transport->transfers, transfer, link);
-    curl_multi_add_handle(transport->multi, curl);
+    transfers_start(transport->curl, curl);
 }
 
 struct transport *transport_new(struct event_base *base, const char *socket_path)
 {
     struct transport *transport = xcalloc(1, sizeof *transport);
 
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-    *transport = (struct transport){
-        .base = base, .socket_path = xstrdup(socket_path), .multi = curl_multi_init()};
+    *transport = (struct transport){.socket_path = xstrdup(socket_path),
+                                    .curl = transfers_new(base, IDLE_CONNECTIONS, transfer_finish)};
     TAILQ_INIT(&transport->transfers);
-    transport->timer = evtimer_new(base, transport_advance, transport);
-    curl_multi_setopt(transport->multi, CURLMOPT_SOCKETFUNCTION, socket_changed);
-    curl_multi_setopt(transport->multi, CURLMOPT_SOCKETDATA, transport);
-    curl_multi_setopt(transport->multi, CURLMOPT_TIMERFUNCTION, timeout_changed);
-    curl_multi_setopt(transport->multi, CURLMOPT_TIMERDATA, transport);
-    curl_multi_setopt(transport->multi, CURLMOPT_MAXCONNECTS, 8L);
     return transport;
 }
 
 void transport_free(struct transport *transport)
 {
-    while (!TAILQ_EMPTY(&transport->transfers))
-        transfer_finish(transport, TAILQ_FIRST(&transport->transfers), CURLE_ABORTED_BY_CALLBACK);
-    curl_multi_cleanup(transport->multi);
-    curl_global_cleanup();
-    event_free(transport->timer);
+    struct transfer *transfer, *next;
+
+    TAILQ_FOREACH_REMOVING(transfer, next, &transport->transfers, link)
+        transfer_finish(CURLE_ABORTED_BY_CALLBACK, transfer);
+    transfers_free(transport->curl);
     free(transport->socket_path);
     free(transport);
 }

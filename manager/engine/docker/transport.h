@@ -1,4 +1,4 @@
-/* HTTP over a unix socket: libcurl's multi interface, driven by libevent. */
+/* HTTP over Docker's unix socket. */
 #pragma once
 
 #include <event2/event.h>

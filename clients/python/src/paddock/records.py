@@ -186,6 +186,7 @@ class Identity(Record):
 class Health(Record):
     status: str
     version: str
+    engine: str = "docker"
 
 
 class Key(Record):

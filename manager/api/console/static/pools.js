@@ -70,8 +70,10 @@ export function poolsView({ who, signal }) {
         "tiles",
         tile("Live sessions", total("leased"), el("span", "muted", `${total("waiting")} waiting for a place`)),
         tile("Warm sandboxes", total("warm"), el("span", "muted", engine.ready ? `on ${engine.name} ${engine.version}` : `${engine.name} does not answer`)),
-        gauge("Memory promised", memory.committed_bytes, memory.budget_bytes, "allowed"),
-        gauge("Memory in use", Math.max(memory.host_bytes - memory.available_bytes, 0), memory.host_bytes, "on the host"),
+        memory.budget_bytes > 0
+          ? gauge("Memory promised", memory.committed_bytes, memory.budget_bytes, "allowed")
+          : tile("Memory promised", size(memory.committed_bytes), el("span", "muted", `${engine.name} decides what fits`)),
+        memory.available_bytes > 0 && gauge("Memory in use", Math.max(memory.host_bytes - memory.available_bytes, 0), memory.host_bytes, "on the host"),
       ),
       el("div", "pools", ...pools.map((pool) => poolCard(pool, who, refresh))),
     ];

@@ -1,0 +1,4 @@
+#include "manager/engine/docker/docker.h"
+#include "manager/engine/kubernetes/kubernetes.h"
+
+const struct engine_kind *const engine_kinds[] = {&docker_kind, &kubernetes_kind, NULL};

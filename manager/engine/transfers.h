@@ -1,0 +1,21 @@
+/* For engines: libcurl's multi interface, driven by libevent. */
+#pragma once
+
+#include <curl/curl.h>
+#include <event2/event.h>
+
+struct transfers;
+
+/* Runs from the loop, with the handle's CURLOPT_PRIVATE. It may clean the handle up, and must not
+ * free the set. */
+typedef void transfer_done_fn(CURLcode code, void *arg);
+
+/* Between transfers, it keeps up to `idle_connections` open. */
+struct transfers *transfers_new(struct event_base *base, long idle_connections,
+                                transfer_done_fn *done);
+
+/* The handle stays the caller's. curl_easy_cleanup() takes it out of the set, done or not. */
+void transfers_start(struct transfers *transfers, CURL *curl);
+
+/* After all its handles are cleaned up. */
+void transfers_free(struct transfers *transfers);
