@@ -140,7 +140,7 @@ static bool field_datasets(struct document *document, const struct field *field,
 /* clang-format off */
 static const struct field pool_fields[] = {
     {"warm",      field_integer,  AT(warm),                0,            10000,          NULL},
-    {"max",       field_integer,  AT(max),                 1,            10000,          NULL},
+    {"max",       field_integer,  AT(max),                 1,            100000,         NULL},
     {"wait",      field_duration, AT(wait_ms),             0,            HOUR_MS,        NULL},
     {"max_wait",  field_duration, AT(max_wait_ms),         0,            HOUR_MS,        NULL},
     {0},

@@ -42,8 +42,10 @@ static int64_t memory_admitted_after(const struct pool *pool, int64_t number,
     int64_t memory = 0;
 
     TAILQ_FOREACH(subpool, &pool->subpools, link) {
-        TAILQ_FOREACH(slot, &subpool->slots, link)
-            memory += ticket_is_after(slot->ticket, number, only) ? slot->cost : 0;
+        for (int state = 0; state < SLOT_STATES; state++) {
+            TAILQ_FOREACH(slot, &subpool->slots[state], link)
+                memory += ticket_is_after(slot->ticket, number, only) ? slot->cost : 0;
+        }
     }
     TAILQ_FOREACH(queue, &pool->queues, link) {
         TAILQ_FOREACH(wait, &queue->waits, link) {

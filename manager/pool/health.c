@@ -17,10 +17,8 @@ static void sandboxes_check(struct pool *pool, enum slot_state state, int64_t ti
     struct subpool *subpool;
 
     TAILQ_FOREACH(subpool, &pool->subpools, link) {
-        TAILQ_FOREACH(slot, &subpool->slots, link) {
-            if (slot->state == state)
-                sandbox_check(slot->box, timeout_ms);
-        }
+        TAILQ_FOREACH(slot, &subpool->slots[state], link)
+            sandbox_check(slot->box, timeout_ms);
     }
 }
 

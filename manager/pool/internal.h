@@ -79,7 +79,7 @@ struct slot {
     struct pool_wait *wait; /* while SLOT_PREPARING */
     int64_t warm_since_ms;
     bool is_unplaced;         /* no node takes it yet */
-    bool has_snapshot;        /* it starts from one */
+    bool imports;             /* it started without the snapshot that its policy wants */
     struct pool_lease lease;  /* from SLOT_LEASED on */
     struct ticket ticket;     /* of the waiter that it went to */
     int64_t removal_began_ms; /* 0 while it waits its turn for that */
@@ -110,7 +110,7 @@ struct subpool {
     char preload_problem[PROBLEM_SIZE];
     TAILQ_HEAD(, local_snapshot) snapshots; /* empty until one is wanted */
     struct error shortage;                  /* why no node takes a sandbox of it; or kind 0 */
-    TAILQ_HEAD(, slot) slots;
+    TAILQ_HEAD(, slot) slots[SLOT_STATES];  /* apart, so that no step walks past all the leases */
     int64_t counts[SLOT_STATES];
     int64_t waiting;
     int64_t admitted;        /* waiters that have a place, and no slot yet */
@@ -200,7 +200,7 @@ bool subpool_awaits_snapshot(const struct subpool *subpool);
 char *slot_snapshot_volume(struct slot *slot);
 /* The slot's sandbox_handler.choose_snapshot. */
 const char *slot_choose_snapshot(struct container_place place, void *arg);
-void slot_distrust_snapshot(const struct slot *slot, const char *why);
+void slot_distrust_snapshot(struct slot *slot, const char *why);
 
 /* subpool.c */
 struct subpool *subpool_find(const struct pool *pool, const char *name);

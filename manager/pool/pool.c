@@ -2,13 +2,19 @@
 
 enum { TICK_MS = 1000, STOP_WAIT_MS = 20000 };
 
-static bool pool_has_unleased(const struct pool *pool)
+/* A session that has just ended keeps its lease until the last reading of its CPU time. */
+static bool pool_has_more_to_remove(const struct pool *pool)
 {
+    const struct slot *slot;
     const struct subpool *subpool;
 
     TAILQ_FOREACH(subpool, &pool->subpools, link) {
         for (int state = 0; state < SLOT_STATES; state++) {
             if (state != SLOT_LEASED && subpool->counts[state] > 0)
+                return true;
+        }
+        TAILQ_FOREACH(slot, &subpool->slots[SLOT_LEASED], link) {
+            if (sandbox_is_being_measured(slot->box))
                 return true;
         }
     }
@@ -20,7 +26,7 @@ static bool pool_has_stopped(struct pool *pool)
 {
     if (pool->engine_problem.kind || monotonic_ms() >= pool->stop_deadline_ms)
         return true;
-    if (pool_has_unleased(pool) || snapshots_busy(pool->snapshots))
+    if (pool_has_more_to_remove(pool) || snapshots_busy(pool->snapshots))
         return false;
     if (pool->swept_volumes)
         return true;
@@ -137,8 +143,10 @@ void pool_free(struct pool *pool)
 
     pool->engine->ops->free(pool->engine);
     TAILQ_FOREACH_REMOVING(subpool, next_subpool, &pool->subpools, link) {
-        TAILQ_FOREACH_REMOVING(slot, next_slot, &subpool->slots, link)
-            slot_free(slot);
+        for (int state = 0; state < SLOT_STATES; state++) {
+            TAILQ_FOREACH_REMOVING(slot, next_slot, &subpool->slots[state], link)
+                slot_free(slot);
+        }
         policy_release(subpool->policy);
         free(subpool->name);
         free(subpool);

@@ -20,12 +20,10 @@ static int64_t subpool_demand(const struct subpool *subpool)
 /* One that waits for a node makes a cluster grow, so it goes as soon as nobody needs it. */
 static void unplaced_surplus_remove(struct subpool *subpool, int64_t target)
 {
-    struct slot *slot;
+    struct slot *slot, *next;
 
-    if (!subpool->shortage.kind || subpool_supply(subpool) <= target)
-        return;
-    TAILQ_FOREACH(slot, &subpool->slots, link) {
-        if (slot->state == SLOT_STARTING && slot->is_unplaced && subpool_supply(subpool) > target)
+    TAILQ_FOREACH_REMOVING(slot, next, &subpool->slots[SLOT_STARTING], link) {
+        if (slot->is_unplaced && subpool_supply(subpool) > target)
             slot_remove(slot);
     }
 }

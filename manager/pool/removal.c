@@ -22,11 +22,7 @@ static struct slot *removal_next(const struct pool *pool, int64_t *under_way)
 
     *under_way = 0;
     TAILQ_FOREACH(subpool, &pool->subpools, link) {
-        if (subpool->counts[SLOT_REMOVING] == 0)
-            continue;
-        TAILQ_FOREACH(slot, &subpool->slots, link) {
-            if (slot->state != SLOT_REMOVING)
-                continue;
+        TAILQ_FOREACH(slot, &subpool->slots[SLOT_REMOVING], link) {
             if (slot->removal_began_ms)
                 *under_way += slot->removal_began_ms > recent_ms;
             else if (!next || subpool->waiting > next->subpool->waiting)

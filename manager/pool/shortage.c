@@ -5,34 +5,26 @@
 
 enum { RETRY_AFTER_S = 5 };
 
-/* Returns how many of its slots are warm or on their way, for whoever comes. */
-static int64_t slots_locate(struct subpool *subpool)
+/* Returns how many of them have a place. */
+static int64_t slots_locate(struct subpool *subpool, enum slot_state state)
 {
-    bool was_short = subpool->shortage.kind != 0;
-    int64_t supply = subpool->counts[SLOT_WARM];
+    int64_t placed = 0;
     struct slot *slot;
 
-    subpool->shortage.kind = 0;
-    if (subpool->counts[SLOT_STARTING] + subpool->counts[SLOT_PREPARING] == 0)
-        return supply;
-    TAILQ_FOREACH(slot, &subpool->slots, link) {
-        if (slot->state != SLOT_STARTING && slot->state != SLOT_PREPARING)
-            continue;
+    TAILQ_FOREACH(slot, &subpool->slots[state], link) {
         const char *shortage = sandbox_place(slot->box).shortage;
         slot_set_unplaced(slot, shortage != NULL);
-        supply += !shortage && slot->state == SLOT_STARTING;
+        placed += !shortage;
         if (shortage)
             error_set(&subpool->shortage, ERR_LIMIT,
                       "%s has no place for a sandbox of policy %s (%.500s); end a session or try "
                       "again shortly",
                       subpool->pool->engine->name, subpool->name, shortage);
     }
-    subpool->shortage.retry_after_s = RETRY_AFTER_S;
-    if (subpool->shortage.kind && !was_short)
-        log_warn("pool.no_place", "policy", subpool->name, "problem", subpool->shortage.text);
-    return supply;
+    return placed;
 }
 
+/* The first `supply` of those that can take any sandbox will get one. */
 static void waiters_refuse(struct subpool *subpool, int64_t supply)
 {
     struct pool_wait *wait;
@@ -58,8 +50,15 @@ void shortages_tick(struct pool *pool)
     struct subpool *subpool;
 
     TAILQ_FOREACH(subpool, &pool->subpools, link) {
-        int64_t supply = slots_locate(subpool);
-        if (subpool->shortage.kind)
-            waiters_refuse(subpool, supply);
+        bool was_short = subpool->shortage.kind != 0;
+        subpool->shortage.kind = 0;
+        slots_locate(subpool, SLOT_PREPARING);
+        int64_t supply = slots_locate(subpool, SLOT_STARTING) + subpool->counts[SLOT_WARM];
+        if (!subpool->shortage.kind)
+            continue;
+        if (!was_short)
+            log_warn("pool.no_place", "policy", subpool->name, "problem", subpool->shortage.text);
+        subpool->shortage.retry_after_s = RETRY_AFTER_S;
+        waiters_refuse(subpool, supply);
     }
 }

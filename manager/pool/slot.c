@@ -6,35 +6,29 @@ struct slot *slot_new(struct subpool *subpool, enum slot_state state)
     struct slot *slot = xcalloc(1, sizeof *slot);
 
     *slot = (struct slot){.subpool = subpool, .state = state};
-    TAILQ_INSERT_TAIL(&subpool->slots, slot, link);
+    TAILQ_INSERT_TAIL(&subpool->slots[state], slot, link);
     subpool->counts[state]++;
     return slot;
 }
 
 void slot_set_state(struct slot *slot, enum slot_state state)
 {
+    TAILQ_REMOVE(&slot->subpool->slots[slot->state], slot, link);
     slot->subpool->counts[slot->state]--;
     slot->state = state;
+    TAILQ_INSERT_TAIL(&slot->subpool->slots[state], slot, link);
     slot->subpool->counts[state]++;
     event_schedule(slot->subpool->pool->balance);
 }
 
 struct slot *slot_first(const struct subpool *subpool, enum slot_state state)
 {
-    struct slot *slot;
-
-    if (subpool->counts[state] == 0)
-        return NULL;
-    TAILQ_FOREACH(slot, &subpool->slots, link) {
-        if (slot->state == state)
-            break;
-    }
-    return slot;
+    return TAILQ_FIRST(&subpool->slots[state]);
 }
 
 void slot_free(struct slot *slot)
 {
-    TAILQ_REMOVE(&slot->subpool->slots, slot, link);
+    TAILQ_REMOVE(&slot->subpool->slots[slot->state], slot, link);
     slot->subpool->counts[slot->state]--;
     sandbox_free(slot->box);
     policy_release(slot->policy);

@@ -58,14 +58,13 @@ static void local_free(struct subpool *subpool, struct local_snapshot *local)
     free(local);
 }
 
-/* One that is still starting on a node either has yet to choose, or is nearly done. */
-static void importers_discard(struct subpool *subpool, const char *node)
+static void importers_discard(struct subpool *subpool, enum slot_state state, const char *node)
 {
-    struct slot *slot;
+    struct slot *slot, *next;
 
-    TAILQ_FOREACH(slot, &subpool->slots, link) {
-        bool is_settled = slot->state == SLOT_WARM || (slot->state == SLOT_STARTING && !node);
-        if (is_settled && !slot->has_snapshot && same_text(sandbox_place(slot->box).node, node))
+    TAILQ_FOREACH_REMOVING(slot, next, &subpool->slots[state], link) {
+        struct container_place place = sandbox_place(slot->box);
+        if (slot->imports && same_text(place.node, node))
             slot_remove(slot);
     }
 }
@@ -74,8 +73,8 @@ static bool node_holds_warm_slot(const struct subpool *subpool, const char *node
 {
     const struct slot *slot;
 
-    TAILQ_FOREACH(slot, &subpool->slots, link) {
-        if (slot->state == SLOT_WARM && equal(sandbox_place(slot->box).node, node))
+    TAILQ_FOREACH(slot, &subpool->slots[SLOT_WARM], link) {
+        if (equal(sandbox_place(slot->box).node, node))
             return true;
     }
     return false;
@@ -87,8 +86,10 @@ static void local_follow(struct subpool *subpool, struct local_snapshot *local)
 
     local->is_in_use = snapshot_is_ready(local->snapshot);
     /* Those made without it are replaced, unless waiters are about to take them. */
-    if (local->is_in_use && !was_in_use && subpool->waiting == 0)
-        importers_discard(subpool, local->node);
+    if (local->is_in_use && !was_in_use && subpool->waiting == 0) {
+        importers_discard(subpool, SLOT_WARM, local->node);
+        importers_discard(subpool, SLOT_STARTING, local->node);
+    }
     if (!local->node || monotonic_ms() - local->wanted_ms < NODE_REMEMBERED_MS)
         return;
     if (node_holds_warm_slot(subpool, local->node))
@@ -139,8 +140,8 @@ char *slot_snapshot_volume(struct slot *slot)
         return NULL;
     if (subpool_has_nodes(subpool))
         return snapshots_node_volume(subpool->pool->snapshots, subpool->policy);
-    slot->has_snapshot = local && snapshot_is_ready(local->snapshot);
-    return slot->has_snapshot ? xstrdup(snapshot_volume(local->snapshot)) : NULL;
+    slot->imports = !local || !snapshot_is_ready(local->snapshot);
+    return slot->imports ? NULL : xstrdup(snapshot_volume(local->snapshot));
 }
 
 const char *slot_choose_snapshot(struct container_place place, void *arg)
@@ -151,14 +152,15 @@ const char *slot_choose_snapshot(struct container_place place, void *arg)
     if (!place.node || !place.image_id || !subpool->image_id || subpool_snapshot_obstacle(subpool))
         return NULL;
     const struct snapshot *snapshot = local_obtain(subpool, place.image_id, place.node)->snapshot;
-    slot->has_snapshot = snapshot_is_ready(snapshot);
-    return slot->has_snapshot ? snapshot_file(snapshot) : NULL;
+    slot->imports = !snapshot_is_ready(snapshot);
+    return slot->imports ? NULL : snapshot_file(snapshot);
 }
 
-void slot_distrust_snapshot(const struct slot *slot, const char *why)
+void slot_distrust_snapshot(struct slot *slot, const char *why)
 {
     const struct local_snapshot *local = local_find(slot->subpool, sandbox_place(slot->box).node);
 
+    slot->imports = true;
     if (local)
         snapshot_distrust(local->snapshot, why);
 }

@@ -21,7 +21,8 @@ struct subpool *subpool_ensure(struct pool *pool, const char *name)
     subpool = xcalloc(1, sizeof *subpool);
     subpool->pool = pool;
     subpool->name = xstrdup(name);
-    TAILQ_INIT(&subpool->slots);
+    for (int state = 0; state < SLOT_STATES; state++)
+        TAILQ_INIT(&subpool->slots[state]);
     TAILQ_INIT(&subpool->snapshots);
     TAILQ_INSERT_TAIL(&pool->subpools, subpool, link);
     return subpool;
@@ -29,13 +30,12 @@ struct subpool *subpool_ensure(struct pool *pool, const char *name)
 
 int subpool_discard_unleased(struct subpool *subpool)
 {
-    struct slot *slot;
     int warm = (int)subpool->counts[SLOT_WARM];
 
-    TAILQ_FOREACH(slot, &subpool->slots, link) {
-        if (slot->state == SLOT_WARM || slot->state == SLOT_STARTING)
-            slot_remove(slot);
-    }
+    while (subpool->counts[SLOT_WARM] > 0)
+        slot_remove(slot_first(subpool, SLOT_WARM));
+    while (subpool->counts[SLOT_STARTING] > 0)
+        slot_remove(slot_first(subpool, SLOT_STARTING));
     return warm;
 }
 

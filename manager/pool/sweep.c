@@ -7,18 +7,25 @@ enum {
     LONGEST_GAP_MS = 60000,
 };
 
-static bool pool_owns(const struct pool *pool, const char *container)
+/* The names of the slots' containers, as an object's keys. */
+static json_t *slot_names(const struct pool *pool)
 {
+    json_t *names = json_object();
     const struct slot *slot;
     const struct subpool *subpool;
 
     TAILQ_FOREACH(subpool, &pool->subpools, link) {
-        TAILQ_FOREACH(slot, &subpool->slots, link) {
-            if (equal(sandbox_name(slot->box), container))
-                return true;
+        for (int state = 0; state < SLOT_STATES; state++) {
+            TAILQ_FOREACH(slot, &subpool->slots[state], link)
+                json_object_set_new(names, sandbox_name(slot->box), json_true());
         }
     }
-    return snapshots_own(pool->snapshots, container);
+    return names;
+}
+
+static bool pool_owns(const struct pool *pool, const json_t *slots, const char *container)
+{
+    return json_object_get(slots, container) || snapshots_own(pool->snapshots, container);
 }
 
 static void orphan_removed(const struct error *err, void *arg)
@@ -31,9 +38,10 @@ static void containers_listed(const char *const *names, size_t count, const stru
                               void *arg)
 {
     struct pool *pool = arg;
+    scoped_json *slots = slot_names(pool);
 
     for (size_t i = 0; i < count; i++) {
-        if (!pool_owns(pool, names[i])) {
+        if (!pool_owns(pool, slots, names[i])) {
             log_info("pool.orphan_removed", "container", names[i]);
             pool->engine->ops->remove(pool->engine, names[i], orphan_removed, NULL);
         }
@@ -52,9 +60,11 @@ static void volumes_listed(const struct engine_volume *volumes, size_t count,
                            const struct error *err, void *arg)
 {
     struct pool *pool = arg;
+    scoped_json *slots = slot_names(pool);
 
     for (size_t i = 0; i < count; i++) {
-        if (equal(volumes[i].purpose, WORKSPACE_PURPOSE) && !pool_owns(pool, volumes[i].container))
+        if (equal(volumes[i].purpose, WORKSPACE_PURPOSE) &&
+            !pool_owns(pool, slots, volumes[i].container))
             pool->engine->ops->remove_volume(pool->engine, volumes[i].name, workspace_removed,
                                              NULL);
     }

@@ -20,7 +20,7 @@ struct sandbox {
     struct calls calls;
     struct event *timer; /* the start's or the hello's deadline, or the next retry */
     int64_t retry_ms;
-    int engine_calls;
+    int engine_calls, readings; /* under way */
     bool checking, has_disk_workspace, needs_loopback, awaits_snapshot;
     struct sandbox_baseline baseline;
     const struct sandbox_handler *handler;
@@ -170,7 +170,7 @@ static bool loopback_suffices(const struct sandbox *box, struct error *err)
     return !box->needs_loopback || !box->baseline.lacks_loopback ||
            error_set(err, ERR_UNAVAILABLE,
                      "its policy's network needs loopback, which its kernel cannot give apart from "
-                     "the pod's other interfaces; use Linux 5.9 or later, or a runtime whose pods "
+                     "the pod's other interfaces; use Linux 5.14 or later, or a runtime whose pods "
                      "have only loopback");
 }
 
@@ -465,6 +465,7 @@ static void usage_returned(int64_t cpu_us, const struct error *err, void *arg)
     scoped_free struct relay *relay = arg;
 
     engine_call_returned(relay->box);
+    relay->box->readings--;
     relay->measured(cpu_us, err, relay->arg);
 }
 
@@ -472,7 +473,13 @@ void sandbox_measure(struct sandbox *box, engine_usage_fn *done, void *arg)
 {
     struct relay *relay = relay_begin((struct relay){.box = box, .measured = done, .arg = arg});
 
+    box->readings++;
     box->engine->ops->usage(box->engine, box->name, usage_returned, relay);
+}
+
+bool sandbox_is_being_measured(const struct sandbox *box)
+{
+    return box->readings > 0;
 }
 
 void sandbox_halt(struct sandbox *box)

@@ -53,6 +53,8 @@ const struct sandbox_baseline *sandbox_baseline(const struct sandbox *box);
 /* All NULL on an engine with one host. */
 struct container_place sandbox_place(const struct sandbox *box);
 bool sandbox_is_attached(const struct sandbox *box);
+/* Whether a sandbox_measure() has yet to answer. */
+bool sandbox_is_being_measured(const struct sandbox *box);
 
 /* Takes `request`. `handler` may be NULL, to ignore the reply. Returns NULL, with `err` set, while
  * the sandbox is not attached or has too many calls. */

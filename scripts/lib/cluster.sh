@@ -21,5 +21,4 @@ cluster_start() {
     scripts/cluster down
     trap 'scripts/cluster down; docker rmi paddock/daemon:test >/dev/null' EXIT
     scripts/cluster up "${PADDOCK_TEST_IMAGE:-paddock/python:3.13}" paddock/daemon:test
-    export PADDOCK_TEST_ENGINE=kubernetes
 }

@@ -13,6 +13,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import hosts
 import measures
 import programs
 import saving
@@ -20,7 +21,11 @@ import tunnels
 from harness import Daemon
 from rig import remove_labelled
 
-MEASURES = measures.MEASURES + saving.MEASURES + tunnels.MEASURES + programs.MEASURES
+MEASURES = (
+    measures.MEASURES + saving.MEASURES + tunnels.MEASURES + programs.MEASURES + hosts.MEASURES
+)
+# It needs the test cluster, which would disturb the other measures.
+CHOICES = [*MEASURES, "cluster"]
 POLICIES = measures.POLICIES | saving.POLICIES
 
 
@@ -65,7 +70,7 @@ def is_drawn(result):
     return (
         (result["at_most"] or 0) < 10
         and result["beside"] != "its bound"
-        and result["measure"] not in ("strangers", "readers", "unchanged", "asleep")
+        and result["measure"] not in ("strangers", "readers", "unchanged", "asleep", "crowd")
     )
 
 
@@ -92,12 +97,12 @@ def plot(results, path):
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("measures", nargs="*", help=f"only these, of: {' '.join(MEASURES)}")
+    parser.add_argument("measures", nargs="*", help=f"only these, of: {' '.join(CHOICES)}")
     parser.add_argument("--json", action="store_true", help="print JSON; the table goes to stderr")
     parser.add_argument("--plot", metavar="FILE", help="also draw the results as a PNG")
     options = parser.parse_args()
-    if unknown := set(options.measures) - set(MEASURES):
-        parser.error(f"there is no measure {unknown.pop()}; choose from {' '.join(MEASURES)}")
+    if unknown := set(options.measures) - set(CHOICES):
+        parser.error(f"there is no measure {unknown.pop()}; choose from {' '.join(CHOICES)}")
 
     label, results = f"paddock.bench.{os.getpid()}", []
     table = sys.stderr if options.json else sys.stdout
@@ -107,7 +112,7 @@ def main():
         daemon = Daemon(Path(folder), POLICIES, args=["--overcommit", "1000"], snapshots=True)
         with closing(daemon):
             try:
-                bench = programs.ProgramBench(daemon.start(), label)
+                bench = hosts.HostsBench(daemon.start(), label)
                 for name in options.measures or MEASURES:
                     for row in getattr(bench, name)():
                         results.append({"measure": name, **judge(row)})

@@ -1,9 +1,8 @@
 #include "tests/unit/fake_engine.h"
 
-#include <sys/socket.h>
+#include <uthash.h>
 
 #include "common/wire/frame.h"
-#include "manager/engine/socket_stream.h"
 
 enum { PIECE_HEADER_SIZE = 5, PIECE_SIZE = PIECE_HEADER_SIZE + 4 };
 
@@ -34,15 +33,15 @@ struct fake_call {
 struct fake_container {
     struct fake_engine *fake;
     char *name, *instance, *image_id;
-    char *volume, *volume_purpose; /* or NULL */
-    bool runs_guest, has_disk;     /* with a disk, the volume is that */
-    struct event *connection;
-    struct evbuffer *input;
+    char *volume, *volume_purpose;  /* or NULL */
+    bool runs_guest, has_disk;      /* with a disk, the volume is that */
+    struct bufferevent *connection; /* the far end of its stream; or NULL */
     bool paused;
     uint32_t cell, save, load; /* the stream of each that is under way; or 0 */
     uint32_t cell_count, count_to_save;
     int64_t cpu_us;
     TAILQ_ENTRY(fake_container) link;
+    UT_hash_handle hh;
 };
 
 struct fake_volume {
@@ -60,17 +59,14 @@ static void container_disconnect(struct fake_container *container)
 {
     if (!container->connection)
         return;
-    int fd = event_get_fd(container->connection);
-    event_free(container->connection);
-    close(fd);
+    bufferevent_flush(container->connection, EV_WRITE, BEV_FINISHED);
+    bufferevent_free(container->connection);
     container->connection = NULL;
     container->cell = container->save = container->load = 0;
-    evbuffer_drain(container->input, SIZE_MAX);
 }
 
 static void container_free(struct fake_container *container)
 {
-    evbuffer_free(container->input);
     free(container->name);
     free(container->instance);
     free(container->image_id);
@@ -116,6 +112,7 @@ static void container_end(struct fake_container *container, enum container_state
         volume_remove(volume_find(container->fake, container->volume));
     container_disconnect(container);
     TAILQ_REMOVE(&container->fake->containers, container, link);
+    HASH_DEL(container->fake->by_name, container);
     container_free(container);
 }
 
@@ -127,7 +124,7 @@ static void guest_send(const struct fake_container *container, enum frame_type t
     frame_write_header(frame, type, stream, (uint32_t)size);
     memcpy(frame + WIRE_HEADER_SIZE, payload, size);
     frame[WIRE_HEADER_SIZE + size] = WIRE_END_MARK;
-    send(event_get_fd(container->connection), frame, WIRE_HEADER_SIZE + size + 1, MSG_NOSIGNAL);
+    bufferevent_write(container->connection, frame, WIRE_HEADER_SIZE + size + 1);
 }
 
 static void guest_say(const struct fake_container *container, enum frame_type type, uint32_t stream,
@@ -160,7 +157,7 @@ static void guest_open(struct fake_container *container, const struct frame *fra
         guest_say(container, FRAME_DATA, frame->stream, "abc");
     if (equal(op, "state.save"))
         container->count_to_save = container->cell_count;
-    if (equal(op, "cell.run"))
+    if (equal(op, "cell.run") && !container->fake->finishes_cells)
         container->cell = frame->stream;
     else if (equal(op, "state.save"))
         container->save = frame->stream;
@@ -205,22 +202,16 @@ void fake_finish_cells(struct fake_engine *fake)
     }
 }
 
-static void guest_read(evutil_socket_t fd, short what, void *arg)
+static void guest_read(struct bufferevent *connection, void *arg)
 {
-    static char chunk[WIRE_MAX_FRAME];
     struct fake_container *container = arg;
-    ssize_t count = read(fd, chunk, sizeof chunk);
+    struct evbuffer *input = bufferevent_get_input(connection);
     struct frame frame;
     size_t consumed;
 
-    if (count <= 0) {
-        container_disconnect(container);
-        return;
-    }
-    evbuffer_add(container->input, chunk, (size_t)count);
-    while (evbuffer_get_length(container->input) > 0 &&
-           frame_parse(evbuffer_pullup(container->input, -1), evbuffer_get_length(container->input),
-                       &frame, &consumed) == FRAME_COMPLETE) {
+    while (evbuffer_get_length(input) > 0 &&
+           frame_parse(evbuffer_pullup(input, -1), evbuffer_get_length(input), &frame, &consumed) ==
+               FRAME_COMPLETE) {
         if (frame.type == FRAME_HELLO)
             guest_send(container, FRAME_HELLO, 0, frame.payload, frame.length);
         else if (frame.type == FRAME_OPEN)
@@ -229,32 +220,51 @@ static void guest_read(evutil_socket_t fd, short what, void *arg)
             guest_load(container, &frame);
         else if (frame.type == FRAME_END && frame.stream != container->cell)
             guest_reply(container, frame.stream);
-        evbuffer_drain(container->input, consumed);
+        evbuffer_drain(input, consumed);
     }
+}
+
+static void guest_hung_up(struct bufferevent *connection, short what, void *arg)
+{
+    container_disconnect(arg);
 }
 
 static struct fake_container *container_find(const struct fake_engine *fake, const char *name)
 {
     struct fake_container *container;
 
-    TAILQ_FOREACH(container, &fake->containers, link) {
-        if (equal(container->name, name))
-            break;
-    }
+    HASH_FIND_STR(fake->by_name, name, container);
     return container;
 }
 
+static void stream_flush(struct engine_stream *stream)
+{
+    bufferevent_flush(stream->bytes, EV_WRITE, BEV_FLUSH);
+}
+
+static void stream_close(struct engine_stream *stream)
+{
+    bufferevent_flush(stream->bytes, EV_WRITE, BEV_FINISHED);
+    bufferevent_free(stream->bytes);
+    free(stream);
+}
+
+/* In memory, so that the number of containers is not held to that of descriptors. */
 static struct engine_stream *container_connect(struct fake_engine *fake,
                                                struct fake_container *container)
 {
-    int ends[2];
+    struct engine_stream *stream = xcalloc(1, sizeof *stream);
+    struct bufferevent *ends[2];
 
     container_disconnect(container);
-    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends);
-    container->connection =
-        event_new(fake->base, ends[0], EV_READ | EV_PERSIST, guest_read, container);
-    event_add(container->connection, NULL);
-    return socket_stream_new(fake->base, ends[1], NULL);
+    if (bufferevent_pair_new(fake->base, 0, ends) != 0)
+        abort();
+    container->connection = ends[0];
+    bufferevent_setcb(ends[0], guest_read, NULL, guest_hung_up, container);
+    bufferevent_enable(ends[0], EV_READ | EV_WRITE);
+    *stream =
+        (struct engine_stream){.bytes = ends[1], .flush = stream_flush, .close = stream_close};
+    return stream;
 }
 
 static bool volume_remove_if_unused(struct fake_engine *fake, const char *name, struct error *err)
@@ -289,6 +299,7 @@ static bool launch_apply(struct fake_engine *fake, struct fake_call *call, struc
     if (container->volume && !volume_find(fake, container->volume))
         volume_make(fake, container);
     TAILQ_INSERT_TAIL(&fake->containers, container, link);
+    HASH_ADD_KEYPTR(hh, fake->by_name, container->name, strlen(container->name), container);
     call->launching = NULL;
     return true;
 }
@@ -321,11 +332,18 @@ static struct engine_stream *stream_open(struct fake_engine *fake, const char *n
     struct fake_container *container = container_find(fake, name);
     struct engine_stream *stream = container_connect(fake, container);
 
-    if (!container->runs_guest) {
+    if (!container->runs_guest)
         copy_text(stream->errors, sizeof stream->errors, "this program is not the guest");
-        container_end(container, CONTAINER_EXITED);
-    }
     return stream;
+}
+
+/* Once its stream has an owner, to hear of it. */
+static void stranger_exit(struct fake_engine *fake, const char *name)
+{
+    struct fake_container *container = container_find(fake, name);
+
+    if (container && !container->runs_guest)
+        container_end(container, CONTAINER_EXITED);
 }
 
 static struct container_fate fate_of(const struct fake_engine *fake, const char *name)
@@ -376,6 +394,7 @@ static void call_finish(struct fake_engine *fake, struct fake_call *call, const 
     case LAUNCH:
     case CONNECT:
         call->done.stream(err ? NULL : stream_open(fake, call->name), err, call->arg);
+        stranger_exit(fake, call->name);
         break;
     case INSPECT:
         call->done.fate(fate_of(fake, call->name), err, call->arg);
@@ -522,8 +541,7 @@ static void fake_launch(struct engine *engine, const struct sandbox_plan *plan,
             label_copy(plan->disk.at ? &plan->disk.labels : &plan->volume.labels, PURPOSE_LABEL),
         .has_disk = plan->disk.at != NULL,
         .runs_guest = equal(plan->program, GUEST_PROGRAM),
-        .cpu_us = 1000, /* what its start took */
-        .input = evbuffer_new()};
+        .cpu_us = 1000}; /* what its start took */
 }
 
 static void fake_abandon(struct engine *engine, const char *name)
@@ -551,11 +569,6 @@ static bool fake_can_enforce(const struct engine *engine, const struct policy *p
            error_set(err, ERR_UNAVAILABLE, "there is no runtime %s", policy->runtime);
 }
 
-static void fake_advise(const struct engine *engine, const struct policy *policy,
-                        engine_advice_fn *tell, void *arg)
-{
-}
-
 static void fake_free(struct engine *engine)
 {
     struct fake_engine *fake = (struct fake_engine *)engine;
@@ -580,7 +593,6 @@ void fake_engine_init(struct fake_engine *fake, struct event_base *base, uint64_
         .probe = fake_probe,
         .capacity = fake_capacity,
         .can_enforce = fake_can_enforce,
-        .advise = fake_advise,
         .image = fake_image,
         .launch = fake_launch,
         .abandon = fake_abandon,

@@ -17,10 +17,12 @@ struct fake_engine {
     struct event_base *base;
     uint64_t random;
     unsigned failures_per_100;
-    bool is_down; /* every call fails, and has no effect */
+    bool is_down;        /* every call fails, and has no effect */
+    bool finishes_cells; /* at once, untold */
     int interrupts_while_paused;
     TAILQ_HEAD(, fake_call) calls;
     TAILQ_HEAD(, fake_container) containers;
+    struct fake_container *by_name;
     LIST_HEAD(, fake_volume) volumes;
     json_t *fates; /* the state in which each container ended, by name */
 };

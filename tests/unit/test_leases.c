@@ -313,6 +313,8 @@ static void world_restart(struct world *world)
     scoped_json *before = live_sessions(world);
     daemon_stop(world);
     fake_daemon_start(&world->daemon);
+    scoped_json *kept = live_sessions(world);
+    assert_in_range(fake_count(&world->daemon.fake, ""), 0, json_array_size(kept));
     seen.restarts++;
     json_array_foreach(before, index, session) {
         const struct session *found = session_of(world, session);

@@ -35,7 +35,7 @@ static void every_key_is_read(void **state)
     assert_true(policy->standby && policy->keep_ms == 30 * INT64_C(86400000));
     assert_true(policy->warm == 3 && policy->max == 9 && policy->wait_ms == 90000);
     assert_true(policy->audit_code && !policy->snapshot && policy->allowed_imports);
-    assert_string_equal(policy->wheelhouse, "/w");
+    assert_string_equal(policy->wheelhouse->host, "/w");
     assert_int_equal(policy->datasets.count, 1);
     assert_string_equal(policy->datasets.items[0].source.host, "/srv/a b");
     assert_string_equal(policy->datasets.items[0].at, "/data");
@@ -82,6 +82,20 @@ static void a_mistake_gives_its_file_line_and_fix(void **state)
         {IMAGE "python: {preload: numpy}", "must be a list"},
         {IMAGE "datasets: [{host: /a, at: /opt/paddock}]", "at must be under"},
         {IMAGE "datasets: [{host: /a, at: /data/../opt}]", "absolute path"},
+        {IMAGE "datasets: [{host: /a, claim: a, at: /data}]", "a host or a claim; keep one"},
+        {IMAGE "datasets: [{host: /a, path: b, at: /data}]", "add that claim"},
+        {IMAGE "datasets: [{claim: a, path: b/../.., at: /data}]", "inside the claim"},
+        {IMAGE "datasets: [{claim: Sales, at: /data}]", "not a claim's name"},
+        {IMAGE "python: {wheelhouse: {path: wheels}}", "or {claim: NAME}"},
+        {IMAGE "node_selector: {pool: a}", "put it under \"kubernetes\""},
+        {IMAGE "kubernetes: {nodeSelector: {pool: a}}", "node_selector"},
+        {IMAGE "kubernetes: {node_selector: [a]}", "must be labels"},
+        {IMAGE "kubernetes: {node_selector: {a: b, a: c}}", "given twice"},
+        {IMAGE "kubernetes: {tolerations: [{key: a, operator: exists}]}", "Equal or Exists"},
+        {IMAGE "kubernetes: {tolerations: [{key: a, effect: Never}]}", "effect must be"},
+        {IMAGE "kubernetes: {tolerations: [{value: a}]}", "has a key and a value"},
+        {IMAGE "kubernetes: {tolerations: [{key: a, tolerationSeconds: 5}]}", "NoExecute"},
+        {IMAGE "kubernetes: {pull_secrets: [a/b]}", "not a secret's name"},
         {IMAGE "storage: {workspace: ssd}", "must be memory or disk"},
         {IMAGE "storage: {workspace: 20GiB}", "its size goes under \"limits\""},
         {IMAGE "storage: {keep: 30}", "a duration such as"},
