@@ -75,6 +75,13 @@ void transfers_start(struct transfers *transfers, CURL *curl)
     curl_multi_add_handle(transfers->multi, curl);
 }
 
+/* Cleaning up alone would leave a half-read connection for the next request to use. */
+void transfers_end(struct transfers *transfers, CURL *curl)
+{
+    curl_multi_remove_handle(transfers->multi, curl);
+    curl_easy_cleanup(curl);
+}
+
 void transfers_free(struct transfers *transfers)
 {
     curl_multi_cleanup(transfers->multi);

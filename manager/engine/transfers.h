@@ -6,7 +6,7 @@
 
 struct transfers;
 
-/* Runs from the loop, with the handle's CURLOPT_PRIVATE. It may clean the handle up, and must not
+/* Runs from the loop, with the handle's CURLOPT_PRIVATE. It may end the handle, and must not
  * free the set. */
 typedef void transfer_done_fn(CURLcode code, void *arg);
 
@@ -14,8 +14,9 @@ typedef void transfer_done_fn(CURLcode code, void *arg);
 struct transfers *transfers_new(struct event_base *base, long idle_connections,
                                 transfer_done_fn *done);
 
-/* The handle stays the caller's. curl_easy_cleanup() takes it out of the set, done or not. */
 void transfers_start(struct transfers *transfers, CURL *curl);
+/* Frees the handle, whether it is done, under way, never started or NULL. */
+void transfers_end(struct transfers *transfers, CURL *curl);
 
-/* After all its handles are cleaned up. */
+/* After all its handles have ended. */
 void transfers_free(struct transfers *transfers);

@@ -96,7 +96,7 @@ static void transfer_finish(CURLcode code, void *arg)
     if (!is_answered)
         explain_failure(transport, transfer, code, &err);
     curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &reply.status);
-    curl_easy_cleanup(transfer->curl);
+    transfers_end(transport->curl, transfer->curl);
     curl_slist_free_all(transfer->headers);
     TAILQ_REMOVE(&transport->transfers, transfer, link);
 

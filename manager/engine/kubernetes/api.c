@@ -117,7 +117,7 @@ void api_explain_refusal(const struct api *api, long status, const json_t *body,
 
 static void attempt_clear(struct api_call *call)
 {
-    curl_easy_cleanup(call->curl);
+    transfers_end(call->api->transfers, call->curl);
     curl_slist_free_all(call->headers);
     call->curl = NULL;
     call->headers = NULL;

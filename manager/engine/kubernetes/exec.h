@@ -10,6 +10,7 @@ struct exec;
 enum exec_purpose {
     EXEC_CHANNEL, /* succeeds once the guest has accepted it */
     EXEC_CPU,     /* succeeds once it has printed the container's CPU time, and ended */
+    EXEC_PURPOSES,
 };
 
 /* Runs once, from the loop, and may free the exec. */

@@ -9,6 +9,11 @@ enum { QUICK_MS = 5000, SLOW_MS = 60000 };
 struct task;
 TAILQ_HEAD(tasks, task);
 
+struct exec_queue {
+    struct tasks waiting;
+    int opening;
+};
+
 struct cluster {
     struct engine engine;
     struct event_base *base;
@@ -17,8 +22,7 @@ struct cluster {
     double overcommit;
     char *snapshot_claim, *version, *summary;
     struct tasks tasks;
-    int execs_opening;
-    struct tasks exec_queue;
+    struct exec_queue exec_queues[EXEC_PURPOSES]; /* so that readings never hold up a channel */
 };
 
 /* Which member of the task's `done` is set. */

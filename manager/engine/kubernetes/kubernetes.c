@@ -54,7 +54,8 @@ static struct engine *cluster_open(struct event_base *base, const struct engine_
                                 .snapshot_claim = xstrdup_or_null(options->snapshot_claim)};
     cluster->pods = pods_new(base, cluster->api);
     TAILQ_INIT(&cluster->tasks);
-    TAILQ_INIT(&cluster->exec_queue);
+    for (int purpose = 0; purpose < EXEC_PURPOSES; purpose++)
+        TAILQ_INIT(&cluster->exec_queues[purpose].waiting);
     return &cluster->engine;
 }
 

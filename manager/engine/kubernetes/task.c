@@ -6,6 +6,11 @@
  */
 enum { MOST_EXECS_OPENING = 32 };
 
+static struct exec_queue *queue_of(const struct task *task)
+{
+    return &task->cluster->exec_queues[task->purpose];
+}
+
 static void task_unfollow(struct task *task)
 {
     if (task->is_following)
@@ -41,7 +46,7 @@ void task_free(struct task *task)
     struct cluster *cluster = task->cluster;
 
     if (task->turn == EXEC_QUEUED)
-        TAILQ_REMOVE(&cluster->exec_queue, task, queue_link);
+        TAILQ_REMOVE(&queue_of(task)->waiting, task, queue_link);
     TAILQ_REMOVE(&cluster->tasks, task, link);
     task_unfollow(task);
     event_free(task->follower.event);
@@ -115,14 +120,14 @@ void task_renew_pods(struct task *task, task_step_fn *step)
 
 static exec_settled_fn exec_settled;
 
-static void execs_advance(struct cluster *cluster)
+static void execs_advance(const struct cluster *cluster, struct exec_queue *queue)
 {
-    while (cluster->execs_opening < MOST_EXECS_OPENING && !TAILQ_EMPTY(&cluster->exec_queue)) {
-        struct task *task = TAILQ_FIRST(&cluster->exec_queue);
+    while (queue->opening < MOST_EXECS_OPENING && !TAILQ_EMPTY(&queue->waiting)) {
+        struct task *task = TAILQ_FIRST(&queue->waiting);
         scoped_free char *path = pods_path(cluster->pods, task->subject);
-        TAILQ_REMOVE(&cluster->exec_queue, task, queue_link);
+        TAILQ_REMOVE(&queue->waiting, task, queue_link);
         task->turn = EXEC_OPENING;
-        cluster->execs_opening++;
+        queue->opening++;
         task->exec =
             exec_start(cluster->base, cluster->api, path, task->purpose, exec_settled, task);
     }
@@ -133,8 +138,8 @@ static void exec_settled(const struct error *err, void *arg)
     struct task *task = arg;
 
     task->turn = EXEC_UNWANTED;
-    task->cluster->execs_opening--;
-    execs_advance(task->cluster);
+    queue_of(task)->opening--;
+    execs_advance(task->cluster, queue_of(task));
     if (err) {
         exec_free(task->exec);
         task->exec = NULL;
@@ -147,6 +152,6 @@ void task_exec(struct task *task, task_step_fn *step, enum exec_purpose purpose)
     task->step = step;
     task->purpose = purpose;
     task->turn = EXEC_QUEUED;
-    TAILQ_INSERT_TAIL(&task->cluster->exec_queue, task, queue_link);
-    execs_advance(task->cluster);
+    TAILQ_INSERT_TAIL(&queue_of(task)->waiting, task, queue_link);
+    execs_advance(task->cluster, queue_of(task));
 }

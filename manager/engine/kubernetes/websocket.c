@@ -273,7 +273,7 @@ void websocket_free(struct websocket *socket)
         event_free(socket->readable);
         event_free(socket->writable);
     }
-    curl_easy_cleanup(socket->curl);
+    transfers_end(socket->transfers, socket->curl);
     transfers_free(socket->transfers);
     wslay_event_context_free(socket->frames);
     evbuffer_free(socket->inbox);
