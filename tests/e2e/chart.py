@@ -36,6 +36,8 @@ class Forward(socketserver.BaseRequestHandler):
 class ChartDaemon(Daemon):
     """Its volume, and so its pod, is on node 1. `values` go over the chart's own."""
 
+    on_cluster = True
+
     def __init__(self, folder, **values):
         super().__init__(folder, {})
         self.namespace = f"paddock-{secrets.token_hex(4)}"
@@ -89,16 +91,13 @@ class ChartDaemon(Daemon):
                 return pod
         return None
 
-    def follow_pod(self):
-        pod = eventually(self.own_pod, "the daemon's pod", timeout=180)
-        self.service.pod = (pod["status"]["podIP"], 7410)
-
     def start(self, ready=True):
         """Installs it, or upgrades it to `values` as they are now."""
         values = json.dumps(self.values)
         self.helm("upgrade", "--install", "paddock", kube.CHART, "--values=-", input=values)
-        self.kubectl("rollout", "status", "deploy/paddock", "--timeout=180s")
-        self.follow_pod()
+        rollout = self.kubectl("rollout", "status", "deploy/paddock", "--timeout=120s", check=False)
+        assert rollout.returncode == 0, self.kubectl("describe", "pods")
+        self.service.pod = (eventually(self.own_pod, "its pod")["status"]["podIP"], 7410)
         if not self.http:
             self.key = self.inside("cat", "/var/lib/paddock/admin.key").strip()
             if self.has_tls:

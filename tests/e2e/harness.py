@@ -42,14 +42,6 @@ def docker(*args, check=True):
     return done.stdout
 
 
-def remove_containers(*names, check=True):
-    """As an operator would, behind the daemon's back."""
-    if ON_CLUSTER:
-        kube.kubectl(kube.SHARED, "delete", "pods", "--ignore-not-found", "--now", *names)
-    else:
-        docker("rm", "--force", *names, check=check)
-
-
 def eventually(probe, what="the condition", timeout=60):
     """Returns the probe's first true value. The timeout only keeps a failure from hanging."""
     deadline = time.monotonic() + timeout
@@ -131,7 +123,7 @@ class Session:
 class Daemon:
     """A paddockd with its own state, on a loopback port that stays the same across restarts."""
 
-    namespace = kube.SHARED
+    on_cluster, namespace = ON_CLUSTER, kube.SHARED
 
     def __init__(self, folder, policies, args=(), env=None, verify=True, snapshots=None):
         self.folder = folder
@@ -155,7 +147,7 @@ class Daemon:
 
     def command(self):
         folders = ["--state", str(self.state), "--policies", str(self.policies)]
-        engine = kube.daemon_flags(IMAGE) if ON_CLUSTER else []
+        engine = kube.daemon_flags(IMAGE) if self.on_cluster else []
         return [str(BIN / "paddockd"), *folders, "--listen", self.listen, *engine, *self.args]
 
     @property
@@ -235,15 +227,30 @@ class Daemon:
 
     def containers(self, everything=False):
         """Its sandboxes, and with `everything` the makers of snapshots too."""
-        if ON_CLUSTER:
+        if self.on_cluster:
             names = "--output=jsonpath={.items[*].metadata.name}"
             listed = kube.kubectl(self.namespace, "get", "pods", "--selector", self.label, names)
         else:
             listed = docker("ps", "--all", "--filter", f"label={self.label}", "--format={{.Names}}")
         return {name for name in listed.split() if everything or "-snapshot-" not in name}
 
+    def inspect(self, container):
+        """All that the engine says of it, as text."""
+        if self.on_cluster:
+            return kube.kubectl(self.namespace, "get", "pod", container, "--output=json")
+        return docker("inspect", container)
+
+    def remove(self, *containers, check=True):
+        """As an operator would, behind the daemon's back."""
+        if self.on_cluster:
+            kube.kubectl(
+                self.namespace, "delete", "pods", "--ignore-not-found", "--now", *containers
+            )
+        else:
+            docker("rm", "--force", *containers, check=check)
+
     def volumes(self):
-        if ON_CLUSTER:
+        if self.on_cluster:
             return set()
         return set(docker("volume", "ls", "--quiet", "--filter", f"label={self.label}").split())
 
@@ -279,7 +286,7 @@ class Daemon:
             for client in self.clients:
                 client.close()
             if self.http and (left := self.containers(everything=True)):
-                remove_containers(*left, check=False)
+                self.remove(*left, check=False)
             if self.http:
                 eventually(self.remove_volumes, "its volumes to be free")
         shutil.rmtree(self.state, ignore_errors=True)

@@ -61,7 +61,7 @@ def provide_volume(namespace, claim, folder, node=None, mode="ReadWriteOnce"):
     spec = {
         "accessModes": [mode],
         "capacity": {"storage": "20Gi"},
-        "hostPath": {"path": folder},
+        "hostPath": {"path": folder, "type": "Directory"},
         "claimRef": {"namespace": namespace, "name": claim},
     }
     if node:

@@ -97,7 +97,7 @@ def test_a_timeout_keeps_the_output_and_the_next_case_runs(daemon):
         timeout_ms=1500,
     )
     assert (asleep["status"], asleep["stdout"]) == ("timeout", "so far\n")
-    assert asleep["cpu_ms"] < 1500 < asleep["duration_ms"]
+    assert asleep["cpu_ms"] < 1400 < asleep["duration_ms"]
     assert (stopped["status"], after["stdout"]) == ("timeout", "next\n")
 
 

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import IMAGE, docker, events_of, eventually, policy, refusal, remove_containers
+from harness import IMAGE, docker, events_of, eventually, policy, refusal
 from lasting import CHECK, DEFINE, await_save, keeping, sleep, state_of, stored_bytes, stored_files
 
 
@@ -50,12 +50,13 @@ def test_they_come_back_after_the_container_and_the_daemon_are_killed(private):
     await_save(session)
     time.sleep(0.3)  # for the record of that save
     private.kill()
-    remove_containers(session.container)
+    private.remove(session.container)
     private.start()
     eventually(lambda: state_of(session) == "asleep", "the loss to be noticed")
     assert_carried(session)
 
 
+@pytest.mark.docker
 def test_they_come_back_on_an_image_with_another_package(private, request):
     session = private.open(name="work")
     session.printed(DEFINE)
@@ -81,7 +82,7 @@ def test_a_clean_stop_saves_the_last_cell_before_a_reboot(private):
     session = private.open(name="work")
     session.printed("x = 41")
     private.stop()
-    remove_containers(session.container)
+    private.remove(session.container)
     private.start()
     eventually(lambda: state_of(session) == "asleep", "the loss to be noticed")
     woken = session.run("print(x)")
@@ -95,7 +96,7 @@ def test_lost_work_is_told_once_with_the_age_of_the_save(private):
     with session.stream("x = 2; print('begun', flush=True); import time; time.sleep(60)") as reply:
         events = events_of(reply)
         next(data for name, data in events if name == "stdout")
-        remove_containers(session.container)
+        private.remove(session.container)
         *_, (_, cut) = events
     assert (cut["status"], cut["variables"], cut["state_kept"]) == ("crashed", "rolled_back", False)
     assert "wakes it as it was last saved" in cut["error"]["value"]
@@ -124,7 +125,7 @@ def test_a_session_that_was_never_saved_says_so(private):
     with session.stream("print('begun', flush=True); import time; time.sleep(60)") as reply:
         events = events_of(reply)
         next(data for name, data in events if name == "stdout")
-        remove_containers(session.container)
+        private.remove(session.container)
         *_, (_, cut) = events
     assert cut["variables"] == "lost"
     woken = session.run("1")
@@ -306,7 +307,7 @@ def test_a_save_that_fails_is_told_and_costs_no_earlier_save(start_daemon):
     assert "limits.storage" in refusal(session.http.post(f"{session.url}/sleep"), 429)
     assert (session.printed("print(x)"), state_of(session)) == ("2", "running")
 
-    remove_containers(session.container)
+    daemon.remove(session.container)
     eventually(lambda: state_of(session) == "asleep", "the loss to be noticed")
     woken = session.run("print(x)")
     assert (woken["stdout"], woken["variables"]) == ("1\n", "rolled_back")

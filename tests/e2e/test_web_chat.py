@@ -106,6 +106,7 @@ def workbook():
 
 
 def drop(page, name, data):
+    expect(page.get_by_label("Question")).to_be_visible()
     script = """([name, base64]) => {
         const dataTransfer = new DataTransfer();
         dataTransfer.items.add(new File([Uint8Array.from(atob(base64), (c) => c.charCodeAt(0))], name));

@@ -23,7 +23,7 @@ policies:
       standby: true
     storage: {keep: 30d}
 
-tenants: {}  # what tenants.yaml has under `tenants`
+tenants: {}  # the contents of tenants.yaml
 
 overcommit: 8  # a sandbox requests its memory limit divided by this
 

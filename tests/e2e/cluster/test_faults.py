@@ -68,7 +68,8 @@ def await_node(name):
 
 def kill_daemon(chart):
     pod = chart.own_pod()
-    kube.cluster("on", 1, "pkill", "-KILL", "-f", "^paddockd .*--engine=kubernetes")
+    container = pod["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
+    kube.cluster("on", 1, "ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=KILL", container)
 
     def has_restarted():
         now = chart.own_pod()

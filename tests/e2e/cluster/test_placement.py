@@ -38,6 +38,7 @@ def made(request):
 
 
 def claim(made, name, folder):
+    kube.kubectl(NS, "delete", "pv", f"{NS}-{name}", "--ignore-not-found")
     kube.provide_volume(NS, name, folder, mode="ReadOnlyMany")
     spec = {"accessModes": ["ReadOnlyMany"], "resources": {"requests": {"storage": "1Gi"}}}
     made("PersistentVolumeClaim", name, spec=spec)
@@ -88,14 +89,15 @@ def test_datasets_and_a_wheelhouse_come_from_claims(made, start_daemon):
         }
     )
     with daemon.open(policy="p") as session:
-        read = f"print(*(open(f + '/file.txt').read() for f in ['{at}', '/data/sales', '/opt/wheelhouse']))"
+        folders = [at, "/data/sales", "/opt/wheelhouse"]
+        read = f"print(*(open(folder + '/file.txt').read() for folder in {folders}))"
         assert session.printed(read) == "sales sales wheels"
         assert "Read-only" in session.run("open('/data/sales/new', 'w')")["error"]["value"]
     assert "PersistentVolumeClaim" in refused(daemon, 503, policy="local")
 
 
 def test_a_pod_that_cannot_start_says_why(made, start_daemon):
-    claim(made, "nowhere", "/proc/nowhere")
+    claim(made, "nowhere", "/var/lib/nowhere")
     daemon = start_daemon(
         {
             "image": "image: localhost/absent:1\npool: {warm: 0}",

@@ -61,7 +61,8 @@ def test_a_cells_listener_serves_only_its_own_sandbox(chart):
 
 
 def test_a_policys_service_is_reached_through_the_daemon(chart):
-    code = "import os, requests; print(requests.get('http://' + os.environ['PADDOCK_SERVICE_WEB']).text)"
+    url = "'http://' + os.environ['PADDOCK_SERVICE_WEB']"
+    code = f"import os, requests; print(requests.get({url}).text)"
     with chart.open(policy="open") as session:
         assert session.printed(code) == "neighbour"
         assert session.run(FETCH.format(chart.neighbour, PORT))["status"] == "error"

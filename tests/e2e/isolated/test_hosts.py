@@ -79,6 +79,7 @@ def test_git_in_a_bash_cell_and_curl_in_a_command(session):
     assert session.http.post(f"{session.url}/commands", json=command).json()["stdout"] == "hello"
 
 
+@pytest.mark.docker
 def test_the_container_still_has_no_interface_and_no_route(session):
     assert docker("inspect", "-f", "{{.HostConfig.NetworkMode}}", session.container) == "none\n"
     flags = session.printed("!cd /sys/class/net && grep -H . */flags").split()

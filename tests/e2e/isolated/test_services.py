@@ -1,7 +1,7 @@
 """HTTP services: their secret headers are added outside the sandbox, and go nowhere else."""
 
 import pytest
-from harness import Daemon, docker, refusal
+from harness import Daemon, refusal
 from world import ADDRESS, RAW, raw, reaching
 
 SECRET = "Bearer hush-hush"
@@ -92,7 +92,7 @@ def test_the_secret_is_nowhere_that_code_or_callers_can_see(daemon, session):
     ask(session)
     seen = [
         session.printed("!env; cat /proc/*/environ 2>/dev/null | tr '\\0' ' '"),
-        docker("inspect", session.container),
+        daemon.inspect(session.container),
         daemon.log,
         *(daemon.http.get(f"/api/v1/{path}").text for path in ("policies", "admin/audit")),
     ]

@@ -16,5 +16,5 @@ data:
   {{- end }}
   {{- with .Values.tenants }}
   tenants.yaml: |
-    {{- toYaml (dict "tenants" .) | nindent 4 }}
+    {{- toYaml . | nindent 4 }}
   {{- end }}
