@@ -26,7 +26,7 @@ install(TARGETS paddock-guest DESTINATION libexec)
 install(PROGRAMS images/build-image DESTINATION share/paddock/images)
 install(DIRECTORY images/archive images/describe images/kernels images/python images/snapshot
         images/state DESTINATION share/paddock/images PATTERN __pycache__ EXCLUDE PATTERN restore.[ch] EXCLUDE)
-install(DIRECTORY policies DESTINATION share/paddock)
+install(DIRECTORY policies packaging/helm DESTINATION share/paddock)
 install(DIRECTORY docs examples DESTINATION share/doc/paddock PATTERN __pycache__ EXCLUDE)
 install(FILES packaging/paddockd.8 DESTINATION share/man/man8)
 install(FILES packaging/paddock.service DESTINATION lib/systemd/system)
