@@ -157,7 +157,8 @@ LITTER = """
         os.setxattr(".", "user.note", b"hello")
     except OSError:
         pass  # Linux before 6.6
-    os.chmod(".", 0)
+    if os.stat(".").st_uid == os.getuid():  # in a pod it is root's
+        os.chmod(".", 0)
 """
 FORK_BOMB = """
     import os
@@ -175,9 +176,11 @@ def test_a_case_leaves_nothing_for_the_next(daemon):
     before, litter, after, _, last = each(daemon, SURVEY, LITTER, SURVEY, FORK_BOMB, SURVEY)
     assert (before["status"], litter["status"]) == ("ok", "ok"), litter["stderr"]
     assert before["stdout"] == after["stdout"] == last["stdout"]
-    assert before["stdout"].endswith("['guest\\n', 'keeper\\n', 'python\\n']\n")
+    processes = ["connect\n"] * daemon.on_cluster + ["guest\n", "keeper\n", "python\n"]
+    assert before["stdout"].endswith(f"{processes}\n")
 
 
+@pytest.mark.docker
 @pytest.mark.parametrize("storage", ["memory", "disk"])
 def test_a_reset_keeps_datasets_in_their_place(start_daemon, tmp_path_factory, storage):
     host = tmp_path_factory.mktemp("dataset")

@@ -135,9 +135,11 @@ static void guest_say(const struct fake_container *container, enum frame_type ty
 
 static void guest_reply(const struct fake_container *container, uint32_t stream)
 {
-    scoped_free char *reply = xasprintf("{\"leased\": true, \"status\": \"ok\", \"kernel_lives\": "
-                                        "true, \"cpu_us\": %lld, \"execution_count\": %u}",
-                                        (long long)container->cpu_us, container->cell_count);
+    scoped_free char *reply =
+        xasprintf("{\"leased\": true, \"status\": \"ok\", \"kernel_lives\": "
+                  "true, \"cpu_us\": %lld, \"execution_count\": %u, \"lacks_loopback\": %s}",
+                  (long long)container->cpu_us, container->cell_count,
+                  container->fake->lacks_loopback ? "true" : "false");
 
     guest_say(container, FRAME_REPLY, stream, reply);
 }

@@ -19,6 +19,7 @@ struct fake_engine {
     unsigned failures_per_100;
     bool is_down;        /* every call fails, and has no effect */
     bool finishes_cells; /* at once, untold */
+    bool lacks_loopback;
     int interrupts_while_paused;
     TAILQ_HEAD(, fake_call) calls;
     TAILQ_HEAD(, fake_container) containers;

@@ -1,6 +1,7 @@
 """Parts of the cluster stop under a daemon that the chart installed."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import kube
@@ -93,13 +94,14 @@ def restart_api_server(chart):
 @pytest.mark.parametrize("fault", [kill_daemon, restart_kubelets, restart_api_server])
 def test_sessions_on_both_nodes_ride_through(chart, fault):
     sessions = [open_on(chart, node) for node in ("node1", "node2")]
+    cell = "import os, time; pid = os.getpid(); open('begun', 'w'); time.sleep(8); ended = True"
+    with ThreadPoolExecutor() as threads:
+        for session in sessions:
+            threads.submit(session.submit, cell)
+            eventually(lambda s=session: s.http.get(s.file_url("begun")).is_success, "its cell")
+        fault(chart)
     for session in sessions:
-        session.printed(
-            "import os; numbers, pid = (n for n in range(9)), os.getpid(); next(numbers)"
-        )
-    fault(chart)
-    for session in sessions:
-        assert answer(session, "print(next(numbers), pid == os.getpid())")["stdout"] == "1 True\n"
+        assert answer(session, "print(ended, pid == os.getpid())")["stdout"] == "True True\n"
         session.end()
     eventually(chart.is_ready, "the daemon to be ready")
     with chart.open() as new:
