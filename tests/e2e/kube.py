@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 CHART = ROOT / "packaging/helm/paddock"
 STATE = Path(os.environ.get("KUBECONFIG", "")).parent
-SERVER = "10.213.0.1:443"
+SERVER = "10.213.128.1:443"
 DAEMON_IMAGE = "paddock/daemon:test"
 SNAPSHOTS = "/var/lib/paddock-snapshots"
 # For the daemons that tests start as processes, beside the API server.

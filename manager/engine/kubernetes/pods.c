@@ -1,5 +1,7 @@
 #include "manager/engine/kubernetes/pods.h"
 
+#include <assert.h>
+
 #include "common/log.h"
 #include "common/wire/timer.h"
 #include "manager/engine/kubernetes/manifest.h"
@@ -90,6 +92,7 @@ static void deleted_forget(struct pods *pods)
     TAILQ_FOREACH_REMOVING(pod, next, &pods->deleted, deletion) {
         if (monotonic_ms() - pod->deleted_ms < REMEMBERED_MS || !LIST_EMPTY(&pod->followers))
             return;
+        assert(pods->by_name); /* the analyzer cannot tell that every pod is there */
         TAILQ_REMOVE(&pods->deleted, pod, deletion);
         HASH_DEL(pods->by_name, pod);
         pod_free(pod);
