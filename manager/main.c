@@ -299,7 +299,7 @@ static void process_prepare(void)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGHUP, SIG_IGN);                     /* until there is something to reload */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) { /* each connection and sandbox takes one */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) { /* for connections and sandboxes */
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }

@@ -1,5 +1,6 @@
 #include "manager/policy/document.h"
 
+#include <math.h>
 #include <stdarg.h>
 
 #include "common/spelling.h"
@@ -241,6 +242,22 @@ bool field_integer(struct document *document, const struct field *field, yaml_no
             document_fail(document, node,
                           "%s must be a whole number from %lld to %lld, not \"%.40s\"", field->key,
                           (long long)field->least, (long long)field->most, text));
+}
+
+bool field_cpus(struct document *document, const struct field *field, yaml_node_t *node,
+                void *place)
+{
+    const char *text = document_text(document, node, field->key);
+    char *end;
+
+    if (!text)
+        return false;
+    double cpus = strtod(text, &end);
+    if (*end || !(cpus >= 0.05 && cpus <= 1024))
+        return document_fail(document, node, "%s must be a number from 0.05 to 1024, not \"%.40s\"",
+                             field->key, text);
+    *(int64_t *)place = llround(cpus * 1000);
+    return true;
 }
 
 struct quantity {

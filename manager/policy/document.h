@@ -59,4 +59,5 @@ field_read_fn field_text;                                /* char *, which the st
 field_read_fn field_path;                                /* the same, and absolute */
 field_read_fn field_flag;                                /* bool */
 field_read_fn field_integer, field_size, field_duration; /* int64_t, from `least` to `most` */
+field_read_fn field_cpus;                                /* int64_t, in thousandths */
 field_read_fn field_list;                                /* json_t *, a new array of strings */

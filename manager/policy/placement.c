@@ -4,7 +4,7 @@ struct placement placement_copy(const struct placement *placement)
 {
     return (struct placement){json_incref(placement->node_selector),
                               json_incref(placement->tolerations),
-                              json_incref(placement->pull_secrets)};
+                              json_incref(placement->pull_secrets), placement->requested_millicpus};
 }
 
 static bool same_json(const json_t *a, const json_t *b)
@@ -15,7 +15,9 @@ static bool same_json(const json_t *a, const json_t *b)
 bool placement_equal(const struct placement *a, const struct placement *b)
 {
     return same_json(a->node_selector, b->node_selector) &&
-           same_json(a->tolerations, b->tolerations) && same_json(a->pull_secrets, b->pull_secrets);
+           same_json(a->tolerations, b->tolerations) &&
+           same_json(a->pull_secrets, b->pull_secrets) &&
+           a->requested_millicpus == b->requested_millicpus;
 }
 
 void placement_clear(struct placement *placement)

@@ -3,11 +3,12 @@
 
 #include "common/json.h"
 
-/* Each is NULL unless the policy gives it, and is passed to the cluster unread. */
+/* Each is NULL or 0 unless the policy gives it, and is passed to the cluster unread. */
 struct placement {
     json_t *node_selector; /* labels */
     json_t *tolerations;   /* as in a pod */
     json_t *pull_secrets;  /* names */
+    int64_t requested_millicpus;
 };
 
 /* A folder on the engine's host, or else a cluster's claim. */

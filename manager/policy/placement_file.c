@@ -182,6 +182,7 @@ const struct field placement_fields[] = {
     {.key = "node_selector", .read = field_labels,      .offset = offsetof(struct placement, node_selector)},
     {.key = "tolerations",   .read = field_tolerations, .offset = offsetof(struct placement, tolerations)},
     {.key = "pull_secrets",  .read = field_secrets,     .offset = offsetof(struct placement, pull_secrets)},
+    {.key = "cpu_request",   .read = field_cpus,        .offset = offsetof(struct placement, requested_millicpus)},
     {0},
 };
 /* clang-format on */

@@ -1,6 +1,4 @@
 /* The keys of a policy file, their defaults and the checks between them. */
-#include <math.h>
-
 #include "common/units.h"
 #include "common/wire/folders.h"
 #include "manager/policy/network_file.h"
@@ -8,22 +6,6 @@
 
 #define HOUR_MS INT64_C(3600000)
 #define AT(member) offsetof(struct policy, member)
-
-static bool field_cpus(struct document *document, const struct field *field, yaml_node_t *node,
-                       void *place)
-{
-    const char *text = document_text(document, node, field->key);
-    char *end;
-
-    if (!text)
-        return false;
-    double cpus = strtod(text, &end);
-    if (*end || !(cpus >= 0.05 && cpus <= 1024))
-        return document_fail(document, node,
-                             "cpus must be a number from 0.05 to 1024, not \"%.40s\"", text);
-    *(int64_t *)place = llround(cpus * 1000);
-    return true;
-}
 
 /* The image goes into the engine's URLs, so it is held to a reference's own characters. */
 static bool field_image(struct document *document, const struct field *field, yaml_node_t *node,
@@ -221,6 +203,9 @@ static bool policy_complete(struct policy *policy, struct document *document)
         return document_fail(document, document_find(document, pool, "warm", pool),
                              "warm (%lld) is more than max (%lld); lower warm or raise max",
                              (long long)policy->warm, (long long)policy->max);
+    if (policy->placement.requested_millicpus > policy->limits.millicpus)
+        return document_fail(document, document_find(document, root, "kubernetes", root),
+                             "cpu_request is more than limits.cpus; lower it, or raise that");
     if (policy->wait_ms > policy->max_wait_ms)
         return document_fail(document, document_find(document, pool, "max_wait", pool),
                              "max_wait (%s) is less than wait (%s); raise max_wait or lower wait",

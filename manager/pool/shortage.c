@@ -16,10 +16,11 @@ static int64_t slots_locate(struct subpool *subpool, enum slot_state state)
         slot_set_unplaced(slot, shortage != NULL);
         placed += !shortage;
         if (shortage)
-            error_set(&subpool->shortage, ERR_LIMIT,
-                      "%s has no place for a sandbox of policy %s (%.500s); end a session or try "
-                      "again shortly",
-                      subpool->pool->engine->name, subpool->name, shortage);
+            error_set(
+                &subpool->shortage, ERR_LIMIT,
+                "%s has no place for a sandbox of policy %s (%.500s); if it is only full, try "
+                "again shortly, and otherwise correct the policy",
+                subpool->pool->engine->name, subpool->name, shortage);
     }
     return placed;
 }

@@ -91,10 +91,13 @@ class ChartDaemon(Daemon):
                 return pod
         return None
 
-    def start(self, ready=True):
+    def upgrade(self, **options):
         """Installs it, or upgrades it to `values` as they are now."""
-        values = json.dumps(self.values)
-        self.helm("upgrade", "--install", "paddock", kube.CHART, "--values=-", input=values)
+        command = ["upgrade", "--install", "paddock", kube.CHART, "--values=-"]
+        return self.helm(*command, input=json.dumps(self.values), **options)
+
+    def start(self):
+        self.upgrade()
         rollout = self.kubectl("rollout", "status", "deploy/paddock", "--timeout=120s", check=False)
         assert rollout.returncode == 0, self.kubectl("describe", "pods")
         self.service.pod = (eventually(self.own_pod, "its pod")["status"]["podIP"], 7410)
@@ -106,8 +109,6 @@ class ChartDaemon(Daemon):
                 self.verify = ssl.create_default_context(cafile=self.folder / "ca.crt")
             self.http = self.client(self.key)
             self.instance = self.http.get("/api/v1/admin/pools").json()["instance"]
-        if ready:
-            eventually(self.is_ready, "the daemon to be ready", timeout=180)
         return self
 
     def close(self):
@@ -118,7 +119,7 @@ class ChartDaemon(Daemon):
                 follow = ["kubectl", "--namespace", self.namespace, "logs", "--follow", name]
                 with subprocess.Popen(follow, stdout=subprocess.PIPE, text=True) as logs:
                     log = logs.stdout.readline()
-                    self.kubectl("scale", "deploy/paddock", "--replicas=0")
+                    self.helm("uninstall", "paddock")
                     log += logs.stdout.read()
                 assert "event=daemon.stopped" in log and "Sanitizer" not in log, log[-6000:]
         finally:

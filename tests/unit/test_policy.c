@@ -95,6 +95,8 @@ static void a_mistake_gives_its_file_line_and_fix(void **state)
         {IMAGE "kubernetes: {tolerations: [{key: a, effect: Never}]}", "effect must be"},
         {IMAGE "kubernetes: {tolerations: [{value: a}]}", "has a key and a value"},
         {IMAGE "kubernetes: {tolerations: [{key: a, tolerationSeconds: 5}]}", "NoExecute"},
+        {IMAGE "kubernetes: {cpu_request: 2}", "more than limits.cpus"},
+        {IMAGE "kubernetes: {cpu_request: 100m}", "cpu_request must be a number"},
         {IMAGE "kubernetes: {pull_secrets: [a/b]}", "not a secret's name"},
         {IMAGE "storage: {workspace: ssd}", "must be memory or disk"},
         {IMAGE "storage: {workspace: 20GiB}", "its size goes under \"limits\""},

@@ -99,6 +99,10 @@ void api_explain_refusal(const struct api *api, long status, const json_t *body,
         error_set(err, ERR_UNAVAILABLE,
                   "Kubernetes does not accept the credentials of %s; renew them",
                   api->credentials.source);
+    else if (status == 403 &&
+             strstr(message, "cannot get path")) /* which anyone may, once it is up */
+        error_set(err, ERR_UNAVAILABLE,
+                  "Kubernetes is still starting, or refuses everything: %.400s", message);
     else if (status == 403 && strstr(message, " cannot "))
         error_set(err, ERR_FORBIDDEN,
                   "Kubernetes refused: %.400s; grant the rights that the Helm chart's Role has",

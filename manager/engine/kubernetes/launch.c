@@ -71,15 +71,16 @@ static void launch_connected(struct task *task, const struct api_reply *reply)
         task_wait(task, launch_advance, task_pod(task), EXEC_RETRY_MS);
 }
 
-/* A volume that does not mount, or a sandbox that the runtime cannot make, shows only in events. */
-static void warnings_received(struct task *task, const struct api_reply *reply)
+/* A volume that does not mount, or a sandbox that the runtime cannot make, shows only in events.
+ * They are in order, so a warning that is not the last has been got past. */
+static void events_received(struct task *task, const struct api_reply *reply)
 {
     const json_t *events = json_object_get(reply->body, "items");
     const json_t *last = json_array_get(events, json_array_size(events) - 1);
     const struct pod_status *status = &task_pod(task)->status;
     struct error err;
 
-    if (last && status->stage == POD_STARTING) {
+    if (equal(json_get_text(last, "type", NULL), "Warning") && status->stage == POD_STARTING) {
         error_set(&err, ERR_INTERNAL, "its pod is stuck on node %s: %.600s", status->node,
                   json_get_text(last, "message", ""));
         task_fail(task, &err);
@@ -89,15 +90,15 @@ static void warnings_received(struct task *task, const struct api_reply *reply)
     launch_advance(task, reply);
 }
 
-static void warnings_ask(struct task *task)
+static void events_ask(struct task *task)
 {
     scoped_free char *pod = pod_name_of(task->subject);
     scoped_free char *path =
         xasprintf("/api/v1/namespaces/%s/events?fieldSelector=involvedObject.name=%s,"
-                  "type=Warning,reason!=FailedScheduling",
+                  "reason!=Scheduled,reason!=FailedScheduling",
                   api_credentials(task->cluster->api)->namespace, pod);
 
-    task_send(task, warnings_received,
+    task_send(task, events_received,
               (struct api_request){.method = "GET", .path = path, .timeout_ms = QUICK_MS});
 }
 
@@ -137,7 +138,7 @@ static void launch_advance(struct task *task, const struct api_reply *reply)
     } else if (monotonic_ms() < task->patient_until_ms) {
         task_wait(task, launch_advance, pod, task->patient_until_ms - monotonic_ms());
     } else {
-        warnings_ask(task);
+        events_ask(task);
     }
 }
 

@@ -12,7 +12,8 @@ enum {
      * pod draws a uid, from above those of people and of user namespaces' usual ranges. */
     FIRST_UID = 1900000000,
     UID_COUNT = 200000000,
-    /* A sandbox is mostly idle, so memory alone decides how many fit on a node. */
+    /* A sandbox is mostly idle, so unless its policy asks for more, memory alone decides how many
+       fit. */
     REQUESTED_MILLICPUS = 10,
     /* After the cluster has given up on a node. Kubernetes would wait five minutes more. */
     LOST_NODE_TOLERANCE_S = 10,
@@ -131,8 +132,9 @@ static json_t *environment(const struct sandbox_plan *plan)
 static json_t *resources(const struct sandbox_plan *plan, double overcommit)
 {
     double share = 1 / MAX(overcommit, 1);
+    int64_t millicpus = MAX(plan->placement->requested_millicpus, REQUESTED_MILLICPUS);
     json_t *requests = JSON_OBJECT_OF({
-        {"cpu", quantity(REQUESTED_MILLICPUS, "m")},
+        {"cpu", quantity(millicpus, "m")},
         {"memory", quantity((int64_t)((double)plan->memory * share), "")},
         {"ephemeral-storage",
          plan->disk.at ? quantity((int64_t)((double)plan->disk.size * share), "") : NULL},
@@ -179,6 +181,15 @@ static json_t *tolerations(const struct placement *placement)
     }
     json_array_extend(list, placement->tolerations);
     return list;
+}
+
+/* Their requests are too small for the scheduler to spread them by, but each may take a CPU. */
+static json_t *spreading(void)
+{
+    return json_pack("[{s:i,s:s,s:s,s:{s:[{s:s,s:s}]}}]", "maxSkew", 1, "topologyKey",
+                     "kubernetes.io/hostname", "whenUnsatisfiable", "ScheduleAnyway",
+                     "labelSelector", "matchExpressions", "key", INSTANCE_LABEL, "operator",
+                     "Exists");
 }
 
 static json_t *pull_secrets(const struct placement *placement)
@@ -251,6 +262,7 @@ json_t *pod_manifest(const struct sandbox_plan *plan, const struct manifest_sett
         {"nodeName", json_string(plan->node)},
         {"nodeSelector", json_incref(plan->placement->node_selector)},
         {"tolerations", tolerations(plan->placement)},
+        {"topologySpreadConstraints", spreading()},
         {"imagePullSecrets", pull_secrets(plan->placement)},
     });
 

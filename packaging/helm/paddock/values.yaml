@@ -27,7 +27,7 @@ tenants: {}  # the contents of tenants.yaml
 
 overcommit: 8  # a sandbox requests its memory limit divided by this
 
-# The database, the keys and saved sessions. Uninstalling leaves the claim.
+# The database, the keys and saved sessions.
 state:
   size: 20Gi
   storageClass: ""

@@ -40,6 +40,7 @@ def test_its_policies_are_the_shipped_ones(tmp_path, start_daemon):
 def test_a_mistake_in_the_values_is_named():
     assert "set image to" in template(check=False, sandboxImage=IMAGE).stderr
     assert "set sandboxImage to" in template(check=False, image=IMAGE).stderr
+    assert "extraArgs" in template(check=False, **REQUIRED, extraArgs=[10**7]).stderr
     assert "polices" in template(check=False, **REQUIRED, polices={}).stderr
     assert (
         "tlsSecret" in template(check=False, **REQUIRED, previews={"url": "https://p.test"}).stderr
@@ -75,6 +76,7 @@ def team(tmp_path):
         policies={"analysis": None, "compute": None, "large": None, "small": small},
         tenants={"finance": {"policies": ["small"]}},
         state={"keySecret": "saves"},
+        tls={"enabled": False},
     )
     kube.apply(daemon.namespace, "Secret", "saves", stringData={"storage.key": "ab" * 32})
     try:
@@ -102,3 +104,23 @@ def test_an_upgrade_keeps_live_and_sleeping_sessions(team):
     live.end()
     asleep.end()
     eventually(lambda: len(team.containers(everything=True)) == 1, "only the warm pod to be left")
+
+
+def test_a_bad_policy_stops_the_upgrade_and_not_the_daemon(team):
+    before = team.own_pod()["metadata"]["name"]
+    team.values["policies"]["small"]["limits"]["memroy"] = "1GiB"
+    failed = team.upgrade(check=False)
+    assert failed.returncode == 1 and "memroy" in failed.stdout + failed.stderr
+    assert team.own_pod()["metadata"]["name"] == before and team.is_ready()
+
+
+def test_a_new_installation_takes_over_what_an_uninstalled_one_left(team):
+    session = team.open()
+    session.run("answer = 42")
+    team.helm("uninstall", "paddock", "--wait")
+    eventually(lambda: team.containers(everything=True) == {session.container}, "warm pods to go")
+    assert kube.get(team.namespace, "networkpolicies")["items"]
+    team.start()
+    assert session.printed("print(answer)") == "42"
+    with team.open() as new:
+        assert new.printed("print(1)") == "1"

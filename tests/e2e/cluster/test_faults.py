@@ -15,8 +15,7 @@ WARM = 4
 
 @pytest.fixture(scope="module")
 def chart(tmp_path_factory):
-    # Large enough requests that the scheduler's spreading is not left to chance.
-    only = {"pool": {"warm": WARM}, "limits": {"memory": "8GiB"}, "python": {"preload": []}}
+    only = {"pool": {"warm": WARM}, "python": {"preload": []}}
     policies = {"analysis": only, "compute": None, "large": None}
     daemon = ChartDaemon(tmp_path_factory.mktemp("chart"), policies=policies, snapshots={})
     try:

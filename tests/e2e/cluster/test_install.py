@@ -36,6 +36,12 @@ def test_the_doctor_proves_each_guard_from_the_daemons_pod(installed):
     assert "docker" not in verdicts
 
 
+def test_warm_pods_are_spread_over_the_nodes(installed):
+    installed.wait_until_warm("analysis")
+    pods = kube.get(installed.namespace, "pods", "--selector", installed.label)["items"]
+    assert {"node1", "node2"} <= {pod["spec"].get("nodeName") for pod in pods}
+
+
 def test_no_nodes_log_holds_a_cells_output(installed):
     secret = secrets.token_hex(16)
     with installed.open() as session:

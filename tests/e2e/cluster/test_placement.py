@@ -53,6 +53,7 @@ def test_a_policy_chooses_its_node_runtime_and_secrets(made, start_daemon, reque
         "node_selector": {"kubernetes.io/hostname": "node2"},
         "tolerations": [{"key": "team", "value": "data", "effect": "NoSchedule"}],
         "pull_secrets": ["registry"],
+        "cpu_request": 0.25,
     }
     tolerant = policy(runtime="plain", kubernetes=json.dumps(placement))
     daemon = start_daemon({"Odd_Name.": tolerant, "shy": on("node2", "{warm: 0, wait: 1s}")})
@@ -61,6 +62,7 @@ def test_a_policy_chooses_its_node_runtime_and_secrets(made, start_daemon, reque
         spec = kube.get(NS, "pod", name)["spec"]
         assert (spec["nodeName"], spec["runtimeClassName"]) == ("node2", "plain")
         assert spec["imagePullSecrets"] == [{"name": "registry"}]
+        assert spec["containers"][0]["resources"]["requests"]["cpu"] == "250m"
         session.run("kept = 1")
         daemon.kill()
         daemon.start()

@@ -24,33 +24,18 @@ spec:
       labels:
         {{- include "paddock.labels" . | nindent 8 }}
       annotations:
-        checksum/policies: {{ include (print .Template.BasePath "/policies.yaml") . | sha256sum }}
+        checksum/policies: {{ include "paddock.policyFiles" . | sha256sum }}
     spec:
       serviceAccountName: {{ .Release.Name | quote }}
-      enableServiceLinks: false
+      {{- include "paddock.pod" . | nindent 6 }}
       terminationGracePeriodSeconds: 90 # it saves named sessions as it stops
-      nodeSelector: {{- toYaml $values.nodeSelector | nindent 8 }}
-      tolerations: {{- toYaml $values.tolerations | nindent 8 }}
-      {{- with $values.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ . | quote }}
-        {{- end }}
-      {{- end }}
       {{- if ne $values.tls.host "localhost" }}
       hostAliases:
         - {ip: 127.0.0.1, hostnames: [{{ $values.tls.host | quote }}]}
       {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 60000
-        runAsGroup: 60000
-        fsGroup: 60000
-        fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: paddockd
-          image: {{ required "set image to the daemon's image in your registry" $values.image | quote }}
+          {{- include "paddock.container" . | nindent 10 }}
           command: [paddockd]
           args:
             - --engine=kubernetes
@@ -79,7 +64,7 @@ spec:
             - --preview-tls-key=/etc/paddock/preview-tls/tls.key
             {{- end }}
             {{- range $values.extraArgs }}
-            - {{ toString . | replace "$" "$$" | quote }}
+            - {{ . | replace "$" "$$" | quote }}
             {{- end }}
           env:
             # For agentctl, run in this pod.
@@ -89,24 +74,19 @@ spec:
             - {name: PADDOCK_CA_FILE, value: /etc/paddock/tls/tls.crt}
             {{- end }}
             {{- range $name, $value := $values.env }}
-            - {name: {{ $name | quote }}, value: {{ toString $value | replace "$" "$$" | quote }}}
+            - {name: {{ $name | quote }}, value: {{ $value | replace "$" "$$" | quote }}}
             {{- end }}
           ports:
             - {name: api, containerPort: 7410}
             {{- if $values.previews.url }}
             - {name: previews, containerPort: 7411}
             {{- end }}
-          # Not /readyz: live sessions must stay in reach while new ones cannot start.
           {{- $health := dict "path" "/healthz" "port" "api" "scheme" (ternary "HTTPS" "HTTP" $values.tls.enabled) | toJson }}
           startupProbe: {httpGet: {{ $health }}, periodSeconds: 1, failureThreshold: 300}
-          readinessProbe: {httpGet: {{ $health }}, timeoutSeconds: 5}
+          # Ready once it can give a sandbox, and from then on: live sessions must stay in reach
+          # while new ones cannot start.
+          readinessProbe: {httpGet: {{ replace "/healthz" "/readyz" $health }}, periodSeconds: 2, failureThreshold: 2000000000}
           livenessProbe: {httpGet: {{ $health }}, timeoutSeconds: 10, failureThreshold: 6}
-          resources: {{- toYaml $values.resources | nindent 12 }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: state, mountPath: /var/lib/paddock}
             - {name: policies, mountPath: /etc/paddock/policies}

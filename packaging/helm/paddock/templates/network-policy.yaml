@@ -2,7 +2,7 @@
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  {{- include "paddock.metadata" (list . "-sandboxes") | nindent 2 }}
+  {{- include "paddock.keptMetadata" (list . "-sandboxes") | nindent 2 }}
 spec:
   podSelector:
     matchExpressions:

@@ -1,12 +1,12 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "paddock.metadata" (list . "") | nindent 2 }}
+  {{- include "paddock.keptMetadata" (list . "") | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  {{- include "paddock.metadata" (list . "") | nindent 2 }}
+  {{- include "paddock.keptMetadata" (list . "") | nindent 2 }}
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -23,7 +23,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  {{- include "paddock.metadata" (list . "") | nindent 2 }}
+  {{- include "paddock.keptMetadata" (list . "") | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name | quote }}}
 subjects:
   - {kind: ServiceAccount, name: {{ .Release.Name | quote }}, namespace: {{ .Release.Namespace | quote }}}

@@ -8,6 +8,8 @@ metadata:
   name: {{ $volume | quote }}
   labels:
     {{- include "paddock.labels" $ | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
 spec:
   accessModes: [ReadWriteMany]
   capacity: {storage: 2Gi}
@@ -19,7 +21,7 @@ spec:
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
-  {{- include "paddock.metadata" (list $ "-snapshots") | nindent 2 }}
+  {{- include "paddock.keptMetadata" (list $ "-snapshots") | nindent 2 }}
 spec:
   accessModes: [ReadWriteMany]
   storageClassName: ""

@@ -2,9 +2,7 @@
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
-  {{- include "paddock.metadata" (list . "-state") | nindent 2 }}
-  annotations:
-    helm.sh/resource-policy: keep
+  {{- include "paddock.keptMetadata" (list . "-state") | nindent 2 }}
 spec:
   accessModes: [ReadWriteOnce]
   {{- with .Values.state.storageClass }}

@@ -4,9 +4,11 @@ apiVersion: v1
 kind: Secret
 metadata:
   {{- include "paddock.metadata" (list . "-tls") | nindent 2 }}
+  annotations:
+    paddock.host: {{ .Values.tls.host | quote }}
 type: kubernetes.io/tls
 data:
-  {{- if $kept }}
+  {{- if eq (dig "metadata" "annotations" "paddock.host" "" $kept) .Values.tls.host }}
   {{- toYaml $kept.data | nindent 2 }}
   {{- else }}
   {{- $service := printf "%s.%s" .Release.Name .Release.Namespace }}
