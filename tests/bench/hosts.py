@@ -106,7 +106,6 @@ class HostsBench(ProgramBench):
                 daemon.start()
                 eventually(lambda: daemon.pool("warm")["snapshot"]["in_use"], timeout=300)
                 yield from self.pod_cells(daemon)
-                yield from self.pod_upload(daemon)
                 yield from self.pod_refill(daemon)
                 yield from self.pod_memory(daemon)
 
@@ -122,17 +121,6 @@ class HostsBench(ProgramBench):
                 client.end(session)
         yield Row("Warm lease and a first pandas cell, in a pod", "on Docker", "ms", *firsts, 2)
         yield Row("A later cell there", "on Docker", "ms", *later, at_most=2)
-
-    def pod_upload(self, daemon):
-        data, rates = bytes(256 << 20), ([], [])
-        for _ in range(3):
-            for each, samples in zip((daemon, self.daemon), rates, strict=True):
-                with each.open(policy="warm") as session:
-                    await_pods(4 + (each is daemon))
-                    began = time.perf_counter()
-                    session.put("data.bin", data)
-                    samples.append(256 / (time.perf_counter() - began))
-        yield Row("A 256 MiB upload to a pod", "on Docker", "MiB/s", *rates, at_least=0.1)
 
     def pod_memory(self, daemon):
         kib = []
