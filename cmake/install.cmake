@@ -22,7 +22,7 @@ if(PADDOCK_CLIENT_ONLY)
 endif()
 
 install(TARGETS paddockd DESTINATION bin)
-install(TARGETS paddock-guest DESTINATION libexec)
+install(TARGETS paddock-guest paddock-monitor DESTINATION libexec)
 install(PROGRAMS images/build-image DESTINATION share/paddock/images)
 install(DIRECTORY images/archive images/describe images/kernels images/python images/snapshot
         images/state DESTINATION share/paddock/images PATTERN __pycache__ EXCLUDE PATTERN restore.[ch] EXCLUDE)
@@ -43,7 +43,7 @@ file(WRITE ${generated}/conffiles "${conffiles}\n")
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The Paddock authors")
-set(CPACK_STRIP_FILES bin/agentctl bin/paddockd)
+set(CPACK_STRIP_FILES bin/agentctl bin/paddockd libexec/paddock-monitor)
 set(CPACK_COMPONENTS_ALL paddock conffiles)
 set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
 set(CPACK_DEB_COMPONENT_INSTALL ON)

@@ -80,6 +80,19 @@ char *path_shipped(const char *installed, const char *in_checkout)
     return path;
 }
 
+char *path_of_program(const char *name)
+{
+    const char *folders = getenv("PATH");
+
+    for (size_t length; folders && *folders; folders += length + (folders[length] == ':')) {
+        length = strcspn(folders, ":");
+        scoped_free char *path = xasprintf("%.*s/%s", (int)length, folders, name);
+        if (access(path, X_OK) == 0)
+            return realpath(path, NULL);
+    }
+    return NULL;
+}
+
 char *path_policies_folder(void)
 {
     scoped_free char *config = path_config_folder();

@@ -17,6 +17,9 @@ char *path_config_folder(void);
  * `in_checkout` under the checkout that it was built in. NULL if neither exists. */
 char *path_shipped(const char *installed, const char *in_checkout);
 
+/* Where the PATH has that program, as an absolute path; or NULL. */
+char *path_of_program(const char *name);
+
 /* The first that exists of the user's policies, the service's and the shipped ones; or NULL. */
 char *path_policies_folder(void);
 

@@ -24,6 +24,9 @@ enum flag {
     KUBECONFIG,
     NAMESPACE,
     SNAPSHOT_CLAIM,
+    OCI_ROOT,
+    OCI_IMAGES,
+    OCI_CGROUP,
     OVERCOMMIT,
     HOST_MEMORY,
     MEMORY_FLOOR,
@@ -39,7 +42,7 @@ enum flag {
 
 static const struct {
     const char *name, *value, *help;
-    const char *engine; /* the only one that it means anything to; or NULL */
+    const char *engine; /* the only ones that it means anything to; or NULL */
 } flags[FLAG_COUNT] = {
     [STATE] = {"state", "DIR", .help = "the database, keys and saves (~/.local/state/paddock)"},
     [POLICIES] =
@@ -58,7 +61,8 @@ static const struct {
     [PREVIEW_TLS_KEY] = {"preview-tls-key", "FILE", .help = "and this PEM private key"},
     [PROXY_RESOLVES] = {"proxy-resolves", NULL,
                         .help = "leave names, and judging their addresses, to https_proxy"},
-    [ENGINE] = {"engine", "NAME", .help = "what runs the sandboxes: docker or kubernetes (docker)"},
+    [ENGINE] = {"engine", "NAME",
+                .help = "what runs the sandboxes: docker, kubernetes or oci (docker)"},
     [KUBECONFIG] = {"kubeconfig", "FILE", .help = "the cluster, and our credentials for it",
                     .engine = "kubernetes"},
     [NAMESPACE] = {"namespace", "NAME", .help = "where in it to run pods (that of the credentials)",
@@ -66,13 +70,19 @@ static const struct {
     [SNAPSHOT_CLAIM] = {"snapshot-claim", "NAME",
                         .help = "a claim that holds snapshots on each node (none)",
                         .engine = "kubernetes"},
+    [OCI_ROOT] = {"oci-root", "DIR",
+                  .help = "unpacked images and containers (/var/lib/paddock-oci)", .engine = "oci"},
+    [OCI_IMAGES] = {"oci-images", "DIR",
+                    .help = "take images from the .tar files here (from Docker)", .engine = "oci"},
+    [OCI_CGROUP] = {"oci-cgroup", "PATH", .help = "make containers' cgroups below this (/paddock)",
+                    .engine = "oci"},
     [OVERCOMMIT] = {"overcommit", "FACTOR",
                     .help = "memory limits may total this many times the host's (8)"},
     [HOST_MEMORY] = {"host-memory", "SIZE",
                      .help = "count the host as having this much (all of it)"},
     [MEMORY_FLOOR] = {"memory-floor", "SIZE",
                       .help = "admit nothing while less is available (a tenth of it)",
-                      .engine = "docker"},
+                      .engine = "docker or oci"},
     [DISK_FLOOR] = {"disk-floor", "SIZE",
                     .help = "saves and disk workspaces leave this much free (1GiB)"},
     [STORAGE_KEY_FILE] = {"storage-key-file", "FILE",
@@ -109,6 +119,12 @@ static bool preview_url_parse(const char *text, struct url *url)
 
     return url_parse(text, url, &ignored) && (!*url->rest || equal(url->rest, "/")) &&
            !address_parse(url->endpoint.host, &address);
+}
+
+static bool cgroup_path_is_valid(const char *path)
+{
+    return *path == '/' && !ends_with(path, "/") && !strstr(path, "/.") &&
+           !starts_with(path, "/sys/fs/");
 }
 
 static const struct engine_kind *engine_named(const char *id)
@@ -163,7 +179,7 @@ static const char *flag_apply(enum flag flag, const char *value, struct options 
         return NULL;
     case ENGINE:
         options->engine_kind = engine_named(value);
-        return options->engine_kind ? NULL : "docker or kubernetes";
+        return options->engine_kind ? NULL : "docker, kubernetes or oci";
     case KUBECONFIG:
         options->engine.kubeconfig = value;
         return *value ? NULL : "a file";
@@ -171,6 +187,13 @@ static const char *flag_apply(enum flag flag, const char *value, struct options 
     case SNAPSHOT_CLAIM:
         *(flag == NAMESPACE ? &options->engine.namespace : &options->engine.snapshot_claim) = value;
         return object_name_is_valid(value) ? NULL : "a name of a-z, 0-9, - and .";
+    case OCI_ROOT:
+    case OCI_IMAGES:
+        *(flag == OCI_ROOT ? &options->engine.oci_root : &options->engine.oci_images) = value;
+        return *value ? NULL : "a folder";
+    case OCI_CGROUP:
+        options->engine.oci_cgroup = value;
+        return cgroup_path_is_valid(value) ? NULL : "a path below /sys/fs/cgroup, such as /paddock";
     case NO_SNAPSHOTS:
         options->pool.no_snapshots = true;
         return NULL;
@@ -216,7 +239,7 @@ _Noreturn static void usage_fail(char *message)
 static void engine_flags_check(const bool is_given[FLAG_COUNT], const struct engine_kind *kind)
 {
     for (int i = 0; i < FLAG_COUNT; i++) {
-        if (is_given[i] && flags[i].engine && !equal(flags[i].engine, kind->id))
+        if (is_given[i] && flags[i].engine && !strstr(flags[i].engine, kind->id))
             usage_fail(xasprintf("--%s means nothing to %s; take it out, or use --engine %s",
                                  flags[i].name, kind->name, flags[i].engine));
     }

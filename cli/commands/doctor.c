@@ -3,6 +3,7 @@
 #include "cli/doctor/checkup.h"
 #include "cli/terminal.h"
 #include "clients/c/url.h"
+#include "common/paths.h"
 #include "manager/engine/engine.h"
 
 static json_t *ask_daemon(struct client *client, const char *path, struct error *err)
@@ -80,19 +81,6 @@ static bool check_daemon(struct checkup *checkup, struct client *client, const j
     return ready != NULL;
 }
 
-static bool is_on_path(const char *program)
-{
-    const char *folders = getenv("PATH");
-
-    for (size_t length; folders && *folders; folders += length + (folders[length] == ':')) {
-        length = strcspn(folders, ":");
-        scoped_free char *path = xasprintf("%.*s/%s", (int)length, folders, program);
-        if (access(path, X_OK) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* Only `ask` and `chat` need these, so their lack is a note. No request goes to the model. */
 static void check_agent(struct checkup *checkup)
 {
@@ -105,7 +93,8 @@ static void check_agent(struct checkup *checkup)
                        model->label, endpoint, model_protocol_title(model));
     else
         checkup_report(checkup, "model", VERDICT_NOTE, "%s", err.text);
-    if (!is_on_path("rg"))
+    scoped_free char *ripgrep = path_of_program("rg");
+    if (!ripgrep)
         checkup_report(checkup, "ripgrep", VERDICT_NOTE,
                        "the agent cannot search inside files; install the package ripgrep");
 }

@@ -56,6 +56,7 @@ const struct command image_build_command = {
                 {"wheels", "DIR", "Take them from this folder, with no network", OPTION_TEXT, 0},
                 {"apt", "NAMES", "Extra Debian packages, parted by commas; repeatable", OPTION_LIST,
                  0},
-                {"base", "IMAGE", "A Debian 13 image to start from", OPTION_TEXT, 0}},
+                {"base", "IMAGE", "A Debian 13 image to start from", OPTION_TEXT, 0},
+                {"save", "DIR", "Also write it there, for paddockd --oci-images", OPTION_TEXT, 0}},
     .run = image_build,
 };

@@ -8,7 +8,7 @@
 #include <uthash.h>
 
 #include "manager/checkpoint/manifest.h"
-#include "manager/checkpoint/workers.h"
+#include "manager/workers/workers.h"
 
 #define UNTIDY_MARK "untidy"
 

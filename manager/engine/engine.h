@@ -152,6 +152,7 @@ struct engine {
 /* From paddockd's flags. Each text may be NULL. */
 struct engine_options {
     const char *kubeconfig, *namespace, *snapshot_claim;
+    const char *oci_root, *oci_images, *oci_cgroup;
     double overcommit;
 };
 

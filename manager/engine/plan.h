@@ -16,6 +16,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/json.h"
 #include "manager/policy/placement.h"
 
 #define GUEST_PROGRAM "/opt/paddock/bin/guest"
@@ -33,6 +34,9 @@ struct plan_pairs {
     struct plan_pair *items;
     size_t count;
 };
+
+/* A new object. */
+json_t *plan_pairs_json(const struct plan_pairs *pairs);
 
 /* Held in memory, and counted against the limit. It allows no setuid programs and no devices. */
 struct memory_mount {

@@ -79,7 +79,8 @@ static bool socket_receive(struct socket_stream *socket, struct block *block,
     *output = (struct evbuffer_iovec){.iov_base = block->bytes, .iov_len = (size_t)MAX(count, 0)};
     if (count <= 0)
         return count < 0 && (errno == EAGAIN || errno == EINTR);
-    return !socket->decoder || socket->decoder->decode(socket->decoder, output, &socket->stream);
+    return !socket->decoder || !socket->decoder->decode ||
+           socket->decoder->decode(socket->decoder, output, &socket->stream);
 }
 
 static void socket_readable(evutil_socket_t fd, short what, void *arg)
@@ -97,6 +98,8 @@ static void socket_readable(evutil_socket_t fd, short what, void *arg)
     if (is_open)
         return;
     event_del(socket->readable);
+    if (socket->decoder && socket->decoder->explain)
+        socket->decoder->explain(socket->decoder, &socket->stream);
     bufferevent_flush(socket->far_end, EV_WRITE, BEV_FINISHED);
 }
 

@@ -3,14 +3,15 @@
 
 build_packages=(
     build-essential cmake file ninja-build pkg-config python3 python3-pip ripgrep
-    libc-ares-dev libcmark-gfm-dev libcmark-gfm-extensions-dev libcsv-dev libcurl4-openssl-dev
+    libarchive-dev libc-ares-dev libcmark-gfm-dev libcmark-gfm-extensions-dev libcsv-dev
+    libcurl4-openssl-dev
     libedit-dev libevent-dev libjansson-dev libmicrohttpd-dev libpsl-dev libseccomp-dev libsodium-dev
     libsqlite3-dev libssl-dev libutf8proc-dev libwslay-dev libyaml-dev libzstd-dev uthash-dev
     zlib1g-dev
 )
 test_packages=(
-    clang clang-format clang-tidy git iproute2 libclang-rt-dev libcmocka-dev node-typescript openssl
-    python3-venv shellcheck
+    clang clang-format clang-tidy crun git iproute2 libclang-rt-dev libcmocka-dev node-typescript
+    openssl python3-venv shellcheck
 )
 
 os_release=/etc/os-release
@@ -65,7 +66,7 @@ need_build_packages() {
         install_packages "${packages[@]}"
     else
         require cc cmake ninja pkg-config python3 rg csv.h uthash.h wslay/wslay.h \
-            lib:{libcmark-gfm,libcurl,libedit,libevent,jansson,libmicrohttpd,libseccomp} \
+            lib:{libarchive,libcmark-gfm,libcurl,libedit,libevent,jansson,libmicrohttpd,libseccomp} \
             lib:{libcares,libpsl,openssl,libsodium,sqlite3,libutf8proc,yaml-0.1,zlib,libzstd}
     fi
 }
@@ -83,7 +84,7 @@ need_test_packages() {
         need_test_venv
         need_browser
     else
-        require chromium clang clang-format clang-tidy git initdb ip mariadbd nginx node npm \
+        require chromium clang clang-format clang-tidy crun git initdb ip mariadbd nginx node npm \
             openssl promtool shellcheck tsc lib:cmocka
         need_test_venv
     fi

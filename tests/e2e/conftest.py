@@ -18,7 +18,7 @@ SMALL_POLICIES = {
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left to scripts/test-slow")
-    config.addinivalue_line("markers", "docker: needs Docker itself, so is not run on a cluster")
+    config.addinivalue_line("markers", "docker: needs Docker itself, so is run on no other engine")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 import httpx
 import kube
+import oci
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("PADDOCK_BIN", ROOT / "build" / "bin")).resolve()
@@ -21,7 +22,8 @@ DEFAULT_IMAGE = "paddock/python:3.13"
 IMAGE = os.environ.get("PADDOCK_TEST_IMAGE", DEFAULT_IMAGE)
 # "on" or "off" for every daemon. Otherwise only the shared one, and tests of them, use snapshots.
 SNAPSHOTS = os.environ.get("PADDOCK_TEST_SNAPSHOTS")
-ON_CLUSTER = os.environ.get("PADDOCK_TEST_ENGINE") == "kubernetes"
+ENGINE = os.environ.get("PADDOCK_TEST_ENGINE", "docker")
+ON_CLUSTER = ENGINE == "kubernetes"
 SHIPPED = {
     path.stem: path.read_text().replace(DEFAULT_IMAGE, IMAGE)
     for path in (ROOT / "policies").glob("*.yaml")
@@ -123,7 +125,7 @@ class Session:
 class Daemon:
     """A paddockd with its own state, on a loopback port that stays the same across restarts."""
 
-    on_cluster, namespace = ON_CLUSTER, kube.SHARED
+    on_cluster, on_oci, namespace = ON_CLUSTER, ENGINE == "oci", kube.SHARED
 
     def __init__(self, folder, policies, args=(), env=None, verify=True, snapshots=None):
         self.folder = folder
@@ -148,6 +150,7 @@ class Daemon:
     def command(self):
         folders = ["--state", str(self.state), "--policies", str(self.policies)]
         engine = kube.daemon_flags(IMAGE) if self.on_cluster else []
+        engine += oci.daemon_flags() if self.on_oci else []
         return [str(BIN / "paddockd"), *folders, "--listen", self.listen, *engine, *self.args]
 
     @property
@@ -230,6 +233,8 @@ class Daemon:
         if self.on_cluster:
             names = "--output=jsonpath={.items[*].metadata.name}"
             listed = kube.kubectl(self.namespace, "get", "pods", "--selector", self.label, names)
+        elif self.on_oci:
+            listed = " ".join(oci.labelled("containers", self.label))
         else:
             listed = docker("ps", "--all", "--filter", f"label={self.label}", "--format={{.Names}}")
         return {name for name in listed.split() if everything or "-snapshot-" not in name}
@@ -238,7 +243,7 @@ class Daemon:
         """All that the engine says of it, as text."""
         if self.on_cluster:
             return kube.kubectl(self.namespace, "get", "pod", container, "--output=json")
-        return docker("inspect", container)
+        return oci.config(container) if self.on_oci else docker("inspect", container)
 
     def remove(self, *containers, check=True):
         """As an operator would, behind the daemon's back."""
@@ -246,12 +251,17 @@ class Daemon:
             kube.kubectl(
                 self.namespace, "delete", "pods", "--ignore-not-found", "--now", *containers
             )
+        elif self.on_oci:
+            for container in containers:
+                oci.remove(container)
         else:
             docker("rm", "--force", *containers, check=check)
 
     def volumes(self):
         if self.on_cluster:
             return set()
+        if self.on_oci:
+            return oci.labelled("volumes", self.label)
         return set(docker("volume", "ls", "--quiet", "--filter", f"label={self.label}").split())
 
     def status(self, field):
@@ -272,7 +282,10 @@ class Daemon:
         self.process = None
 
     def remove_volumes(self):
-        if left := self.volumes():
+        left = self.volumes()
+        if self.on_oci:
+            oci.remove_volumes(left)
+        elif left:
             docker("volume", "rm", *left, check=False)
         return not left
 
@@ -287,6 +300,7 @@ class Daemon:
                 client.close()
             if self.http and (left := self.containers(everything=True)):
                 self.remove(*left, check=False)
+                oci.forget(left if self.on_oci else ())
             if self.http:
                 eventually(self.remove_volumes, "its volumes to be free")
         shutil.rmtree(self.state, ignore_errors=True)

@@ -430,8 +430,12 @@ static void a_guest_outlives_its_connections_and_its_daemon(void **state)
 {
     struct guest *guest = guest_running();
 
-    rig->cut_connections();
-    AWAIT(guest->is_lost);
+    if (rig->cut_connections) {
+        rig->cut_connections();
+        AWAIT(guest->is_lost);
+    } else {
+        channel_disconnect(guest->channel);
+    }
     assert_int_equal(fate_now(guest->name).state, CONTAINER_RUNNING);
     succeeded(guest_connect(guest));
     assert_guest_answers(guest);

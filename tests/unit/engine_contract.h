@@ -23,7 +23,7 @@ struct engine_rig {
     void (*starve)(const char *name, struct engine_stream *stream);
     /* As an operator would, behind Paddock's back. */
     void (*kill)(const char *name);
-    /* Ends every stream, and no container. */
+    /* Ends every stream, and no container. NULL if nothing stands between the two to be cut. */
     void (*cut_connections)(void);
     void (*set_service)(enum engine_service service);
 };

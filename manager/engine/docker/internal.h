@@ -5,7 +5,7 @@
 
 #include "manager/engine/docker/info.h"
 #include "manager/engine/docker/transport.h"
-#include "manager/engine/engine.h"
+#include "manager/engine/this_host.h"
 
 enum { QUICK_MS = 5000, SLOW_MS = 60000 };
 
@@ -17,7 +17,7 @@ struct docker {
     json_t *version; /* the reply to GET /version */
     struct docker_info info;
     char *cpu_features;
-    int64_t memory_available, memory_read_at_ms;
+    struct memory_reading memory_reading;
     LIST_HEAD(, docker_call) launches;
 };
 

@@ -1,41 +1,14 @@
 /* What this Docker and its host can do. Its API gives neither available memory nor the CPU's
  * features, so those come from /proc: the socket is local, so that host is ours. */
-#include "common/paths.h"
 #include "common/units.h"
 #include "manager/engine/docker/internal.h"
-
-enum {
-    START_TIMEOUT_MS = 120000,
-    USAGE_GAP_MS = 60000,
-    MOST_STARTS = 16,
-    MEMORY_READING_LASTS_MS = 250
-};
-
-static char *cpu_features_read(void)
-{
-    struct error ignored;
-    scoped_free char *text = path_read("/proc/cpuinfo", 16 * MIB, NULL, &ignored);
-    const char *line = text ? strstr(text, "\nflags") : NULL;
-
-    return line ? xstrndup(line + 1, strcspn(line + 1, "\n")) : xstrdup("");
-}
-
-static int64_t memory_available_read(int64_t fallback)
-{
-    static const char field[] = "MemAvailable:";
-    struct error ignored;
-    scoped_free char *text = path_read("/proc/meminfo", 64 * KIB, NULL, &ignored);
-    const char *line = text ? strstr(text, field) : NULL;
-
-    return line ? strtoll(line + strlen(field), NULL, 10) * KIB : fallback;
-}
 
 static void facts_renew(struct docker *docker, const json_t *info)
 {
     docker_info_clear(&docker->info);
     docker->info = docker_info_read(docker->version, info);
     if (!docker->cpu_features)
-        docker->cpu_features = cpu_features_read();
+        docker->cpu_features = host_cpu_features();
     docker->engine.facts =
         (struct engine_facts){.version = docker->info.version,
                               .summary = docker->info.summary,
@@ -88,20 +61,8 @@ void docker_ping(struct engine *engine, engine_done_fn *done, void *arg)
 struct engine_capacity docker_capacity(struct engine *engine)
 {
     struct docker *docker = (struct docker *)engine;
-    int64_t cpus = MAX(docker->info.cpus, 1);
 
-    if (!docker->memory_read_at_ms ||
-        monotonic_ms() - docker->memory_read_at_ms >= MEMORY_READING_LASTS_MS) {
-        docker->memory_available = memory_available_read(docker->info.memory);
-        docker->memory_read_at_ms = monotonic_ms();
-    }
-    /* Docker gains little from more starts at once than it has cores, give or take two. */
-    return (struct engine_capacity){.memory = docker->info.memory,
-                                    .memory_available = docker->memory_available,
-                                    .millicpus = cpus * 1000,
-                                    .concurrent_starts = MIN(cpus + 2, MOST_STARTS),
-                                    .start_timeout_ms = START_TIMEOUT_MS,
-                                    .usage_gap_ms = USAGE_GAP_MS};
+    return host_capacity(docker->info.memory, MAX(docker->info.cpus, 1), &docker->memory_reading);
 }
 
 bool docker_can_enforce(const struct engine *engine, const struct policy *policy, struct error *err)
@@ -112,11 +73,8 @@ bool docker_can_enforce(const struct engine *engine, const struct policy *policy
         return error_set(err, ERR_UNAVAILABLE, "%s", info->unsuitable);
     if (info->cannot_enforce)
         return error_set(err, ERR_UNAVAILABLE, "Docker cannot enforce %s", info->cannot_enforce);
-    if (policy_needs_cluster(policy))
-        return error_set(err, ERR_UNAVAILABLE,
-                         "policy %s names a claim or has a \"kubernetes\" section, which Docker "
-                         "cannot honour; take it out, or run paddockd with --engine kubernetes",
-                         policy->name);
+    if (!host_can_place(engine, policy, err))
+        return false;
     if (policy->runtime && !json_object_get(info->runtimes, policy->runtime))
         return error_set(err, ERR_UNAVAILABLE,
                          "Docker has no runtime \"%s\"; add it to /etc/docker/daemon.json, or take "

@@ -13,15 +13,6 @@ static json_t *environment(const struct plan_pairs *variables)
     return list;
 }
 
-static json_t *labels(const struct plan_pairs *pairs)
-{
-    json_t *object = json_object();
-
-    for (size_t i = 0; i < pairs->count; i++)
-        json_object_set_new(object, pairs->items[i].name, json_string(pairs->items[i].value));
-    return object;
-}
-
 static json_t *tmpfs_options(const struct memory_mount *mount, int uid)
 {
     scoped_free char *access =
@@ -50,14 +41,14 @@ static json_t *volume_mount(const struct volume_mount *volume)
 {
     return json_pack("{s:s,s:s,s:s,s:b,s:{s:b,s:o}}", "Type", "volume", "Source", volume->name,
                      "Target", volume->at, "ReadOnly", !volume->is_writable, "VolumeOptions",
-                     "NoCopy", !volume->is_writable, "Labels", labels(&volume->labels));
+                     "NoCopy", !volume->is_writable, "Labels", plan_pairs_json(&volume->labels));
 }
 
 /* A volume with no name is removed with its container. */
 static json_t *disk_mount(const struct disk_mount *disk)
 {
     return json_pack("{s:s,s:s,s:{s:o}}", "Type", "volume", "Target", disk->at, "VolumeOptions",
-                     "Labels", labels(&disk->labels));
+                     "Labels", plan_pairs_json(&disk->labels));
 }
 
 /* Not recursive: before API 1.44, a mount below the source would come along writable. */
@@ -130,7 +121,7 @@ json_t *docker_create_request(const struct sandbox_plan *plan, const struct dock
         {"User",            json_sprintf("%d:%d", plan->uid, plan->uid)},
         {"Hostname",        json_string(plan->hostname)},
         {"Env",             environment(&plan->environment)},
-        {"Labels",          labels(&plan->labels)},
+        {"Labels",          plan_pairs_json(&plan->labels)},
         {"NetworkDisabled", json_true()}, /* with NetworkMode alone, a start takes twice as long */
         {"OpenStdin",       json_true()},
         {"StdinOnce",       json_false()}, /* so that a later daemon can attach again */

@@ -1,4 +1,4 @@
-#include "manager/checkpoint/workers.h"
+#include "manager/workers/workers.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
