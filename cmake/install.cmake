@@ -29,7 +29,8 @@ install(DIRECTORY images/archive images/describe images/kernels images/python im
 install(DIRECTORY policies packaging/helm DESTINATION share/paddock)
 install(DIRECTORY docs examples DESTINATION share/doc/paddock PATTERN __pycache__ EXCLUDE)
 install(FILES packaging/paddockd.8 DESTINATION share/man/man8)
-install(FILES packaging/paddock.service DESTINATION lib/systemd/system)
+install(FILES packaging/paddock.service packaging/paddock-oci.service
+        DESTINATION lib/systemd/system)
 install(FILES packaging/paddock.sysusers DESTINATION lib/sysusers.d RENAME paddock.conf)
 
 # Only the package writes to /etc, since dpkg keeps an operator's edits and `cmake --install` cannot.
@@ -56,6 +57,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "ca-certificates, ripgrep, systemd-standalone-sysusers | systemd | systemd-sysusers")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "docker.io | docker-ce, mmdebstrap, python3-pip")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "crun, uidmap")
 file(GLOB maintainer_scripts CONFIGURE_DEPENDS packaging/debian/*)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${generated}/conffiles ${maintainer_scripts})
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

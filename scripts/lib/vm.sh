@@ -4,7 +4,7 @@
 
 tool_packages=("${build_packages[@]}" e2fsprogs qemu-system-x86)
 system_packages=(
-    apparmor curl dbus docker-cli docker.io jq linux-image-cloud-amd64 systemd-sysv udev
+    apparmor crun curl dbus docker-cli docker.io jq linux-image-cloud-amd64 systemd-sysv udev uidmap
 )
 
 digest() { sha256sum | cut -c 1-16; }
@@ -73,7 +73,7 @@ make_disk() {
     echo paddock-vm >"$root/etc/hostname"
     echo '127.0.0.1 localhost paddock-vm' >"$root/etc/hosts"
     cp tests/vm/check.service "$root/etc/systemd/system"
-    in_tools mkfs.ext4 -q -d "$root" "$cache/disk.ext4" 12G </dev/null >/dev/null
+    in_tools mkfs.ext4 -q -d "$root" "$cache/disk.ext4" 16G </dev/null >/dev/null
     echo "$stamp" >"$cache/disk.stamp"
 }
 
