@@ -34,6 +34,22 @@ static void check_pool(struct checkup *checkup, const json_t *pool)
                        reason);
 }
 
+/* A pool that is meant to be warm, and often is not. */
+static void check_refill(struct checkup *checkup, const json_t *pool)
+{
+    enum { FEWEST_TO_MATTER = 20 };
+    const json_t *leases = json_object_get(pool, "leases");
+    long long cold = json_get_integer(leases, "cold", 0),
+              all = cold + json_get_integer(leases, "warm", 0);
+
+    if (json_get_integer(pool, "warm_target", 0) > 0 && cold >= FEWEST_TO_MATTER &&
+        cold * 10 >= all)
+        checkup_report(checkup, "speed", VERDICT_NOTE,
+                       "%s: %lld of %lld sessions waited for Docker to start a container; raise "
+                       "pool.warm for bursts, or for a steady flow run paddockd --engine oci",
+                       json_get_text(pool, "policy", ""), cold, all);
+}
+
 /* `health` is NULL if the daemon did not answer. */
 static void check_engine(struct checkup *checkup, struct invocation *call, const json_t *health)
 {
@@ -41,7 +57,7 @@ static void check_engine(struct checkup *checkup, struct invocation *call, const
 
     if (!equal(engine, default_engine->id))
         checkup_report(checkup, "engine", VERDICT_NOTE,
-                       "the daemon runs on %s, so this machine needs no %s", engine,
+                       "the daemon runs on %s, so this machine's %s is not checked", engine,
                        default_engine->name);
     else if (url_is_loopback(call->client->credentials.url))
         checkup_host(checkup, option_text(call, "policies"));
@@ -76,8 +92,11 @@ static bool check_daemon(struct checkup *checkup, struct client *client, const j
     scoped_json *pools = is_admin ? ask_daemon(client, "/api/v1/admin/pools", &err) : json_null();
     if (!pools)
         checkup_report(checkup, "pool", VERDICT_FAILED, "%s", err.text);
-    json_array_foreach(json_object_get(pools, "pools"), i, pool)
+    json_array_foreach(json_object_get(pools, "pools"), i, pool) {
         check_pool(checkup, pool);
+        if (equal(json_get_text(health, "engine", NULL), default_engine->id))
+            check_refill(checkup, pool);
+    }
     return ready != NULL;
 }
 

@@ -13,6 +13,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import direct
 import hosts
 import measures
 import programs
@@ -21,11 +22,10 @@ import tunnels
 from harness import Daemon
 from rig import remove_labelled
 
-MEASURES = (
-    measures.MEASURES + saving.MEASURES + tunnels.MEASURES + programs.MEASURES + hosts.MEASURES
-)
-# It needs the test cluster, which would disturb the other measures.
-CHOICES = [*MEASURES, "cluster"]
+MEASURES = [name for part in (measures, saving, tunnels, programs, hosts) for name in part.MEASURES]
+# These need root. The test cluster would also disturb the other measures.
+CHOICES = [*MEASURES, "cluster", "oci", *direct.MEASURES]
+UNDRAWN = ("strangers", "readers", "unchanged", "asleep", "crowd", "thousands")
 POLICIES = measures.POLICIES | saving.POLICIES
 
 
@@ -46,7 +46,7 @@ def judge(row):
         "ratio": ratio,
         "at_most": row.at_most,
         "at_least": row.at_least,
-        "met": ratio <= row.at_most if row.at_most else ratio >= row.at_least,
+        "met": (row.at_least or 0) <= ratio <= (row.at_most or math.inf),
     }
 
 
@@ -61,6 +61,7 @@ def table_row(result):
 
     target = f"≤ {result['at_most']}" if result["at_most"] else f"≥ {result['at_least']}"
     verdict = f"{target}, {'met' if result['met'] else '**missed**'}"
+    verdict = verdict if result["at_most"] or result["at_least"] else "none"
     sides = [result["work"], cell(result["paddock"]), result["beside"], cell(result["baseline"])]
     return f"| {' | '.join(sides)} | {result['ratio']:.3g} | {verdict} |"
 
@@ -70,7 +71,7 @@ def is_drawn(result):
     return (
         (result["at_most"] or 0) < 10
         and result["beside"] != "its bound"
-        and result["measure"] not in ("strangers", "readers", "unchanged", "asleep", "crowd")
+        and result["measure"] not in UNDRAWN
     )
 
 
@@ -104,6 +105,8 @@ def main():
     if unknown := set(options.measures) - set(CHOICES):
         parser.error(f"there is no measure {unknown.pop()}; choose from {' '.join(CHOICES)}")
 
+    named = options.measures or MEASURES
+    chosen = [name for each in named for name in (direct.MEASURES if each == "oci" else [each])]
     label, results = f"paddock.bench.{os.getpid()}", []
     table = sys.stderr if options.json else sys.stdout
     print("| Work | Median (p95) | Beside | Median (p95) | Ratio | Target |", file=table)
@@ -112,8 +115,8 @@ def main():
         daemon = Daemon(Path(folder), POLICIES, args=["--overcommit", "1000"], snapshots=True)
         with closing(daemon):
             try:
-                bench = hosts.HostsBench(daemon.start(), label)
-                for name in options.measures or MEASURES:
+                bench = direct.DirectBench(daemon.start(), label)
+                for name in chosen:
                     for row in getattr(bench, name)():
                         results.append({"measure": name, **judge(row)})
                         print(table_row(results[-1]), file=table, flush=True)

@@ -16,7 +16,7 @@ from measures import CELL, PANDAS, POLICIES, PRELOAD, Row
 from programs import ProgramBench
 from rig import Paddock, settle, timed
 
-MEASURES = ["crowd"]
+MEASURES = ["thousands"]
 PODS = 20
 
 
@@ -86,7 +86,7 @@ def refill_rate(daemon):
 
 
 class HostsBench(ProgramBench):
-    def crowd(self):
+    def thousands(self):
         program = BIN.parent / "tests/bench/crowd"
         runs = [subprocess.Popen([program, n], stdout=subprocess.PIPE) for n in ("10000", "1000")]
         many, few = (json.loads(run.communicate()[0]) for run in runs)

@@ -22,9 +22,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
+import oci
 from e2b_fixtures import b64, envelope, messages_of
 from engine_proxy import EngineProxy
-from harness import Daemon, Session, docker, events_of, eventually, policy
+from harness import ENGINE, Daemon, Session, events_of, eventually, policy
 from lasting import KEEP, stored_files
 from raw_http import head, stalled
 
@@ -370,11 +371,16 @@ class Soak:
         time.sleep(2)
         self.proxy.failing = None
 
+    def hide_root(self, chance):
+        (oci.ROOT / "containers").rename(oci.ROOT / "away")
+        time.sleep(chance.uniform(0, 5))
+        (oci.ROOT / "away").rename(oci.ROOT / "containers")
+
     def remove_container(self, chance):
         if containers := sorted(self.daemon.containers()):
             self.removed.add(victim := chance.choice(containers))
             self.removed_at = time.monotonic()
-            docker("rm", "--force", victim, check=False)
+            self.daemon.remove(victim, check=False)
             self.removed_at = time.monotonic()
 
     def vanish(self, chance):
@@ -425,9 +431,13 @@ class Soak:
     def disturb(self):
         """The daemon is killed only in the first quarter, so that one process runs for the rest."""
         chance = random.Random(0)
-        engine_faults = [self.cut_engine, self.hang_engine, self.fail_engine]
+        engine_faults = {
+            "docker": [self.cut_engine, self.hang_engine, self.fail_engine],
+            "oci": [self.hide_root],
+            "kubernetes": [],  # tests/e2e/cluster/test_faults.py has those
+        }
         faults = [
-            *engine_faults,
+            *engine_faults[ENGINE],
             self.remove_container,
             self.vanish,
             self.stall_readers,

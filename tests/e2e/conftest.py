@@ -21,6 +21,15 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "docker: needs Docker itself, so is run on no other engine")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests of the guest alone start it with Docker, and the proxy is of Docker's socket."""
+    for item in items:
+        has_proxy = "proxy" in item.fixturenames and item.path.parent.name != "isolated"
+        if has_proxy or item.path.name.startswith("test_guest_"):
+            item.add_marker(pytest.mark.docker)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def image():
     """A missing Docker or image fails every test; none is skipped."""

@@ -5,7 +5,7 @@ import json
 import re
 
 import pytest
-from harness import Daemon, Session, docker, eventually, policy
+from harness import Daemon, Session, eventually, policy
 from lasting import await_save, keeping, sleep, state_of, stored_files
 from model_server import Reply, call, cell, repeat_last_result
 from release import DaemonOf, released
@@ -44,8 +44,8 @@ def uploads_to(session):
     return len(session.http.get("/api/v1/admin/audit", params=audit).json()["events"])
 
 
-def lose_sandbox(session):
-    docker("rm", "--force", session.describe()["container"])
+def lose_sandbox(daemon, session):
+    daemon.remove(session.describe()["container"])
     eventually(lambda: state_of(session) == "asleep", "the loss to be noticed")
 
 
@@ -85,7 +85,7 @@ def test_files_that_an_old_save_lacks_are_put_back(user, start_daemon):
     user.write("late.csv", "late")
 
     def lose_it(seen):
-        lose_sandbox(session)
+        lose_sandbox(user.daemon, session)
         return Reply("Done.")
 
     # The large file makes every later save fail, so the first one is what it wakes from.
@@ -204,7 +204,7 @@ def test_an_image_too_old_to_save_is_named_and_costs_no_file(user, start_daemon)
     told = answer_to(user, "x + 1")
     assert told.startswith("42\n") and told.count("could not be saved") == 1 and "too old" in told
 
-    lose_sandbox(session_of(user))
+    lose_sandbox(user.daemon, session_of(user))
 
     assert answer_to(user, "print('x' in dir(), open('made.txt').read())").startswith("False kept")
     assert "variables and imports are gone" in news(user)

@@ -7,9 +7,10 @@ import shutil
 import signal
 import subprocess
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import BIN, DEFAULT_IMAGE, IMAGE, ROOT
+from harness import BIN, DEFAULT_IMAGE, IMAGE, ROOT, policy
 from lasting import keeping
 from model_server import Reply
 from user import NOWHERE
@@ -299,6 +300,18 @@ def test_doctor_names_each_fix(user):
     )
 
 
+@pytest.mark.docker
+def test_doctor_says_when_the_oci_engine_would_help(start_daemon, agentctl):
+    daemon = start_daemon({"busy": policy("{warm: 1}")})
+    assert "--engine oci" not in agentctl("doctor", env=daemon.env).stdout
+    with ThreadPoolExecutor(4) as threads:
+        while daemon.pool("busy")["leases"]["cold"] < 20:
+            list(threads.map(lambda _: daemon.open().end(), range(8)))
+    advice = r"busy: 2\d of \d+ sessions waited for Docker .* --engine oci"
+    assert re.search(advice, agentctl("doctor", env=daemon.env).stdout)
+
+
+@pytest.mark.docker
 def test_doctor_deep_proves_every_guard(user):
     report = user.json("doctor", "--deep", "--policy", "compute", "--policies", ROOT / "policies")
 

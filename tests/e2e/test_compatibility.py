@@ -9,6 +9,8 @@ import surface
 from harness import ROOT, policy
 from release import CURRENT, SOURCE, Build, DaemonOf, released
 
+pytestmark = pytest.mark.docker
+
 
 @contextlib.contextmanager
 def serving(build, folder):

@@ -194,6 +194,7 @@ def test_the_floor_of_free_disk_is_kept(start_daemon):
     assert session.printed("os.remove('a'); print(kept)") == "7"
 
 
+@pytest.mark.docker
 def test_a_workspace_goes_with_its_sandbox_whatever_ends_that(start_daemon):
     daemon = start_daemon({"small": SMALL})
     ended, killed, kept = daemon.open(), daemon.open(), daemon.open()

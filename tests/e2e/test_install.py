@@ -9,6 +9,8 @@ import pytest
 import yaml
 from harness import BIN, ROOT, Daemon, docker
 
+pytestmark = pytest.mark.docker
+
 
 def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=280, **options)

@@ -1,7 +1,7 @@
 """JavaScript cells: the kernel through the native API, and then each other door."""
 
 import pytest
-from harness import docker, eventually
+from harness import eventually
 
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
@@ -36,11 +36,10 @@ def js(daemon):
 def test_a_python_session_starts_no_node(small):
     assert small.describe()["languages"] == ["python", "bash", "javascript"]
     small.run("1")
-    assert "node" not in docker("top", small.container) and "java" not in docker(
-        "top", small.container
-    )
+    processes = "!cat /proc/[0-9]*/cmdline"
+    assert "node" not in small.printed(processes) and "java" not in small.printed(processes)
     Cells(small).run("1")
-    assert "node" in docker("top", small.container)
+    assert "node" in small.printed(processes)
 
 
 def test_any_declaration_replaces_any_other(js):

@@ -17,6 +17,8 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from harness import Daemon, eventually, policy, refusal
 
+pytestmark = pytest.mark.docker
+
 
 def pod(name, instance, version):
     labels = {"paddock.instance": instance}

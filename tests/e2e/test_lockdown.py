@@ -34,6 +34,7 @@ def errno_of(session, statement):
     )
 
 
+@pytest.mark.docker
 def test_the_engine_has_every_guard_set(small):
     (container,) = json.loads(docker("inspect", small.container))
     host, config = container["HostConfig"], container["Config"]

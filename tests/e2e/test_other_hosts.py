@@ -12,6 +12,8 @@ from engine_proxy import REAL_SOCKET
 from harness import BIN, ROOT, Daemon, policy, refusal
 from user import NOWHERE
 
+pytestmark = pytest.mark.docker
+
 COLD = {"cold": policy()}
 PODMAN = {
     "/version": {"Components": [{"Name": "Podman Engine", "Version": "5.4.2"}, {"Name": "Conmon"}]},

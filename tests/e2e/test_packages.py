@@ -9,6 +9,8 @@ import zipfile
 import harness
 import pytest
 
+pytestmark = pytest.mark.docker
+
 BUILD_IMAGE = harness.ROOT / "images" / "build-image"
 
 

@@ -2,7 +2,9 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import oci
 import pytest
 from e2b import TimeoutException
 from e2b_code_interpreter import Sandbox
@@ -50,6 +52,8 @@ WAYS = {
 
 def read_from_outside(daemon, sandbox, path):
     container = daemon.http.get(f"/api/v1/sessions/{sandbox.sandbox_id}").json()["container"]
+    if daemon.on_oci:
+        return Path(f"/proc/{oci.guest_pid(container)}/root{path}").read_text()
     return docker("exec", container, "cat", path)
 
 

@@ -12,6 +12,8 @@ from harness import Session, docker, eventually, policy, refusal
 
 TWO_TENANTS = "red: {policies: [few]}\nblue: {policies: [few]}\n"
 
+MEMORY_LIMIT = "!cat $(find /sys/fs/cgroup/ -name memory.max -o -name memory.limit_in_bytes)"
+
 
 def create(http, **fields):
     return http.post("/api/v1/sessions", json=fields)
@@ -131,7 +133,7 @@ def test_a_waiting_request_is_judged_by_a_reload(start_daemon, change):
         assert 'choose among ["other"]' in refusal(waiter.result(), 400)
         return
     granted = waiter.result().json()
-    limit = docker("inspect", "--format", "{{.HostConfig.Memory}}", granted["container"])
+    limit = Session(daemon.http, granted).printed(MEMORY_LIMIT)
     assert granted["limits"]["memory_bytes"] == int(limit) == 256 << 20
 
 
@@ -207,7 +209,7 @@ def test_containers_removed_from_outside(start_daemon):
     with ThreadPoolExecutor() as threads:
         running = threads.submit(session.run, "open('begun', 'w'); import time; time.sleep(99)")
         eventually(lambda: session.http.get(session.file_url("begun")).status_code == 200)
-        docker("rm", "--force", idle, session.container)
+        daemon.remove(idle, session.container)
     assert (running.result()["status"], running.result()["state_kept"]) == ("crashed", False)
     assert session.describe()["ended"]["reason"] == "container_removed"
     assert "from outside" in refusal(session.submit("1"), 410)
@@ -231,7 +233,7 @@ def test_a_reload_replaces_stale_warm_sandboxes_and_spares_sessions(start_daemon
     daemon.process.send_signal(signal.SIGHUP)
     eventually(lambda: stale not in daemon.containers(), "the stale sandbox to go")
     fresh = Session(daemon.http, create(daemon.http).json())
-    assert docker("inspect", "--format", "{{.HostConfig.PidsLimit}}", fresh.container) == "60\n"
+    assert fresh.printed("!cat $(find /sys/fs/cgroup/ -name pids.max)") == "60"
     assert session.printed("print(x)") == "1"
 
 

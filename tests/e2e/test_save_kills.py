@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import httpx
 import pytest
-from harness import docker, eventually
+from harness import eventually
 from lasting import keeping, sleep, state_of, stored_bytes, stored_files
 
 KILLS = 50
@@ -84,7 +84,7 @@ def test_each_session_wakes_as_last_saved_and_nothing_is_left(start_daemon):
             future.result()
         is_reboot = kill % 2 == 0
         if is_reboot and (containers := daemon.containers()):
-            docker("rm", "--force", *containers, check=False)
+            daemon.remove(*containers, check=False)
         daemon.start()
         for worker in workers:
             if is_reboot:

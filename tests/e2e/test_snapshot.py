@@ -2,8 +2,9 @@
 
 import json
 
+import oci
 import pytest
-from harness import Daemon, docker, eventually, policy
+from harness import IMAGE, Daemon, docker, eventually, policy
 
 PRELOAD = "{preload: [numpy.random, ssl, multiprocessing, tempfile]}"
 DRAWS = """
@@ -108,12 +109,12 @@ def test_it_is_renewed_with_its_key_and_falls_back_when_damaged(start_daemon):
     eventually(lambda: old not in daemon.volumes(), "the old one to go")
 
     (new,) = daemon.volumes()
-    image = docker("inspect", "--format", "{{.Image}}", next(iter(daemon.containers()))).strip()
     # A new file in its place, since sandboxes have the old one mapped.
     damage = "rm /v/kernel && echo damaged > /v/kernel"
-    mount = ["--label", daemon.label, "--network", "none", "--volume", f"{new}:/v"]
+    source = oci.ROOT / "volumes" / new / "data" if daemon.on_oci else new
+    mount = ["--label", daemon.label, "--network", "none", "--volume", f"{source}:/v"]
     daemon.kill()
-    docker("run", "--rm", *mount, "--entrypoint", "sh", image, "-c", damage)
+    docker("run", "--rm", *mount, "--entrypoint", "sh", IMAGE, "-c", damage)
     daemon.start()
     eventually(lambda: "damaged" in daemon.pool("p")["snapshot"]["reason"], "the damage to show")
     with daemon.open() as session:
@@ -123,6 +124,7 @@ def test_it_is_renewed_with_its_key_and_falls_back_when_damaged(start_daemon):
     assert not daemon.volumes() and not daemon.containers(everything=True)
 
 
+@pytest.mark.docker
 def test_only_snapshots_are_swept(start_daemon):
     daemon = start_daemon({"p": policy()})
     instance = daemon.label.partition("=")[2]

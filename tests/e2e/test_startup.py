@@ -36,6 +36,7 @@ def test_the_state_is_private_and_the_key_lasts(start_daemon):
     assert first[4:] not in daemon.log
 
 
+@pytest.mark.docker
 def test_no_docker(tmp_path):
     daemon = Daemon(tmp_path, COLD, env={"DOCKER_HOST": f"unix://{tmp_path}/none.sock"})
     assert "Docker is not running" in (line := complaint(daemon)) and "DOCKER_HOST" in line

@@ -15,6 +15,8 @@ from model_server import Reply, call, cell, repeat_last_result
 from release import CURRENT, SOURCE, DaemonOf, released
 from user import User
 
+pytestmark = pytest.mark.docker
+
 TENANTS = "finance: {policies: [compute, analysis], limits: {sessions: 20, cpu_per_day: 8h}}"
 UNTIL_TOLD = """
 import os, time

@@ -1,14 +1,26 @@
 /* Pools, reloads and keys. */
 #include "manager/api/native/native.h"
+#include "manager/session/statistics.h"
 #include "manager/tenant/keys.h"
 #include "manager/tenant/ledger.h"
 
 enum { LONGEST_KEY_NAME = 200 };
 
-static json_t *subpool_describe(const struct subpool_report *subpool)
+static json_t *leases_describe(const struct statistics *statistics, const char *policy)
+{
+    const struct policy_statistics *entry = statistics->first;
+
+    while (entry && !equal(entry->policy, policy))
+        entry = entry->next;
+    return json_pack("{s:I,s:I}", "warm", (json_int_t)(entry ? entry->warm_leases : 0), "cold",
+                     (json_int_t)(entry ? entry->cold_leases : 0));
+}
+
+static json_t *subpool_describe(const struct subpool_report *subpool,
+                                const struct statistics *statistics)
 {
     /* clang-format off */
-    return json_pack("{s:s,s:s,s:I,s:I,s:I,s:I,s:I,s:I,s:s?,s:{s:b,s:s}}",
+    return json_pack("{s:s,s:s,s:I,s:I,s:I,s:I,s:I,s:I,s:o,s:s?,s:{s:b,s:s}}",
         "policy",      subpool->policy,
         "image",       subpool->image,
         "warm",        (json_int_t)subpool->warm,
@@ -17,6 +29,7 @@ static json_t *subpool_describe(const struct subpool_report *subpool)
         "leased",      (json_int_t)subpool->leased,
         "max",         (json_int_t)subpool->max,
         "waiting",     (json_int_t)subpool->waiting,
+        "leases",      leases_describe(statistics, subpool->policy),
         "problem",     subpool->problem.kind ? subpool->problem.text : NULL,
         "snapshot",    "in_use", subpool->uses_snapshot, "reason", subpool->snapshot_reason);
     /* clang-format on */
@@ -36,7 +49,8 @@ void native_pools(struct http_request *request)
     json_t *pools = json_array();
 
     for (size_t i = 0; i < report->count; i++)
-        json_array_append_new(pools, subpool_describe(&report->subpools[i]));
+        json_array_append_new(
+            pools, subpool_describe(&report->subpools[i], sessions_statistics(api->sessions)));
     http_reply_json(request, 200,
                     json_pack("{s:s,s:o,s:o,s:o}", "instance", report->instance, "engine", engine,
                               "memory", memory, "pools", pools));

@@ -2,7 +2,6 @@
  * the runtime: if that fails, the stream ends with its words. */
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -121,15 +120,13 @@ static void descriptors_pass(const struct launch *launch, posix_spawn_file_actio
     }
 }
 
-/* It inherits no ignored signal and no variable, such as systemd's, that a runtime would obey. */
+/* It inherits no variable, such as systemd's, that a runtime would obey. */
 static bool monitor_start(const struct job *job, struct error *err)
 {
     const struct launch *launch = job->detail;
     scoped_free char *image_data = xasprintf("%s/" DATA, launch->image);
     const char *words[MOST_ARGUMENTS];
     posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t all;
     pid_t pid;
     int status = 0;
 
@@ -137,15 +134,10 @@ static bool monitor_start(const struct job *job, struct error *err)
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addchdir_np(&actions, launch->folder);
     descriptors_pass(launch, &actions);
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-    errno = posix_spawn(&pid, words[0], &actions, &attributes, (char **)words, (char *[]){NULL});
+    errno = posix_spawn(&pid, words[0], &actions, NULL, (char **)words, (char *[]){NULL});
     bool has_run = errno == 0 && waitpid(pid, &status, 0) == pid;
     if (!has_run)
         failed("start", words[0], err);
-    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return has_run &&
            (status == 0 ||

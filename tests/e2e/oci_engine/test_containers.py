@@ -27,17 +27,20 @@ def complaint(command, **options):
 
 
 @pytest.mark.parametrize("runtime", ["crun", "runc"])
-def test_a_session_outlives_the_daemon_and_then_leaves_nothing(start_daemon, runtime):
+def test_a_session_outlives_the_daemon_and_then_leaves_nothing(start_daemon, tmp_path, runtime):
     daemon = start_daemon({"disk": policy(runtime=runtime, **DISK)})
     session = daemon.open()
-    deep = "for _ in range(3000): os.mkdir('dd'); os.chdir('dd')"
-    session.printed(f"import os\nx = 7\nos.symlink('/etc', 'link')\n{deep}\nos.chdir('/home/user')")
+    session.printed(f"import os; x = 7; os.symlink({str(tmp_path)!r}, 'link')")
+    (tmp_path / "kept").touch()
     assert len(traces(session.container)) >= 4
     daemon.kill()
     daemon.start()
     assert session.printed("print(x)") == "7"
+    deep = "for _ in range(3000): os.mkdir('dd'); os.chdir('dd')\nprint('made')"
+    assert session.run(deep)["stdout"] == "made\n"
     session.end()
     eventually(lambda: not traces(session.container))
+    assert (tmp_path / "kept").exists()
 
 
 def test_nothing_leaks_when_the_daemon_is_killed_among_starts(start_daemon):
@@ -101,6 +104,12 @@ def test_the_runtime_s_own_words_explain_a_failed_start(start_daemon, tmp_path):
     (tmp_path / "gone").rmdir()
     message = refusal(daemon.http.post("/api/v1/sessions", json={}), 503)
     assert f"{tmp_path}/gone" in message and "No such file" in message
+
+
+def test_doctor_proves_every_guard(agentctl):
+    done = agentctl("doctor", "--deep", "--policy", "compute")
+    assert done.returncode == 0, done.stdout
+    assert all(f"ok      {check} " in done.stdout for check in ("privileges", "memory", "cpu"))
 
 
 def test_another_runtime_is_refused(start_daemon):

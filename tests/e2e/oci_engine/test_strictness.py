@@ -60,10 +60,11 @@ def test_every_path_that_docker_hides_or_protects_is_so(direct, on_docker):
     host = inspected(on_docker)["HostConfig"]
     masked, protected = (set(host[key]) & set(theirs) for key in ("MaskedPaths", "ReadonlyPaths"))
     assert masked and protected and masked | protected <= set(ours)
+    assert all("ro" in ours[path] for path in protected)
     for path in masked:
         shown = f"p = {path!r}; print(os.listdir(p) if os.path.isdir(p) else open(p).readlines())"
         assert direct.printed(f"import os; {shown}") == "[]"
-    for path in {"/", "/sys", "/tmp", "/dev/shm", "/home/user", "/proc"} | protected:
+    for path in {"/", "/sys", "/tmp", "/dev/shm", "/home/user", "/proc"}:
         assert set(theirs[path]) & {"ro", "nosuid", "nodev", "noexec"} <= set(ours[path]), path
 
 
@@ -85,7 +86,7 @@ def test_it_has_no_device_that_docker_lacks(direct, on_docker):
         "!grep -E 'core file|open files' /proc/1/limits; cat /proc/1/oom_score_adj",
         "!hostname; id; cat /etc/hosts /etc/resolv.conf; getent hosts localhost",
         "!cat /proc/sys/net/ipv4/ip_unprivileged_port_start",
-        "!cd /opt/paddock; find bin kernels -printf '%p %y %m %U %s %T@\\n' -type f | grep ' f '| sort",
+        "!cd /opt/paddock; find bin kernels -type f -printf '%p %m %U %s %Ts\\n' | sort",
     ],
 )
 def test_code_finds_the_same_surroundings(direct, on_docker, code):

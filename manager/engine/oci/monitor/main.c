@@ -9,6 +9,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "common/wire/base.h"
@@ -145,6 +146,16 @@ static void container_clear(const struct orders *orders)
         tree_remove(AT_FDCWD, orders->discard);
 }
 
+/* What the daemon ignores would be ignored in the container. libc's own call will not restore the
+ * two signals that its posix_spawn() leaves ignored. */
+static void signals_restore(void)
+{
+    const uint64_t by_default[4] = {0};
+
+    for (int number = 1; number < NSIG; number++)
+        syscall(SYS_rt_sigaction, number, by_default, NULL, sizeof(uint64_t));
+}
+
 static int signals_open(void)
 {
     sigset_t signals;
@@ -153,7 +164,7 @@ static int signals_open(void)
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGALRM);
     sigaddset(&signals, SIGTERM);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
@@ -175,6 +186,7 @@ int main(int argc, char **argv)
     }
     closefrom(MONITOR_FD_COUNT);
     umask(022);
+    signals_restore();
     int signals = signals_open();
     pid_t monitor = signals >= 0 && errors_capture() ? fork() : -1;
     if (monitor != 0)
