@@ -8,6 +8,7 @@
 #include "images/guest/journal.h"
 #include "images/guest/paths.h"
 #include "images/guest/requests.h"
+#include "images/guest/suspects.h"
 #include "images/guest/walk.h"
 
 /* These keep a cell quick, and its reply within one frame. */
@@ -26,6 +27,7 @@ struct changes {
      * beforehand and compared afterwards. */
     struct stamp *recent;
     size_t recent_count;
+    TAILQ_ENTRY(changes) link;
 };
 
 struct search {
@@ -39,6 +41,9 @@ struct search {
     const char *after; /* a page has only the paths that sort after this */
     bool has_next_page;
 };
+
+static TAILQ_HEAD(, changes) running = TAILQ_HEAD_INITIALIZER(running); /* the oldest first */
+static bool is_large; /* the workspace, when it was last walked */
 
 /* The newest cell whose list of files was too long for its reply. */
 static struct {
@@ -80,6 +85,18 @@ static bool is_on_another_device(const struct stat *status)
     return status->st_dev != workspace.st_dev;
 }
 
+static bool is_in_skipped_folder(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(skipped_folders); i++) {
+        const char *name = skipped_folders[i];
+        for (const char *at = strstr(path, name); at; at = strstr(at + 1, name)) {
+            if (at[-1] == '/' && at[strlen(name)] == '/')
+                return true;
+        }
+    }
+    return false;
+}
+
 static enum walk_step folder_visit(struct search *search, const char *path,
                                    const struct stat *status)
 {
@@ -91,7 +108,7 @@ static enum walk_step folder_visit(struct search *search, const char *path,
         return WALK_SKIP; /* a dataset */
     if (folder_is_known_empty(status))
         return WALK_SKIP;
-    search->missed |= (status->st_mode & (S_IRUSR | S_IXUSR)) != (S_IRUSR | S_IXUSR);
+    search->missed |= !folder_is_readable(status);
     return WALK_ON;
 }
 
@@ -110,10 +127,38 @@ static enum walk_step entry_visit(const char *path, const struct stat *status, i
     return search->found(search, path, &stamp) ? WALK_ON : WALK_STOP;
 }
 
-static void search_run(struct search *search)
+static void search_walk(struct search *search)
 {
     if (!walk_tree(WORKSPACE, entry_visit, search))
         search->missed = true;
+}
+
+/* False, with nothing found, if the suspects cannot tell. */
+static bool search_suspects(struct search *search)
+{
+    scoped_json *changed = suspects_changed_since(TAILQ_FIRST(&running)->since_ns);
+    const char *path;
+    const json_t *unused;
+    struct stat status;
+
+    json_object_foreach(changed, path, unused) {
+        if (is_in_skipped_folder(path) || lstat(shortest_way_to(path), &status) != 0)
+            continue;
+        if (entry_visit(path, &status, 0, search) == WALK_STOP) {
+            search->missed = true;
+            break;
+        }
+    }
+    return changed != NULL;
+}
+
+static void search_run(struct search *search)
+{
+    search->visits_left = MOST_VISITS;
+    if (is_large && search_suspects(search))
+        return;
+    search_walk(search);
+    is_large = MOST_VISITS - search->visits_left >= LARGE_WORKSPACE;
 }
 
 static bool recent_add(struct search *search, const char *path, const struct stamp *stamp)
@@ -128,10 +173,14 @@ static bool recent_add(struct search *search, const char *path, const struct sta
 struct changes *changes_begin(void)
 {
     struct changes *changes = xcalloc(1, sizeof *changes);
+    struct search search = {.changes = changes, .found = recent_add};
+    bool was_large = is_large;
 
     changes->since_ns = settled_before_ns();
-    search_run(
-        &(struct search){.changes = changes, .found = recent_add, .visits_left = MOST_VISITS});
+    TAILQ_INSERT_TAIL(&running, changes, link);
+    search_run(&search);
+    if (is_large && !was_large) /* the walk may have been cut */
+        search_run(&search);
     return changes;
 }
 
@@ -181,11 +230,11 @@ static bool reply_add(struct search *search, const char *path, const struct stam
 json_t *changes_finish(struct changes *changes, const char *cell)
 {
     char *paths[MOST_PATHS];
-    struct search search = {
-        .changes = changes, .found = reply_add, .visits_left = MOST_VISITS, .paths = paths};
+    struct search search = {.changes = changes, .found = reply_add, .paths = paths};
     json_t *list = json_array();
 
     search_run(&search);
+    TAILQ_REMOVE(&running, changes, link);
     search_keep(&search, MOST_PATHS);
     for (size_t i = 0; i < search.path_count; i++)
         json_array_append_new(list, json_string(paths[i]));
@@ -231,7 +280,7 @@ void request_cell_files(struct stream *stream, json_t *request)
     struct journal *journal = journal_new();
     size_t sent = 0;
 
-    search_run(&search);
+    search_walk(&search);
     search_keep(&search, PAGE_PATHS);
     while (sent < search.path_count && journal_size(journal) < PAGE_BYTES)
         journal_add_event(journal, json_pack("{s:s}", "path", paths[sent++]));

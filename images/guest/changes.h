@@ -1,5 +1,5 @@
-/* Which files a cell made or changed. It walks the workspace, within a bound, because inotify
- * instances are counted per uid across every container of the host. */
+/* Which files a cell made or changed. It walks a small workspace. In a large one it asks
+ * suspects.h, and walks within a bound if that cannot tell. */
 #pragma once
 
 #include "images/guest/guest.h"

@@ -10,8 +10,7 @@
 /* A walk holds a descriptor and a buffer for each level. */
 enum { DEEPEST_WALK = 128 };
 
-/* The workspace is our working folder, and is walked twice for every cell. */
-static const char *shortest_way_to(const char *path)
+const char *shortest_way_to(const char *path)
 {
     if (equal(path, WORKSPACE))
         return ".";

@@ -39,11 +39,14 @@ def test_a_list_that_its_size_cuts_is_flagged(small, name):
     assert "newest" in refusal(small.http.get(f"{small.url}/executions/{'0' * 16}/files"), 404)
 
 
-def test_a_list_that_the_walk_cuts_is_flagged_and_comes_in_pages(session):
+def test_a_long_list_comes_in_pages_and_a_walk_that_is_cut_is_flagged(session):
     many = session.run("for n in range(50_100): open(str(n), 'w').close()")
     assert all_pages(session, many) == (sorted(f"/home/user/{n}" for n in range(50_100)), False)
     one = session.run("open('25000', 'w').write('x')")
-    assert one["files_truncated"] and all_pages(session, one) == (["/home/user/25000"], False)
+    assert (one["files"], one["files_truncated"]) == (["/home/user/25000"], False)
+    session.run("import os; os.makedirs('.cache/closed', 0)")  # which rules events out
+    two = session.run("open('25001', 'w').write('x')")
+    assert two["files_truncated"] and all_pages(session, two) == (["/home/user/25001"], False)
 
 
 @pytest.mark.parametrize(
