@@ -33,7 +33,7 @@ def _current() -> int:
 
 def earlier_cell() -> int:
     """The caller's cell, if that has ended; otherwise 0."""
-    origin = _current()
+    origin = _origin.get(0) or _current()  # every write asks, so the usual case saves a call
     return 0 if origin == _running else origin
 
 

@@ -21,6 +21,7 @@ from .channel import set_aside
 _libc = ctypes.CDLL(None)
 _print = builtins.print
 _input = builtins.input
+_write_once = io.FileIO.write
 _originals: dict[int, int] = {}
 _has_input = False
 _in_mid_line: set[int] = set()  # earlier cells whose last line is unfinished
@@ -30,12 +31,16 @@ _in_mid_line: set[int] = set()  # earlier cells whose last line is unfinished
 def _print_at_once(*values: object, file: Any = None, **options: Any) -> None:
     # print() writes piece by piece, which would mix the lines of threads and processes.
     file = sys.stdout if file is None else file
-    if (file is sys.__stdout__ or file is sys.__stderr__) and file is not None:
+    if (file is not sys.__stdout__ and file is not sys.__stderr__) or file is None:
+        _print(*values, file=file, **options)
+    elif options:
         line = io.StringIO()
         _print(*values, file=line, **options)
         file.write(line.getvalue())
+    elif len(values) == 1:
+        file.write(f"{values[0]!s}\n")
     else:
-        _print(*values, file=file, **options)
+        file.write(" ".join(map(str, values)) + "\n")
 
 
 def _refuse_input(prompt: object = "", stream: object = None) -> NoReturn:
@@ -107,12 +112,13 @@ class _WholeWrites(io.FileIO):
     """A signal can cut a write to a pipe short, and a text stream would lose the rest."""
 
     def write(self, data: Any, /) -> int:
-        view = memoryview(data).cast("B")
+        if type(data) is not bytes:
+            data = memoryview(data).cast("B")
         if cell := origins.earlier_cell():
-            _write_all(2, memoryview(_marked(bytes(view), cell)))
-        else:
-            _write_all(self.fileno(), view)
-        return len(view)
+            _write_all(2, memoryview(_marked(bytes(data), cell)))
+        elif (written := _write_once(self, data)) != len(data):
+            _write_all(self.fileno(), memoryview(data)[written:])
+        return len(data)
 
 
 def _write_all(descriptor: int, rest: memoryview) -> None:
