@@ -27,11 +27,23 @@ static size_t character_size(const unsigned char *bytes, size_t available)
     return size;
 }
 
+static bool is_ascii_word(const char *text)
+{
+    uint64_t word;
+
+    memcpy(&word, text, sizeof word);
+    return (word & UINT64_C(0x8080808080808080)) == 0;
+}
+
 size_t utf8_valid_prefix(const char *text, size_t length)
 {
     size_t at = 0;
 
     while (at < length) {
+        if (length - at >= sizeof(uint64_t) && is_ascii_word(text + at)) {
+            at += sizeof(uint64_t);
+            continue;
+        }
         size_t size = character_size((const unsigned char *)text + at, length - at);
         if (size == 0 || size > length - at)
             break;
