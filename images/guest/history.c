@@ -1,38 +1,46 @@
 #include "images/guest/history.h"
 
+#include <search.h>
+
 /* Journals count against the session's memory. The newest is kept whatever its size. */
 enum { MOST_IDS = 4096, MOST_JOURNALS = 64, MOST_JOURNAL_BYTES = 4 * 1024 * 1024 };
 
-struct entry {
+struct record {
     char *id;
     struct journal *journal; /* NULL once it is dropped */
     bool finished, is_carried;
-    TAILQ_ENTRY(entry) link;
+    TAILQ_ENTRY(record) link;
 };
 
-static TAILQ_HEAD(entries, entry) entries = TAILQ_HEAD_INITIALIZER(entries); /* newest first */
+static TAILQ_HEAD(entries, record) entries = TAILQ_HEAD_INITIALIZER(entries); /* newest first */
 static size_t entry_count;
+static void *by_id; /* the same entries, as a tree */
 
-static struct entry *entry_find(const char *id)
+static int entry_compare(const void *a, const void *b)
 {
-    struct entry *entry;
+    return strcmp(((const struct record *)a)->id, ((const struct record *)b)->id);
+}
 
-    TAILQ_FOREACH(entry, &entries, link) {
-        if (equal(entry->id, id))
-            break;
-    }
-    return entry;
+static struct record *entry_find(const char *id)
+{
+    scoped_free char *copy = xstrdup(id);
+    struct record *const *found = tfind(&(struct record){.id = copy}, &by_id, entry_compare);
+
+    return found ? *found : NULL;
 }
 
 void history_add(const char *id, struct journal *journal)
 {
-    struct entry *entry = xcalloc(1, sizeof *entry), *oldest = TAILQ_LAST(&entries, entries);
+    struct record *entry = xcalloc(1, sizeof *entry), *oldest = TAILQ_LAST(&entries, entries);
 
-    *entry = (struct entry){.id = xstrdup(id), .journal = journal};
+    *entry = (struct record){.id = xstrdup(id), .journal = journal};
     TAILQ_INSERT_HEAD(&entries, entry, link);
+    if (!tsearch(entry, &by_id, entry_compare))
+        abort(); /* out of memory */
     entry_count++;
     if (entry_count > MOST_IDS && oldest->finished) {
         TAILQ_REMOVE(&entries, oldest, link);
+        tdelete(oldest, &by_id, entry_compare);
         entry_count--;
         journal_release(oldest->journal);
         free(oldest->id);
@@ -42,7 +50,7 @@ void history_add(const char *id, struct journal *journal)
 
 void history_finished(const char *id)
 {
-    struct entry *newest = entry_find(id), *entry;
+    struct record *newest = entry_find(id), *entry;
     size_t journals = 0, bytes = 0;
 
     newest->finished = true;
@@ -64,7 +72,7 @@ void history_finished(const char *id)
 
 bool history_replay(const char *id, struct stream *stream)
 {
-    const struct entry *entry = entry_find(id);
+    const struct record *entry = entry_find(id);
 
     if (entry && entry->journal)
         journal_follow(entry->journal, stream);
@@ -81,7 +89,7 @@ bool history_replay(const char *id, struct stream *stream)
 json_t *history_ids(void)
 {
     json_t *ids = json_array();
-    const struct entry *entry;
+    const struct record *entry;
 
     TAILQ_FOREACH_REVERSE(entry, &entries, entries, link)
         json_array_append_new(ids, json_string(entry->id));
@@ -92,7 +100,7 @@ void history_carry(const json_t *ids)
 {
     for (size_t i = 0; i < json_array_size(ids); i++) {
         const char *id = json_string_value(json_array_get(ids, i));
-        if (!id)
+        if (!id || entry_find(id))
             continue;
         history_add(id, NULL);
         TAILQ_FIRST(&entries)->finished = true;

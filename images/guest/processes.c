@@ -61,15 +61,31 @@ static void pid_set_add_listed(struct pid_set *set, DIR *folder)
     }
 }
 
+/* /proc lists some fifty other names first, and then the processes from the guest on. */
+static long first_process_position(DIR *proc)
+{
+    long position = 0;
+    const struct dirent *entry = readdir(proc);
+
+    for (; entry && strtol(entry->d_name, NULL, 10) <= 0; entry = readdir(proc))
+        position = telldir(proc);
+    seekdir(proc, position);
+    entry = readdir(proc);
+    return entry && equal(entry->d_name, "1") ? position : 0;
+}
+
 struct pid_set processes_list(void)
 {
     static DIR *proc;
+    static long start;
     struct pid_set all = {0};
 
-    if (!proc)
+    if (!proc) {
         proc = opendir("/proc");
-    else
-        rewinddir(proc);
+        start = proc ? first_process_position(proc) : 0;
+    }
+    if (proc)
+        seekdir(proc, start);
     pid_set_add_listed(&all, proc);
     return all;
 }

@@ -32,6 +32,27 @@ bool small_file_read(const char *path, char *text, size_t size)
     return count > 0;
 }
 
+bool small_file_reread(const char *path, char *text, size_t size)
+{
+    static struct {
+        const char *path;
+        int fd;
+    } kept[8];
+    size_t i = 0;
+
+    while (i < COUNT_OF(kept) && kept[i].path && !equal(kept[i].path, path))
+        i++;
+    if (i == COUNT_OF(kept))
+        return small_file_read(path, text, size);
+    if (!kept[i].path)
+        kept[i].fd = small_file_open(path, O_RDONLY);
+    kept[i].path = kept[i].fd < 0 ? NULL : path;
+    ssize_t count = kept[i].fd < 0 ? -1 : pread(kept[i].fd, text, size - 1, 0);
+
+    text[MAX(count, 0)] = '\0';
+    return count > 0;
+}
+
 bool small_file_read_at(const char *path, int64_t offset, void *bytes, size_t size)
 {
     scoped_fd fd = small_file_open(path, O_RDONLY);

@@ -11,6 +11,10 @@
 /* The text is cut to fit, and ended by a NUL. */
 bool small_file_read(const char *path, char *text, size_t size);
 
+/* The same, but it stays open for the next time. Only for a few files, which are read often and
+ * never replaced. `path` must last. */
+bool small_file_reread(const char *path, char *text, size_t size);
+
 /* False unless all of it was read. */
 bool small_file_read_at(const char *path, int64_t offset, void *bytes, size_t size);
 

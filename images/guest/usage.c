@@ -22,7 +22,7 @@ static int64_t field_read(const char *path, const char *name)
 {
     char text[4096];
 
-    return small_file_read(path, text, sizeof text) ? text_field(text, name) : 0;
+    return small_file_reread(path, text, sizeof text) ? text_field(text, name) : 0;
 }
 
 int64_t usage_oom_kills(void)

@@ -8,7 +8,7 @@ from importlib import machinery
 
 from paddock_site import IMAGE_SITE, put_user_site_first
 
-from . import streams
+from . import short_paths, streams
 
 _folder = ""
 _changed_ns = 0
@@ -57,7 +57,7 @@ def end_cell() -> None:
     """Says so if a new version cannot take effect, since the old one is imported."""
     global _changed_ns, _entries
     with contextlib.suppress(Exception):  # there may be no folder, and it may hold anything
-        changed_ns = os.stat(_folder).st_mtime_ns
+        changed_ns = os.stat(short_paths.shortest(_folder)).st_mtime_ns
         if changed_ns == _changed_ns:
             return
         _changed_ns, before, _entries = changed_ns, _entries, _listing(_folder)

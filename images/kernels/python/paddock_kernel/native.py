@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 from ctypes import byref, c_int, c_long, c_void_p
 from typing import Any
 
+from . import short_paths
+
 _libc = ctypes.PyDLL(None, use_errno=True)  # it keeps the interpreter's lock during a call
 
 _SYS_CLONE = 56 if os.uname().machine == "x86_64" else None
@@ -45,7 +47,7 @@ def clone_beside() -> int | None:
 
 
 def thread_ids() -> set[int]:
-    return set(map(int, os.listdir("/proc/self/task")))
+    return set(short_paths.own_numbers("task"))
 
 
 @contextmanager

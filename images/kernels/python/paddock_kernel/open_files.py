@@ -12,6 +12,8 @@ import stat
 import weakref
 from typing import Any
 
+from . import short_paths
+
 _BUFFERED = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
 _WRITING = os.O_WRONLY | os.O_RDWR
 
@@ -22,7 +24,7 @@ _files: list[weakref.ref[Any]] = []
 def _being_written() -> set[tuple[int, int]]:
     """Each regular file's descriptor and inode."""
     found = set()
-    for descriptor in map(int, os.listdir("/proc/self/fd")):
+    for descriptor in short_paths.own_numbers("fd"):
         if descriptor <= 2:
             continue
         try:

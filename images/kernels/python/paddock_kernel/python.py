@@ -22,6 +22,7 @@ from . import (
     origins,
     randomness,
     saving,
+    short_paths,
     streams,
 )
 from .cell import Cell, CellError
@@ -84,6 +85,7 @@ class Python:
     def attach(self, channel: Channel) -> None:
         self._channel = self._results.channel = channel
         streams.attach()
+        short_paths.attach()
         imports.search_workspace()
         randomness.reseed()
         # As in a script.
