@@ -1,4 +1,5 @@
-/* The seccomp filter that user code runs under, on top of the engine's profile. */
+/* The seccomp filter that user code runs under, on top of the engine's profile. Its rules are in
+ * filters/rules.c. */
 #pragma once
 
 #include <linux/filter.h>
@@ -8,5 +9,5 @@
 bool filter_apply(void);
 
 /* A second filter, for network_guard.h. It refuses IP sockets, but if it `notifies`, passes TCP
- * over IPv4 to its listener. The caller owns the program's instructions. */
-bool filter_compile_for_network(bool notifies, struct sock_fprog *program);
+ * over IPv4 to its listener. */
+const struct sock_fprog *filter_for_network(bool notifies);

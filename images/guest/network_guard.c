@@ -25,7 +25,6 @@ enum { FILTER_WAITS_KILLABLY = 1 << 5 };
 
 static struct {
     enum { GUARD_OFF, GUARD_BINDS, GUARD_REFUSES } mode;
-    struct sock_fprog filter;
     int inbox, outbox; /* each keeper sends its filter's listener from the one to the other */
     struct ifaddrs *interfaces;
 } guard;
@@ -174,7 +173,8 @@ static void inbox_ready(evutil_socket_t fd, short what, void *arg)
 
 static int filter_load(unsigned flags)
 {
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &guard.filter);
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags,
+                        filter_for_network(guard.mode == GUARD_BINDS));
 }
 
 bool network_guard_enter(void)
@@ -231,7 +231,7 @@ bool network_guard_start(void)
     guard.inbox = ends[0];
     guard.outbox = ends[1];
     guard.mode = GUARD_BINDS;
-    if (filter_compile_for_network(true, &guard.filter) && binding_works()) {
+    if (binding_works()) {
         setenv("PADDOCK_LOOPBACK", "tcp", 1); /* for paddock_site, and the kernels' advice */
         /* Or a server on "localhost" would take ::1. */
         setenv("NODE_OPTIONS", "--dns-result-order=ipv4first", 0);
@@ -239,6 +239,5 @@ bool network_guard_start(void)
     }
     guard.mode = GUARD_REFUSES;
     setenv("PADDOCK_LOOPBACK", "none", 1);
-    free(guard.filter.filter);
-    return filter_compile_for_network(false, &guard.filter);
+    return true;
 }

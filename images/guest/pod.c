@@ -102,7 +102,7 @@ static bool signals_confine(void)
            syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
 }
 
-/* Only a sender outside our namespace has no pid. filter.c closes the ways to seem like one. */
+/* Only a sender outside our namespace has no pid. The filter closes the ways to seem like one. */
 static void termination_asked(evutil_socket_t fd, short what, void *arg)
 {
     struct signalfd_siginfo info;
