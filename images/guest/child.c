@@ -49,7 +49,7 @@ _Noreturn static void program_run(const struct child_spec *spec)
     if (spec->terminal)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
     disk_limit_self();
-    if (!filter_apply())
+    if (!filter_apply(spec->is_own_keeper))
         fail_to_run("the system call filter");
     /* A process that is not dumpable does not own its files in /proc. */
     prctl(PR_SET_DUMPABLE, 1);
@@ -103,6 +103,26 @@ static int64_t microseconds(struct timeval time)
     return time.tv_sec * 1000000 + time.tv_usec;
 }
 
+struct child_exit child_exit_of(int status, const struct rusage *usage)
+{
+    return (struct child_exit){.code = WIFEXITED(status) ? WEXITSTATUS(status) : -1,
+                               .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                               .peak_kb = usage->ru_maxrss,
+                               .cpu_us =
+                                   microseconds(usage->ru_utime) + microseconds(usage->ru_stime)};
+}
+
+/* As fork() returns. */
+static pid_t program_fork(const struct child_spec *spec)
+{
+    pid_t self = getpid();
+
+    if (!spec->is_own_keeper)
+        return fork();
+    keeper_report(&self, sizeof self);
+    return 0;
+}
+
 /* Reports the program's pid, then its exit, and leaves when nothing is left below. */
 _Noreturn static void keeper_run(const struct child_spec *spec, int report_fd)
 {
@@ -119,7 +139,7 @@ _Noreturn static void keeper_run(const struct child_spec *spec, int report_fd)
     if (spec->leads_no_group)
         setsid();
 
-    pid_t program = pod_limit_self() ? fork() : -1;
+    pid_t program = pod_limit_self() ? program_fork(spec) : -1;
     if (program == 0 && guard_error) {
         errno = guard_error;
         fail_to_run("the network guard");
@@ -136,12 +156,7 @@ _Noreturn static void keeper_run(const struct child_spec *spec, int report_fd)
             _exit(0);
         if (pid < 0 || (pid != program && !spec->has_heirs))
             continue;
-        struct exit_report report = {
-            .pid = pid,
-            .exit = {.code = WIFEXITED(status) ? WEXITSTATUS(status) : -1,
-                     .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
-                     .peak_kb = usage.ru_maxrss,
-                     .cpu_us = microseconds(usage.ru_utime) + microseconds(usage.ru_stime)}};
+        struct exit_report report = {pid, child_exit_of(status, &usage)};
         keeper_report(&report, sizeof report);
     }
 }
@@ -191,7 +206,10 @@ struct child *child_spawn(const struct child_spec *spec, child_exited_fn *exited
     struct child *child = xcalloc(1, sizeof *child);
     *child = (struct child){
         .pid = pid, .keeper = keeper, .has_heirs = spec->has_heirs, .exited = exited, .arg = arg};
-    child->reports = watch_open(reports[0], report_read, child);
+    if (spec->is_own_keeper)
+        close(reports[0]);
+    else
+        child->reports = watch_open(reports[0], report_read, child);
     return child;
 }
 

@@ -5,6 +5,8 @@
  * touching another. If user code kills a keeper, the guest kills what it kept. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "images/guest/guest.h"
 #include "images/guest/processes.h"
 
@@ -16,12 +18,16 @@ struct child_spec {
     bool terminal;       /* fds[0] becomes the controlling terminal */
     bool has_heirs;      /* see below */
     bool leads_no_group; /* as under a script, so that it may call setsid() or setpgid() */
+    bool is_own_keeper;  /* it is ours, may hide as filter.h says, and has no exit reported */
 };
 
 struct child_exit {
     int code, signal;        /* `signal` is 0 after a normal exit */
     int64_t peak_kb, cpu_us; /* with the children that it waited for */
 };
+
+/* From what wait4() gives. */
+struct child_exit child_exit_of(int status, const struct rusage *usage);
 
 /* Runs once for the program, and once for each heir that takes its place, from the loop. The child
  * stays valid until it is freed. */

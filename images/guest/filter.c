@@ -14,9 +14,16 @@ static unsigned variant(void)
 }
 
 /* This needs no-new-privileges, without which the guest does not start. */
-bool filter_apply(void)
+bool filter_apply(bool may_hide)
 {
-    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &user_filters[variant()]) == 0;
+    const struct sock_fprog *filter = &user_filters[variant() | (may_hide ? FILTER_MAY_HIDE : 0)];
+
+    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter) == 0;
+}
+
+const struct sock_fprog *filter_for_user(void)
+{
+    return &user_filters[variant()];
 }
 
 const struct sock_fprog *filter_for_network(bool notifies)

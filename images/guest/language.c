@@ -32,8 +32,9 @@ static bool are_runners(json_t *programs)
 
     json_object_foreach(programs, name, runner) {
         const json_t *command = json_object_get(runner, "command");
+        size_t field_count = json_is_object(json_object_get(runner, "fork_server")) ? 3 : 2;
         if (!is_list_of_text(command) || json_array_size(command) == 0 ||
-            !*json_get_text(runner, "file", "") || json_object_size(runner) != 2)
+            !*json_get_text(runner, "file", "") || json_object_size(runner) != field_count)
             return false;
     }
     return json_is_object(programs);
@@ -55,7 +56,8 @@ static const char *manifest_problem(json_t *manifest, json_error_t *error)
     if (read_at_start && !is_list_of_text(read_at_start))
         return "its \"read_at_start\" must be a list of strings";
     if (programs && !are_runners(programs))
-        return "each of its \"programs\" must have just a \"file\" and a \"command\"";
+        return "each of its \"programs\" must have just a \"file\" and a \"command\", and perhaps "
+               "a \"fork_server\"";
     if (json_unpack_ex(
             manifest, error, JSON_VALIDATE_ONLY,
             "{s:i,s:o,s?o,s?o,s?b,s?b,s?b,s?b,s?{s:s,s:s!},s:{s:s,s:s,s:s,s:s,s:s,s:s,s:s!}!}",

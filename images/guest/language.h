@@ -29,7 +29,7 @@ const struct language *language_find(const char *name);
 /* A new array of names: the default, then the others in order. */
 json_t *languages_describe(void);
 
-/* A runner is a way to run a program: {file, command}. Borrowed; NULL if no language has it. */
+/* A runner is a way to run a program, as in "programs". Borrowed; NULL if no language has it. */
 const json_t *runner_find(const char *name);
 
 /* A new array of their names. */

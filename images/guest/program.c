@@ -10,8 +10,12 @@
 #include "images/guest/paths.h"
 #include "images/guest/requests.h"
 
+enum { FEWEST_FORKED_CASES = 3 };
+
 static struct {
     const json_t *command;
+    const json_t *fork_server; /* the runner's terms for one; or NULL */
+    int64_t case_count;
     json_t *files; /* each has a path and a size; the script is the first */
     int contents;  /* theirs, one after another. Our heap would count in each case's peak */
 } program;
@@ -83,6 +87,8 @@ static void program_received(struct stream *stream, json_t *request, const char 
         return;
     }
     program.command = json_object_get(runner, "command");
+    program.fork_server = json_object_get(runner, "fork_server");
+    program.case_count = json_get_integer(request, "cases", 1);
     program.files = json_loadb(bytes, list_size, 0, NULL);
     script_name(json_get_text(runner, "file", ""));
     context_clear(contexts_first(), "the sandbox runs a program");
@@ -97,6 +103,45 @@ void request_program_load(struct stream *stream, json_t *request)
 bool program_is_loaded(void)
 {
     return json_array_size(program.files) > 0;
+}
+
+static bool has_prefix_in(const char *name, const char *list)
+{
+    const json_t *prefix;
+    size_t index;
+
+    json_array_foreach(json_object_get(program.fork_server, list), index, prefix) {
+        if (json_is_string(prefix) && starts_with(name, json_string_value(prefix)))
+            return true;
+    }
+    return false;
+}
+
+/* By its name alone, since a path can reach it through a link or "..". */
+static bool may_have_folder(const char *folder)
+{
+    const json_t *file;
+    size_t index;
+
+    json_array_foreach(program.files, index, file) {
+        if (strstr(json_get_text(file, "path", ""), basename(folder)))
+            return true;
+    }
+    return access(folder, F_OK) == 0;
+}
+
+bool program_suits_fork_server(const json_t *env)
+{
+    const char *name;
+    const json_t *value;
+
+    if (!program.fork_server || program.case_count < FEWEST_FORKED_CASES)
+        return false;
+    json_object_foreach((json_t *)env, name, value) {
+        if (has_prefix_in(name, "unless_set") && !has_prefix_in(name, "even_if_set"))
+            return false;
+    }
+    return !may_have_folder(json_get_text(program.fork_server, "unless_folder", ""));
 }
 
 static bool file_place(const char *path, off_t *offset, int64_t size)

@@ -6,6 +6,8 @@
 
 #include "images/guest/capture.h"
 #include "images/guest/crowding.h"
+#include "images/guest/disk.h"
+#include "images/guest/fork_server.h"
 #include "images/guest/gather.h"
 #include "images/guest/gauge.h"
 #include "images/guest/pause.h"
@@ -19,7 +21,9 @@ enum {
     READING_MS = 10,
     CROWDING_MS = 100, /* between readings of that, which cost more */
     SWEEP_MS = 1,
-    LINGER_MS = 500, /* as for a command */
+    LINGER_MS = 500,    /* as for a command */
+    REAPING_MS = 20,    /* then a fork server is swept away with what it keeps */
+    FORKING_MS = 20000, /* for it to start, on a crowded host */
     SMALL_READ = 4096,
 };
 
@@ -36,14 +40,16 @@ static struct program_case {
     json_t *request;
     struct stream *stream; /* only while it is PREPARING; then that follows the journal */
     int input;
+    bool is_placed; /* the files are, while the fork server forks */
     struct alarm *alarm;
-    struct child *child;
+    struct child *child;      /* NULL if it is a fork server's */
     struct event *outputs[2]; /* NULL once closed */
     struct capture captures[2];
     struct journal *journal;
     struct gauge gauge;
     struct crowding crowding;
     int64_t began_ms, exited_ms;
+    int64_t patience_ends_ms; /* with the fork server, while it is PREPARING or SWEEPING */
     struct child_exit exit;
     const char *verdict; /* the limit that it passed first; or NULL */
 } current;
@@ -120,6 +126,8 @@ static ssize_t output_read(int index)
 static void case_finish(void)
 {
     gauge_finish(&current.gauge, &current.exit);
+    if (fork_server_state() == FORK_SERVER_EMPTY)
+        fork_server_fork();
     for (int i = 0; i < 2; i++) {
         while (current.outputs[i] && output_read(i) > 0)
             continue;
@@ -150,6 +158,13 @@ static void output_ready(evutil_socket_t fd, short what, void *arg)
         alarm_start(current.alarm, 0);
 }
 
+static void sweep_begin(void)
+{
+    current.state = CASE_SWEEPING;
+    current.patience_ends_ms = unpaused_ms() + REAPING_MS;
+    alarm_start(current.alarm, 0);
+}
+
 static void case_exited(const struct child_exit *exit, void *arg)
 {
     current.state = CASE_LINGERING;
@@ -158,7 +173,27 @@ static void case_exited(const struct child_exit *exit, void *arg)
     gauge_read(&current.gauge);
     crowding_read(&current.crowding, (current.exited_ms - current.began_ms) * 1000,
                   current.gauge.cpu_us, true);
-    alarm_start(current.alarm, 0);
+    for (int i = 0; i < 2; i++) {
+        if (current.outputs[i])
+            output_read(i);
+    }
+    if (current.outputs[0] || current.outputs[1])
+        alarm_start(current.alarm, 0);
+    else
+        sweep_begin();
+}
+
+static bool is_in_fork_server(void)
+{
+    return fork_server_state() == FORK_SERVER_RUNNING || fork_server_state() == FORK_SERVER_REAPING;
+}
+
+static void case_kill(void)
+{
+    if (current.child)
+        child_kill(current.child, NULL);
+    else if (is_in_fork_server())
+        fork_server_kill_case();
 }
 
 static void case_watch(void)
@@ -176,17 +211,19 @@ static void case_watch(void)
     if (!current.verdict)
         current.verdict = limit_passed(now_ms);
     if (current.verdict)
-        child_kill(current.child, NULL);
+        case_kill();
     if (!is_running && ((!current.outputs[0] && !current.outputs[1]) ||
                         unpaused_ms() - current.exited_ms >= LINGER_MS))
-        current.state = CASE_SWEEPING;
-    alarm_start(current.alarm, current.state == CASE_SWEEPING ? 0 : READING_MS);
+        sweep_begin();
+    else
+        alarm_start(current.alarm, READING_MS);
 }
 
-static bool case_spawn(void)
+static bool case_spawn(json_t *env)
 {
-    scoped_free const char **argv = program_argv(json_object_get(current.request, "args"));
-    scoped_json *env = lease_environment();
+    const json_t *arguments = json_object_get(current.request, "args");
+    scoped_free const char **argv = program_argv(arguments);
+    bool is_forked = fork_server_state() == FORK_SERVER_READY, has_begun = false;
     struct child_spec spec = {.argv = argv,
                               .env = {env},
                               .folder = WORKSPACE,
@@ -198,30 +235,38 @@ static bool case_spawn(void)
         current.outputs[i] = watch_open(ends[0], output_ready, NULL);
         spec.fds[i + 1] = ends[1];
     }
-    malloc_trim(0); /* a process's peak starts at the size of the one that forked it */
+    if (!is_forked)
+        malloc_trim(0); /* a process's peak starts at the size of the one that forked it */
     current.gauge = gauge_start();
     current.crowding = crowding_start();
     current.began_ms = unpaused_ms();
-    if (current.outputs[1])
+    if (current.outputs[1] && is_forked) {
+        crowding_read(&current.crowding, 0, 0, false); /* the server's waits so far do not count */
+        has_begun = fork_server_run(spec.fds, arguments);
+    } else if (current.outputs[1]) {
         current.child = child_spawn(&spec, case_exited, NULL);
+        has_begun = current.child != NULL;
+    }
     fd_release(&spec.fds[1]);
     fd_release(&spec.fds[2]);
-    return current.child != NULL;
+    return has_begun;
 }
 
 /* A failure closes the stream, which forgets the case. */
-static void case_begin(void)
+static bool sandbox_is_reset(void)
+{
+    if (reset_sandbox())
+        return true;
+    stream_fail(current.stream, "unavailable", "cannot reset the sandbox for a case: %s",
+                strerror(errno));
+    return false;
+}
+
+static void case_begin(json_t *env)
 {
     size_t limit = (size_t)json_get_integer(current.request, "output_limit", 0);
 
-    if (!reset_sandbox()) {
-        stream_fail(current.stream, "unavailable", "cannot reset the sandbox for a case: %s",
-                    strerror(errno));
-        return;
-    }
-    if (!program_place(current.stream))
-        return;
-    if (!case_spawn()) {
+    if (!case_spawn(env)) {
         stream_fail_errno(current.stream, "start", "the program");
         return;
     }
@@ -235,16 +280,81 @@ static void case_begin(void)
     alarm_start(current.alarm, READING_MS);
 }
 
+static void fork_server_changed(void)
+{
+    if (current.state == CASE_PREPARING || current.state == CASE_SWEEPING)
+        alarm_start(current.alarm, 0);
+}
+
+static void case_prepare_afresh(json_t *env)
+{
+    static const struct fork_server_handler handler = {case_exited, fork_server_changed};
+
+    if (!processes_sweep()) {
+        alarm_start(current.alarm, SWEEP_MS);
+        return;
+    }
+    if (!sandbox_is_reset())
+        return;
+    if (fork_server_may_start() && program_suits_fork_server(env)) {
+        scoped_free const char **argv = program_argv(NULL);
+        fork_server_start(argv, env, &handler);
+        alarm_start(current.alarm, 0);
+    } else if (program_place(current.stream)) {
+        case_begin(env);
+    }
+}
+
+static void case_prepare(void)
+{
+    enum fork_server_state server = fork_server_state();
+    int64_t patience_ms = current.patience_ends_ms - unpaused_ms();
+    scoped_json *env = lease_environment();
+
+    if (!current.is_placed && fork_server_is_alone()) {
+        if (!sandbox_is_reset() || !program_place(current.stream))
+            return;
+        current.is_placed = true;
+    }
+    if (patience_ms > 0 && (server == FORK_SERVER_STARTING || server == FORK_SERVER_FORKING)) {
+        alarm_start(current.alarm, patience_ms);
+        return;
+    }
+    if (current.is_placed) {
+        disk_work_begins(); /* which may change the fork's limits */
+        if (fork_server_is_alone() && fork_server_is_intact(env)) {
+            case_begin(env);
+            return;
+        }
+    }
+    current.is_placed = false;
+    fork_server_give_up();
+    case_prepare_afresh(env);
+}
+
+/* True once nothing of the case's is alive. */
+static bool case_sweep(void)
+{
+    if (fork_server_state() == FORK_SERVER_EMPTY)
+        return true;
+    if (is_in_fork_server() && unpaused_ms() < current.patience_ends_ms) {
+        fork_server_kill_case();
+        return false;
+    }
+    fork_server_give_up();
+    return processes_sweep();
+}
+
 static void alarm_rang(void *arg)
 {
     if (current.state == CASE_RUNNING || current.state == CASE_LINGERING)
         case_watch();
-    else if (!processes_sweep())
-        alarm_start(current.alarm, SWEEP_MS);
     else if (current.state == CASE_PREPARING)
-        case_begin();
-    else
+        case_prepare();
+    else if (case_sweep())
         case_finish();
+    else
+        alarm_start(current.alarm, SWEEP_MS);
 }
 
 static void preparation_closed(struct stream *stream)
@@ -269,6 +379,7 @@ static void input_received(struct stream *stream, json_t *request, const char *b
                                     .request = json_incref(request),
                                     .stream = stream,
                                     .input = input,
+                                    .patience_ends_ms = unpaused_ms() + FORKING_MS,
                                     .alarm = alarm_new(alarm_rang, NULL)};
     stream_adopt(stream, &handler, NULL);
     alarm_start(current.alarm, 0);

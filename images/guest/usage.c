@@ -41,8 +41,10 @@ void usage_count_oom_kill(void)
 int64_t usage_memory_bytes(void)
 {
     const char *path = is_version_2() ? CGROUP "memory.stat" : CGROUP "memory/memory.stat";
+    char text[4096];
 
-    return field_read(path, is_version_2() ? "anon " : "rss ") + field_read(path, "shmem ");
+    small_file_read(path, text, sizeof text);
+    return text_field(text, is_version_2() ? "anon " : "rss ") + text_field(text, "shmem ");
 }
 
 int64_t usage_unreclaimable_bytes(void)

@@ -267,9 +267,10 @@ static bool program_send(struct program *program, struct error *err)
 {
     const struct program_request *request = &program->request;
     scoped_free char *list = file_list_text(request);
-    struct operation_spec spec = {.request = json_pack("{s:s,s:s*,s:I}", "op", "program.load",
+    struct operation_spec spec = {.request = json_pack("{s:s,s:s*,s:I,s:I}", "op", "program.load",
                                                        "language", request->language, "list_size",
-                                                       (json_int_t)strlen(list)),
+                                                       (json_int_t)strlen(list), "cases",
+                                                       (json_int_t)request->case_count),
                                   .to = {.done = case_next, .arg = program}};
     struct operation *load = operation_start(program->session, &program->caller, &spec, err);
 

@@ -26,9 +26,9 @@ def lacking(folder, call, *conditions):
     return [f"--security-opt=seccomp={profile}"]
 
 
-def load_script(pod, script):
+def load_script(pod, script, language="bash", **fields):
     listing = f'[{{"size": {len(script)}}}]'
-    loading = pod.open("program.load", language="bash", list_size=len(listing))
+    loading = pod.open("program.load", language=language, list_size=len(listing), **fields)
     assert loading.write((listing + script).encode()).end().wait() == {}
 
 

@@ -133,6 +133,35 @@ def test_a_program_s_cases_start_afresh_beside_the_relay(landlock, tmp_path):
         assert run_case(pod) == first
 
 
+FORKED_CASE = """
+import os, resource, subprocess, sys
+print(hash("a"), *resource.getrlimit(resource.RLIMIT_NPROC))
+print(subprocess.getoutput("exec ps -eo comm="))
+subprocess.run("setsid sleep 99 >&- 2>&- &", shell=True)
+assert b"main.py" in open(f"/proc/{os.getppid()}/cmdline", "rb").read()
+if sys.argv[1:]:
+    os.kill(os.getppid(), 9)
+"""
+
+
+@pytest.mark.parametrize("landlock", [True, False], ids=["with Landlock", "without"])
+def test_a_fork_server_serves_beside_the_relay(landlock, tmp_path):
+    with Pod(profile=[] if landlock else lacking(tmp_path, "landlock_create_ruleset")) as pod:
+        load_script(pod, FORKED_CASE, "python", cases=4)
+        first = run_case(pod)
+        assert first[1:] == [str(PROCESS_LIMIT)] * 2 + [
+            "guest",
+            "connect",
+            "keeper",
+            "python",
+            "ps",
+        ]
+        assert run_case(pod)[1:] == first[1:]
+        pod.open("program.run", args=["kill"]).end().wait()
+        seed, *rest = run_case(pod)
+        assert seed != first[0] and rest == first[1:]
+
+
 def test_a_session_moves_between_users_whose_homes_are_root_s(pod):
     pod.shell(
         "git init -q; echo a >a; git add a; git -c user.name=n -c user.email=e commit -qm first\n"

@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,7 @@ print(json.dumps(outcomes))
 """
 
 
+@cache
 def plain_outcomes():
     container = ["--rm", "--interactive", "--network", "none", "--entrypoint", "python", IMAGE]
     given = json.dumps([SAMPLES, FILES, CASE])
@@ -46,12 +48,13 @@ def plain_outcomes():
 
 
 @pytest.mark.slow
-def test_programs_behave_as_under_plain_python(daemon):
+@pytest.mark.parametrize("case_count", [1, 3], ids=["started", "forked"])
+def test_programs_behave_as_under_plain_python(daemon, case_count):
     def outcome(code):
-        body = {"code": code, "files": FILES, "cases": [CASE], "wait_ms": 60000}
+        body = {"code": code, "files": FILES, "cases": [CASE] * case_count, "wait_ms": 60000}
         response = daemon.http.post("/api/v1/programs", json=body)
         assert response.status_code == 200, response.text
-        (result,) = response.json()["results"]
+        result = response.json()["results"][-1]
         code = -result["signal"] if result["signal"] else result["exit_code"]
         assert result["status"] == ("crashed" if code < 0 else "error" if code else "ok")
         return [code, result["stdout"], result["stderr"]]

@@ -8,7 +8,8 @@ enum {
     FILTER_ON_DISK = 1,
     FILTER_IN_POD = 2,
     FILTER_SHIELDS_VISITORS = 4,
-    FILTER_VARIANTS = 8,
+    FILTER_MAY_HIDE = 8,
+    FILTER_VARIANTS = 16,
 };
 
 extern const struct sock_fprog user_filters[FILTER_VARIANTS];

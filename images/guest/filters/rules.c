@@ -117,8 +117,9 @@ static bool user_rules_add(scmp_filter_ctx filter, unsigned variant)
     failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(setpriority), 1, INT_IS(1, 1));
     failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(setpriority), 1, INT_IS(0, PRIO_USER));
     /* A pause could not hold a process that is not dumpable. */
-    failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(prctl), 2, INT_IS(0, PR_SET_DUMPABLE),
-                               SCMP_CMP(1, SCMP_CMP_EQ, 0));
+    if (!(variant & FILTER_MAY_HIDE))
+        failed |= seccomp_rule_add(filter, DENY, SCMP_SYS(prctl), 2, INT_IS(0, PR_SET_DUMPABLE),
+                                   SCMP_CMP(1, SCMP_CMP_EQ, 0));
     return !failed;
 }
 

@@ -144,3 +144,5 @@ after_import("psutil", _adjust_psutil)
 after_import("pyarrow", _adjust_arrow)
 after_import("sitecustomize", _adjust_path)  # Debian's; by then sys.path is complete
 after_import("sqlalchemy.dialects.mysql", _adjust_mysql)
+if "PADDOCK_FORK_SERVER" in os.environ:
+    __import__("paddock_site.fork_server")
