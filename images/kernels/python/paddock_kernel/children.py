@@ -3,8 +3,19 @@
 import contextlib
 import gc
 import os
+import re
+import signal
 import subprocess
 import sys
+
+
+def await_killed() -> None:
+    """On a busy host they take a while to die, and reap() would pass over them."""
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/status", "rb") as status:
+            pending = re.search(rb"^ShdPnd:\t(\w+)", status.read(), re.MULTILINE)
+            if pending and int(pending[1], 16) >> (signal.SIGKILL - 1) & 1:
+                os.waitid(os.P_PID, int(pid), os.WEXITED | os.WNOWAIT)  # fails unless it is ours
 
 
 def reap() -> None:

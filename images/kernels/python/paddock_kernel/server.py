@@ -77,8 +77,10 @@ def _touch_pages(language: Carried, message: dict[str, object]) -> None:
 
 
 def _run(language: Language, channel: Channel, cell: Cell) -> None:
-    if interrupts.arrived() and children.any_unreaped():
-        children.reap()
+    if interrupts.arrived():
+        children.await_killed()
+        if children.any_unreaped():
+            children.reap()
     environment.follow_session(cell["env"])
     peak_before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     has_input = cell.get("has_input", False)
