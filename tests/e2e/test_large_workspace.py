@@ -179,3 +179,16 @@ def test_a_folder_that_cannot_be_watched_is_flagged(guest):
     reply = guest.start_cell("os.chmod('a', 0); write('f')").wait()
     assert reply["files_truncated"] and reply["files"] == ["/home/user/f"]
     assert files_of(guest, "os.chmod('a', 0o755); write('a/f')") == ["a/f"]
+
+
+def test_the_last_instances_are_left_to_others():
+    uid = 61900  # one that no other test's sandbox has, since they would share its instances
+    tmpfs = [f"--tmpfs=/home/user:size=32m,uid={uid},gid={uid}"]
+    with Guest(user=[f"--user={uid}:{uid}"], workspace=tmpfs) as guest:
+        guest.printed(
+            "import ctypes; grab = lambda: ctypes.CDLL(None).inotify_init()\n"
+            "import os; [os.close(each) for each in list(iter(grab, -1))[-16:]]"
+        )
+        guest.printed(STEPS)
+        assert files_of(guest, "write('bulk/1')") == ["bulk/1"]
+        assert guest.printed("print(len(list(iter(grab, -1))))") == "16"

@@ -24,6 +24,26 @@ def test_all_output_arrives_in_order_from_every_writer(session):
     assert (mixed["stdout"], mixed["stderr"]) == ("1\n2\n3\n4 5\n6", "oops\n")
 
 
+def test_print_spells_values_as_pythons_own_does(session):
+    code = (
+        "class Both:\n"
+        "    def __str__(self): return 'str'\n"
+        "    def __format__(self, spec): return 'format'\n"
+        "print(); print(Both()); print(Both(), None, b'a'); print(1, 2, sep='-', flush=True)\n"
+        "import sys; sys.stdout.reconfigure(newline='\\r'); print()"
+    )
+    assert session.run(code)["stdout"] == "\nstr\nstr None b'a'\n1-2\n\r"
+
+
+def test_a_write_that_signals_cut_short_goes_on(session):
+    code = (
+        "import signal; signal.signal(signal.SIGALRM, lambda *_: None)\n"
+        "signal.setitimer(signal.ITIMER_REAL, 0.0001, 0.0001)\n"
+        "print('a' * 1_000_000); signal.setitimer(signal.ITIMER_REAL, 0)"
+    )
+    assert session.run(code)["stdout"] == "a" * 1_000_000 + "\n"
+
+
 def test_text_is_valid_however_it_was_written(session):
     split = (
         "import os, time\nfor byte in '東😀'.encode(): os.write(1, bytes([byte])); time.sleep(.01)"
