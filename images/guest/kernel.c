@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 
 #include "images/guest/pause.h"
 #include "images/guest/terms.h"
@@ -13,7 +14,10 @@
 #include "images/guest/user_socket.h"
 #include "images/snapshot/restore.h"
 
-enum { SMALL_READ = 8192, MOST_SMALL_READS = 32, GATHER_MS = 1 };
+enum { SMALL_READ = 4096, LARGE_READ = 48 * 1024, MOST_SMALL_READS = 32 };
+/* A loop that prints can fill its pipe in under a millisecond, and would then wait for us. So this
+ * is a timerfd: libevent's own timers go by the clock's ticks, which are several. */
+enum { SHORTEST_GATHER_US = 400, LONGEST_GATHER_US = 3200 };
 enum { MESSAGE_HEADER_SIZE = 5, LARGEST_REPORT = 128 * 1024 };
 enum { TAKE_OVER_SIGNAL = SIGUSR1, LONGEST_TAKEOVER_MS = 10000 };
 
@@ -31,6 +35,14 @@ static ssize_t output_read(struct kernel *kernel, int index)
     return count;
 }
 
+/* A time of 0 stops the timer. */
+static void gathering_start(struct kernel *kernel, int64_t us)
+{
+    kernel->gather_us = us;
+    timerfd_settime(event_get_fd(kernel->gathering), 0,
+                    &(struct itimerspec){.it_value.tv_nsec = us * 1000}, NULL);
+}
+
 static void output_ready(evutil_socket_t fd, short what, void *arg)
 {
     struct kernel *kernel = arg;
@@ -43,18 +55,29 @@ static void output_ready(evutil_socket_t fd, short what, void *arg)
     kernel->small_reads++;
     if (kernel->small_reads > MOST_SMALL_READS) {
         event_del(kernel->outputs[index]);
-        timer_start(kernel->gathering, GATHER_MS);
+        if (!kernel->gather_us)
+            gathering_start(kernel, SHORTEST_GATHER_US);
     }
 }
 
-static void outputs_resume(evutil_socket_t fd, short what, void *arg)
+/* An output is gathered for as long as it goes on, unless it comes too fast for that. */
+static void gathering_ended(evutil_socket_t fd, short what, void *arg)
 {
-    const struct kernel *kernel = arg;
+    struct kernel *kernel = arg;
+    ssize_t most = 0;
 
     for (int index = 0; index < 2; index++) {
-        if (kernel->outputs[index])
+        if (!kernel->outputs[index] || event_pending(kernel->outputs[index], EV_READ, NULL))
+            continue;
+        ssize_t count = output_read(kernel, index);
+        if (count > 0 && count < LARGE_READ)
+            most = MAX(most, count);
+        else if (kernel->outputs[index])
             event_add(kernel->outputs[index], NULL);
     }
+    int64_t longer_us = MIN(2 * kernel->gather_us, LONGEST_GATHER_US);
+
+    gathering_start(kernel, most == 0 ? 0 : most < SMALL_READ ? longer_us : SHORTEST_GATHER_US);
 }
 
 void kernel_drain_outputs(struct kernel *kernel)
@@ -228,9 +251,10 @@ struct kernel *kernel_spawn(const struct language *language, const char *folder,
     struct kernel *kernel = xcalloc(1, sizeof *kernel);
     int out[2] = {-1, -1}, err[2] = {-1, -1}, control[2] = {-1, -1};
     scoped_fd nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    scoped_fd timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 
     kernel->oom_kills = usage_oom_kills();
-    if (pipe2(out, O_CLOEXEC) == 0 && pipe2(err, O_CLOEXEC) == 0 &&
+    if (timer >= 0 && pipe2(out, O_CLOEXEC) == 0 && pipe2(err, O_CLOEXEC) == 0 &&
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) == 0) {
         struct child_spec spec = {
             .argv = argv,
@@ -257,7 +281,8 @@ struct kernel *kernel_spawn(const struct language *language, const char *folder,
     kernel->outputs[1] = watch_open(err[0], output_ready, kernel);
     kernel->control = watch_open(control[0], control_ready, kernel);
     kernel->writable = event_new(loop, control[0], EV_WRITE, control_flush, kernel);
-    kernel->gathering = evtimer_new(loop, outputs_resume, kernel);
+    kernel->gathering = watch_open(timer, gathering_ended, kernel);
+    timer = -1;
     kernel->takeover_deadline = alarm_new(takeover_overdue, kernel);
     kernel->received = evbuffer_new();
     kernel->unsent = evbuffer_new();
@@ -269,7 +294,7 @@ void kernel_free(struct kernel *kernel)
     if (!kernel)
         return;
     event_free(kernel->writable);
-    event_free(kernel->gathering);
+    watch_close(&kernel->gathering);
     alarm_free(kernel->takeover_deadline);
     user_socket_watch_close(&kernel->control);
     watch_close(&kernel->outputs[0]);

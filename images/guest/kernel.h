@@ -34,7 +34,7 @@ struct kernel {
     struct child *child;
     struct event *outputs[2], *control, *writable;
     struct event *gathering; /* lets small writes collect in the pipes for a moment */
-    int64_t small_reads;
+    int64_t small_reads, gather_us;
     struct evbuffer *received, *unsent;
     bool garbled;        /* it was killed for what it wrote to the control socket */
     int64_t oom_kills;   /* the container's count when this kernel was last seen alive */
