@@ -16,19 +16,21 @@ const char *oci_runtime(const struct oci *oci, const char *name)
     return equal(name, "crun") ? oci->crun : equal(name, "runc") ? oci->runc : NULL;
 }
 
-/* Such as "crun 1.21", from a first line of "crun version 1.21"; or NULL. */
-static json_t *runtime_version(const char *runtime, struct error *err)
+/* Such as "crun 1.21", from a first line of "crun version 1.21"; or NULL. Even for this, crun
+ * wants a folder that it may write in. */
+static json_t *runtime_version(const struct oci *oci, struct error *err)
 {
     static const char filler[] = " version ";
+    scoped_free char *folder = xasprintf("--root=%s", oci->root);
+    const char *runtime = oci_runtime(oci, NULL), *words[] = {runtime, folder, "--version", NULL};
     scoped_fd output = memfd_create("version", MFD_CLOEXEC);
-    scoped_free char *flag = xstrdup("--version");
-    char text[80] = "", *argv[] = {(char *)runtime, flag, NULL};
+    char text[80] = "";
     posix_spawn_file_actions_t actions;
     pid_t pid;
 
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    bool has_run = posix_spawn(&pid, runtime, &actions, NULL, argv, environ) == 0 &&
+    bool has_run = posix_spawn(&pid, runtime, &actions, NULL, (char **)words, environ) == 0 &&
                    waitpid(pid, NULL, 0) == pid && pread(output, text, sizeof text - 1, 0) > 0;
     posix_spawn_file_actions_destroy(&actions);
 
@@ -59,7 +61,7 @@ static bool cgroups_work(const struct oci *oci, struct error *err)
 static bool probe_run(struct job *job)
 {
     if (cgroups_work(job->oci, &job->err))
-        job->result = runtime_version(oci_runtime(job->oci, NULL), &job->err);
+        job->result = runtime_version(job->oci, &job->err);
     return job->result != NULL;
 }
 
