@@ -67,11 +67,11 @@ class Side(Bench):
                 assert ran["stdout"] == "1\n"
 
         self.rest()
-        expected = len(self.daemon.containers())
+        expected = len(oci.labelled("containers", self.daemon.label))
         with timed(spent := []), ThreadPoolExecutor(4) as threads:
             list(threads.map(work, range(4)))
             self.daemon.wait_until_warm(policy)
-            eventually(lambda: len(self.daemon.containers()) == expected)
+            eventually(lambda: len(oci.labelled("containers", self.daemon.label)) == expected)
         return count / spent[0] * 1000
 
     def burst_ms(self):

@@ -234,7 +234,7 @@ class Daemon:
             names = "--output=jsonpath={.items[*].metadata.name}"
             listed = kube.kubectl(self.namespace, "get", "pods", "--selector", self.label, names)
         elif self.on_oci:
-            listed = " ".join(oci.labelled("containers", self.label))
+            listed = " ".join(oci.running(self.label))
         else:
             listed = docker("ps", "--all", "--filter", f"label={self.label}", "--format={{.Names}}")
         return {name for name in listed.split() if everything or "-snapshot-" not in name}
@@ -300,7 +300,8 @@ class Daemon:
                 client.close()
             if self.http and (left := self.containers(everything=True)):
                 self.remove(*left, check=False)
-                oci.forget(left if self.on_oci else ())
+            if self.http and self.on_oci:
+                oci.forget(oci.labelled("containers", self.label))
             if self.http:
                 eventually(self.remove_volumes, "its volumes to be free")
         shutil.rmtree(self.state, ignore_errors=True)

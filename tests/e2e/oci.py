@@ -27,6 +27,12 @@ def labelled(shelf, label):
     return found
 
 
+def running(label):
+    """One that has ended keeps its folder until a daemon has read why."""
+    named = labelled("containers", label)
+    return {name for name in named if not (ROOT / "containers" / name / "ending").exists()}
+
+
 def config(container):
     return (ROOT / "containers" / container / "config.json").read_text()
 

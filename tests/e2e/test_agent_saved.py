@@ -188,6 +188,7 @@ def test_a_released_thread_keeps_its_session_and_then_gets_one_that_lasts(user):
     assert answer_to(user, "x") == "7\n" and news(user) == ""
 
 
+@pytest.mark.docker
 def test_an_older_daemon_keeps_a_thread_s_sandbox_as_it_did(user, tmp_path):
     old = DaemonOf(released(), tmp_path / "old", {"keeping": policy(image=released().image)})
     with contextlib.closing(old):

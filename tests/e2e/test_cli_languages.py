@@ -67,6 +67,7 @@ def test_an_extension_chooses_no_language(user):
     assert user.run("run", "-p", "small", user.write("sum.sh", "2 + 2")).stdout == "4\n"
 
 
+@pytest.mark.docker
 def test_a_released_daemon_runs_python_and_must_be_upgraded_for_more(user, tmp_path_factory):
     image = released().image
     policy = (SOURCE / "policies/compute.yaml").read_text().replace(DEFAULT_IMAGE, image)

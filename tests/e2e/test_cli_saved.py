@@ -236,6 +236,7 @@ def test_a_user_s_key_and_what_it_stores(user):
     assert re.search(r"KEEPS.*\nkeeping .* 1h ", user.run("policy", "list").stdout)
 
 
+@pytest.mark.docker
 def test_an_older_daemon_is_named_and_its_sessions_match_no_name(user, tmp_path):
     old = DaemonOf(released(), tmp_path / "old", {"plain": policy(image=released().image)})
     with contextlib.closing(old):

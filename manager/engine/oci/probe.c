@@ -130,8 +130,8 @@ bool oci_can_enforce(const struct engine *engine, const struct policy *policy, s
 {
     if (!oci_runtime((const struct oci *)engine, policy->runtime))
         return error_set(err, ERR_UNAVAILABLE,
-                         "policy %s has the runtime \"%s\", but --engine oci runs only crun and "
-                         "runc, if they are installed; take it out, or use --engine docker",
-                         policy->name, policy->runtime);
+                         "--engine oci has no runtime \"%s\", only crun and runc if they are "
+                         "installed; take it out of policy %s, or use --engine docker",
+                         policy->runtime, policy->name);
     return host_can_place(engine, policy, err);
 }

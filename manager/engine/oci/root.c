@@ -15,7 +15,7 @@
 #define FORMAT "1\n"
 #define RECORD "record.json"
 
-enum { ABANDONED_AFTER_MS = 60000 };
+enum { ABANDONED_AFTER_MS = 10000 };
 
 static bool format_agree(const char *root, struct error *err)
 {

@@ -33,6 +33,8 @@ static const char allowed[] =
     "sched_getparam sched_getscheduler sched_rr_get_interval sched_setaffinity sched_setattr "
     "sched_setparam sched_setscheduler sched_yield set_robust_list set_tid_address setpgid "
     "setpriority setrlimit setsid vfork wait4 waitid "
+    /* For the guest, which pauses with it. Its own filter denies it to user code */
+    "ptrace "
     /* Identity, and giving up more */
     "capget capset getegid geteuid getgid getgroups getresgid getresuid getuid setfsgid setfsuid "
     "setgid setgroups setregid setresgid setresuid setreuid setuid landlock_add_rule "

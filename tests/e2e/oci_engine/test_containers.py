@@ -62,7 +62,7 @@ def test_nothing_leaks_when_the_daemon_is_killed_among_starts(start_daemon):
     daemon.http.post("/api/v1/admin/reload").raise_for_status()
     assert len(seen) > 4
     eventually(lambda: not daemon.containers() and not daemon.volumes(), timeout=120)
-    assert not [trace for container in seen for trace in traces(container)]
+    eventually(lambda: not any(map(traces, seen)), "every trace to go", timeout=120)
 
 
 def test_with_no_daemon_a_container_that_ends_is_cleared_up_and_later_explained(start_daemon):
@@ -115,7 +115,7 @@ def test_doctor_proves_every_guard(agentctl):
 def test_another_runtime_is_refused(start_daemon):
     daemon = start_daemon({"gvisor": policy(runtime="runsc")}, ready=False)
     problem = eventually(lambda: daemon.pool("gvisor")["problem"])
-    assert '"runsc", but --engine oci runs only crun and runc' in problem
+    assert 'no runtime "runsc", only crun and runc' in problem
 
 
 def test_each_lack_at_the_start_is_named(tmp_path):

@@ -208,6 +208,11 @@ class SnapshotState(Record):
     reason: str
 
 
+class Leases(Record):
+    warm: int
+    cold: int
+
+
 class Pool(Record):
     policy: str
     image: str
@@ -219,6 +224,7 @@ class Pool(Record):
     waiting: int
     problem: str | None
     snapshot: SnapshotState
+    leases: Leases | None = None
 
 
 class Engine(Record):

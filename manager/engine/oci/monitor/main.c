@@ -144,6 +144,8 @@ static void container_clear(const struct orders *orders)
     close(STDOUT_FILENO);
     if (cgroup_destroy(orders->cgroup, &ignored) && orders->discard)
         tree_remove(AT_FDCWD, orders->discard);
+    close(MONITOR_IMAGE); /* before whoever waits for our exit can see it */
+    close(MONITOR_VOLUME);
 }
 
 /* What the daemon ignores would be ignored in the container. libc's own call will not restore the
