@@ -200,10 +200,11 @@ def test_an_older_daemon_keeps_a_thread_s_sandbox_as_it_did(user, tmp_path):
 
 def test_an_image_too_old_to_save_is_named_and_costs_no_file(user, start_daemon):
     user.use_daemon(start_daemon({"keeping": keeping(image=released().image)}))
-    answer_to(user, "x = 41; open('made.txt', 'w').write('kept')")
+    told = answer_to(user, "x = 41; open('made.txt', 'w').write('kept')")
     eventually(lambda: user.session_of("t")["save_problem"], "a save to fail")
-    told = answer_to(user, "x + 1")
-    assert told.startswith("42\n") and told.count("could not be saved") == 1 and "too old" in told
+    answer = answer_to(user, "x + 1")
+    told += news(user) + answer  # it comes with whichever reply follows the failure
+    assert answer.startswith("42\n") and told.count("could not be saved") == 1 and "too old" in told
 
     lose_sandbox(user.daemon, session_of(user))
 

@@ -142,6 +142,7 @@ def test_the_javascript_tool_narrows_and_describes(daemon, session):
     assert re.search(NOTICE, prepared["output"]) and "warehouse" not in prepared["output"]
 
 
+@pytest.mark.docker
 def test_clients_of_the_released_daemon_say_that_there_is_no_network(user, tmp_path, request):
     old = DaemonOf(released(), tmp_path / "old", {"small": policy(image=released().image)})
     request.addfinalizer(old.close)
