@@ -9,7 +9,7 @@ struct engine_stream {
      * event means that the stream has ended. Output that the connection has no room for backs up in
      * the output buffer. */
     struct bufferevent *bytes;
-    char errors[256]; /* the start of the guest's standard error, to explain a failed start */
+    char errors[512]; /* the start of the guest's standard error, to explain a failed start */
     /* Sends what the connection will take now, without waiting for the loop. */
     void (*flush)(struct engine_stream *stream);
     /* Frees it, with anything unsent. The container runs on. A callback of `bytes` may call it. */

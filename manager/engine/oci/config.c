@@ -47,10 +47,11 @@ static void mount_add(json_t *mounts, const char *at, const char *type, const ch
 }
 
 /* Not recursive: a mount below the source would come along writable. */
-static void bind_add(json_t *mounts, const char *at, const char *source, bool is_writable)
+static void bind_add(json_t *mounts, const char *at, const char *source, const char *access)
 {
-    mount_add(mounts, at, "bind", source,
-              is_writable ? "bind private nosuid nodev rw" : "bind private nosuid nodev ro");
+    scoped_free char *options = xasprintf("bind private nosuid nodev %s", access);
+
+    mount_add(mounts, at, "bind", source, options);
 }
 
 static void memory_mount_add(json_t *mounts, const struct memory_mount *mount, int uid)
@@ -71,14 +72,14 @@ static void cgroup_mounts_add(json_t *mounts, const char *cgroup)
 
     if (cgroup_version() == 2) {
         scoped_free char *folder = cgroup_folder(cgroup, "");
-        bind_add(mounts, CGROUP_MOUNT, folder, false);
+        bind_add(mounts, CGROUP_MOUNT, folder, "ro noexec");
         return;
     }
     mount_add(mounts, CGROUP_MOUNT, "tmpfs", "tmpfs", "nosuid nodev noexec mode=0755 size=4k");
     for (size_t i = 0; i < COUNT_OF(shown); i++) {
         scoped_free char *at = cgroup_folder("", shown[i]);
         scoped_free char *folder = cgroup_folder(cgroup, shown[i]);
-        bind_add(mounts, at, folder, false);
+        bind_add(mounts, at, folder, "ro noexec");
     }
 }
 
@@ -96,11 +97,11 @@ static json_t *mounts_make(const struct sandbox_plan *plan, const struct config_
     for (size_t i = 0; i < plan->memory_mount_count; i++)
         memory_mount_add(mounts, &plan->memory_mounts[i], plan->uid);
     if (places->volume)
-        bind_add(mounts, plan->volume.at, places->volume, plan->volume.is_writable);
+        bind_add(mounts, plan->volume.at, places->volume, plan->volume.is_writable ? "rw" : "ro");
     if (places->disk)
-        bind_add(mounts, plan->disk.at, places->disk, true);
+        bind_add(mounts, plan->disk.at, places->disk, "rw");
     for (size_t i = 0; i < plan->host_mount_count; i++)
-        bind_add(mounts, plan->host_mounts[i].at, plan->host_mounts[i].source->host, false);
+        bind_add(mounts, plan->host_mounts[i].at, plan->host_mounts[i].source->host, "ro");
     return mounts;
 }
 

@@ -37,7 +37,7 @@ enum monitor_request {
 struct ending {
     enum { ENDING_EXITED, ENDING_KILLED, ENDING_OUT_OF_MEMORY } kind;
     int exit_code;
-    char errors[256]; /* the start of the standard error of the runtime and the guest */
+    char errors[512]; /* the start of the standard error of the runtime and the guest */
 };
 
 /* The monitor writes it before the channel ends. */
