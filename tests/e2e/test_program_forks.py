@@ -55,6 +55,19 @@ ENDINGS = [
     "import sys; print('unflushed'); sys.setrecursionlimit(4)",
     "import threading, time; threading.Thread(target=lambda: (time.sleep(0.1), print(1))).start()",
     "import os; print('unflushed'); os.close(1)",
+    "import atexit, os; atexit.register(os.close, 1); atexit.register(print, 'x' * 99999)",
+    "import atexit, os; atexit.register(print, 'lost'); atexit.register(os.close, 1)",
+    "import atexit; atexit.register(print, 'unflushed')",
+    "import atexit; atexit._run_exitfuncs(); print('goes on'); exit(4)",
+    "import sys; sys.stdout.close()",
+    "raise SystemExit(3)",
+    "del __file__, __cached__; raise SystemExit(3)",
+    "globals().clear(); raise SystemExit(3)",
+    "sys.excepthook = lambda *_: sys.exit(5); 1 / 0",
+    "sys.excepthook = lambda *_: vars(sys).pop('last_exc'); 1 / 0",
+    "raise KeyboardInterrupt",
+    "1 / 0",
+    "(",
 ]
 INHERITED = """
     import ctypes, os
@@ -119,12 +132,11 @@ def test_a_fork_looks_like_a_new_interpreter(daemon, env, args):
 
 
 def test_a_fork_ends_like_a_new_interpreter(daemon):
-    programs = [f"def cycle(): pass\n{ending}" for ending in ENDINGS]
-    code = "import sys; exec(sys.argv[1])"
-    cases, env = [{"args": [program]} for program in programs], {"PYTHONUNBUFFERED": ""}
+    code = "import sys\ndef cycle(): return lambda: 0\nexec(sys.argv[1])"
+    cases, env = [{"args": [program]} for program in ENDINGS], {"PYTHONUNBUFFERED": ""}
     forked = results(daemon, code, cases=cases, env=env)
     started = results(daemon, code, cases=cases, env={**env, "PYTHONPATH": ""})
-    for program, ours, theirs in zip(programs, forked, started, strict=True):
+    for program, ours, theirs in zip(ENDINGS, forked, started, strict=True):
         assert outcome(ours) == outcome(theirs), program
 
 

@@ -1,6 +1,6 @@
 """Holds `python FILE` at the end of its start-up, and forks it there for each case of a program.
 
-A fork returns into the interpreter's own main(), which runs the script and exits as it always does.
+A fork returns into the interpreter's own main(), which runs the script as it always does.
 images/guest/fork_server.h has the protocol, and says what keeps cases from this process.
 
 Each case pays to tear down whatever is left here, so this uses _ctypes without ctypes.
@@ -22,9 +22,8 @@ def _import_unseen(name: str) -> "Any":
 
 _ctypes, _atexit, _gc, _signal = map(_import_unseen, ("_ctypes", "atexit", "gc", "_signal"))
 
-_weakref: "Any" = sys.modules["_weakref"]
+_quick_exit = _import_unseen("paddock_site.quick_exit")
 
-_WEAK_TYPES = (_weakref.ref, _weakref.ProxyType, _weakref.CallableProxyType)
 _VARIABLE = "PADDOCK_FORK_SERVER"
 _GUEST = 3
 _PR_SET_DUMPABLE, _PR_SET_NAME, _PR_GET_NAME, _PR_SET_SECCOMP, _PR_SET_MM = 4, 15, 16, 22, 35
@@ -44,8 +43,13 @@ class _Function(_ctypes.CFuncPtr):  # type: ignore[name-defined]
     _restype_ = _Long
 
 
-_NAMES = "calloc", "memcpy", "prctl", "recvmsg", "sbrk", "sigprocmask", "sigtimedwait", "wait4"
-_functions = {name: _Function(_ctypes.dlsym(_libc, name)) for name in _NAMES}
+_functions = {
+    name: _Function(_ctypes.dlsym(_libc, name))
+    for name in (
+        *("calloc", "exit", "memcpy", "prctl", "recvmsg"),
+        *("sbrk", "sigprocmask", "sigtimedwait", "wait4"),
+    )
+}
 
 
 def _call(name: str, *arguments: int) -> int:
@@ -138,40 +142,6 @@ def _keep(case: int, report: bytearray, all_signals: bytearray) -> None:
     os.write(_GUEST, b"E")
 
 
-def _may_notice_teardown(objects: "list[Any]") -> bool:
-    """Runs none of their code."""
-    for kind in {id(type(each)): type(each) for each in objects}.values():
-        if kind is _weakref.ref:
-            if any(type(each) is kind and each.__callback__ for each in objects):
-                return True
-        elif type(kind) is not type or any(
-            base in _WEAK_TYPES or "__del__" in vars(base) for base in kind.__mro__
-        ):
-            return True
-    return False
-
-
-def _hasten_exit() -> None:
-    """A third of a small case is the collection, at exit, of what the start-up made. Only a
-    finalizer or a stream can tell if that is left out. Until the collector has run, all that the
-    case has made is in its first generation, and is quick to look through."""
-    collections, stdout, stderr = _gc.get_stats(), sys.stdout, sys.stderr
-
-    def freeze_if_unnoticed(_: object) -> None:
-        try:
-            has_own_streams = sys.stdout is stdout and sys.stderr is stderr
-            is_flushed = has_own_streams and stdout.buffer and stderr.buffer  # not detached
-            is_young = "gc" not in sys.modules and _gc.get_stats() == collections
-            if is_flushed and is_young and not _may_notice_teardown(_gc.get_objects(0)):
-                _gc.freeze()
-        except Exception:
-            return  # the case may have left no stack or memory to spare
-
-    # Built of C alone, and lazy, so that a tracer or a profiler that is left on sees nothing of it.
-    watchers: Any = zip([0], iter(sys.gettrace, 0), iter(sys.getprofile, 0), strict=False)
-    _atexit.register(any, map(freeze_if_unnoticed, filter([(0, None, None)].count, watchers)))
-
-
 def _serve() -> None:
     """Returns only in a case."""
     _forget_variable()
@@ -190,7 +160,7 @@ def _serve() -> None:
     vector = _words(_address(letter), 1)
     message = _words(0, 0, _address(vector), 1, _address(rights), len(rights), 0)
     _gc.collect()
-    _hasten_exit()
+    _quick_exit.install(_atexit, _gc, lambda: _call("exit", 0))
     while case := os.fork():
         _keep(case, report, all_signals)
         if os.read(_GUEST, 1) != b"F":
@@ -214,7 +184,8 @@ def _serve() -> None:
 def _finish_start_and_serve() -> None:
     site.execusercustomize = _last_step_of_start
     _last_step_of_start()
-    del sys.modules[__name__], sys.modules["paddock_site"].fork_server
+    package = sys.modules["paddock_site"]
+    del sys.modules[__name__], package.fork_server, package.quick_exit
     del sys.path_importer_cache[os.path.dirname(__file__)]
     _serve()
 
