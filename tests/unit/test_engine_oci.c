@@ -33,8 +33,10 @@ static struct engine *engine_open(void)
     struct error err;
     struct engine *engine = oci_kind.open(loop, &options, &err);
 
-    if (!engine)
-        fail_msg("%s", err.text);
+    if (!engine) {
+        fprintf(stderr, "%s\n", err.text);
+        exit(1);
+    }
     return engine;
 }
 
