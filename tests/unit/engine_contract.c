@@ -549,6 +549,23 @@ static void a_disk_goes_with_its_container(void **state)
     AWAIT(!*succeeded(ASK(list_volumes, instance, volumes_answered)).text);
 }
 
+void host_plan_failure(struct sandbox_plan *plan)
+{
+    plan->program = "/usr/bin/sleep"; /* which complains that it has no operand */
+}
+
+void host_plan_starvation(struct sandbox_plan *plan)
+{
+    plan->program = "/bin/bash";
+}
+
+void host_starve(const char *name, struct engine_stream *stream)
+{
+    static const char script[] = "exec tail /dev/zero\n"; /* one line, which it keeps */
+
+    bufferevent_write(stream->bytes, script, strlen(script));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, world_set_up, world_tear_down)
 
 int engine_contract_run(const struct engine_rig *engine_rig)

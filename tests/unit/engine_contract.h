@@ -28,5 +28,10 @@ struct engine_rig {
     void (*set_service)(enum engine_service service);
 };
 
+/* For an engine that gives any program of the image the stream as its input. */
+void host_plan_failure(struct sandbox_plan *plan);
+void host_plan_starvation(struct sandbox_plan *plan);
+void host_starve(const char *name, struct engine_stream *stream);
+
 /* Returns how many tests failed. */
 int engine_contract_run(const struct engine_rig *rig);

@@ -49,23 +49,6 @@ static struct engine *engine_open(void)
     return docker_new(loop, socket_path);
 }
 
-static void plan_failure(struct sandbox_plan *plan)
-{
-    plan->program = "/usr/bin/sleep"; /* which complains that it has no operand */
-}
-
-static void plan_starvation(struct sandbox_plan *plan)
-{
-    plan->program = "/bin/bash";
-}
-
-static void starve(const char *name, struct engine_stream *stream)
-{
-    static const char script[] = "exec tail /dev/zero\n"; /* one line, which it keeps */
-
-    bufferevent_write(stream->bytes, script, strlen(script));
-}
-
 static void container_kill(const char *name)
 {
     scoped_free char *command = xasprintf("docker kill %s >/dev/null", name);
@@ -88,9 +71,9 @@ int main(void)
                                                     .tear_down = tear_down,
                                                     .open = engine_open,
                                                     .turn = proxy_turn,
-                                                    .plan_failure = plan_failure,
-                                                    .plan_starvation = plan_starvation,
-                                                    .starve = starve,
+                                                    .plan_failure = host_plan_failure,
+                                                    .plan_starvation = host_plan_starvation,
+                                                    .starve = host_starve,
                                                     .kill = container_kill,
                                                     .cut_connections = proxy_cut_connections,
                                                     .set_service = proxy_set_service});

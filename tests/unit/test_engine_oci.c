@@ -78,23 +78,6 @@ static void tear_down(const char *instance)
     clearing.engine->ops->free(clearing.engine);
 }
 
-static void plan_failure(struct sandbox_plan *plan)
-{
-    plan->program = "/usr/bin/sleep"; /* which complains that it has no operand */
-}
-
-static void plan_starvation(struct sandbox_plan *plan)
-{
-    plan->program = "/bin/bash";
-}
-
-static void starve(const char *name, struct engine_stream *stream)
-{
-    static const char script[] = "exec tail /dev/zero\n"; /* one line, which it keeps */
-
-    bufferevent_write(stream->bytes, script, strlen(script));
-}
-
 static void container_kill(const char *name)
 {
     scoped_free char *path = xasprintf("%s/containers/%s/pid", root, name);
@@ -119,9 +102,9 @@ int main(void)
                                                     .tear_down = tear_down,
                                                     .open = engine_open,
                                                     .turn = turn,
-                                                    .plan_failure = plan_failure,
-                                                    .plan_starvation = plan_starvation,
-                                                    .starve = starve,
+                                                    .plan_failure = host_plan_failure,
+                                                    .plan_starvation = host_plan_starvation,
+                                                    .starve = host_starve,
                                                     .kill = container_kill,
                                                     .set_service = set_service});
 }
