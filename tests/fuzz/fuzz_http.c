@@ -65,6 +65,7 @@ static void server_start(void)
     fake_daemon_start(&core);
     api = (struct api){.sessions = core.sessions,
                        .tenants = core.tenants,
+                       .engine = "fake",
                        .report_pools = pools_report,
                        .drain_pool = pools_drain,
                        .reload = reload};

@@ -30,9 +30,16 @@ static void plan_failure(struct sandbox_plan *plan)
     plan->program = "/not/the/guest";
 }
 
-static void starve(const char *name, struct engine_stream *stream)
+static void starved(evutil_socket_t fd, short what, void *name)
 {
     fake_end(&fake, name, CONTAINER_OUT_OF_MEMORY);
+    free(name);
+}
+
+/* From the loop, since nobody listens to the stream yet. */
+static void starve(const char *name, struct engine_stream *stream)
+{
+    event_base_once(fake.base, -1, EV_TIMEOUT, starved, xstrdup(name), NULL);
 }
 
 static void container_kill(const char *name)
