@@ -2,9 +2,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/sysmacros.h>
 
+#include "images/guest/held_files.h"
 #include "images/guest/host_mounts.h"
 #include "images/guest/processes.h"
 
@@ -98,43 +97,17 @@ static void deleted_add(struct tally *tally, dev_t device, ino_t inode, int64_t 
     tally->footprint.bytes += bytes;
 }
 
-static void open_files_add(struct tally *tally, pid_t pid)
+static void open_file_add(const struct stat *status, void *tally)
 {
-    scoped_free char *path = xasprintf("/proc/%d/fd", pid);
-    DIR *folder = opendir(path);
-    struct stat status;
-
-    if (!folder)
-        return;
-    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
-        if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && status.st_nlink == 0)
-            deleted_add(tally, status.st_dev, status.st_ino, status.st_blocks * BLOCK);
-    }
-    closedir(folder);
+    if (status->st_nlink == 0)
+        deleted_add(tally, status->st_dev, status->st_ino, status->st_blocks * BLOCK);
 }
 
-/* A file that is only mapped cannot be asked for its size, so the mapping's stands in. Each line
- * is "START-END MODE OFFSET MAJOR:MINOR INODE PATH". */
-static void mapped_files_add(struct tally *tally, pid_t pid)
+/* A file that is only mapped cannot be asked for its size, so the mapping's stands in. */
+static void mapping_add(const struct mapping *mapping, void *tally)
 {
-    scoped_free char *path = xasprintf("/proc/%d/maps", pid);
-    scoped_free char *line = NULL;
-    FILE *maps = fopen(path, "re");
-    size_t capacity = 0;
-
-    if (!maps)
-        return;
-    while (getline(&line, &capacity, maps) > 0) {
-        char *at = line;
-
-        if (!ends_with(line, " (deleted)\n") || !strstr(line, " " WORKSPACE "/"))
-            continue;
-        uint64_t start = strtoull(at, &at, 16), end = strtoull(at + 1, &at, 16);
-        strtoull(at + strlen(" rw-s"), &at, 16);
-        unsigned major = strtoul(at, &at, 16), minor = strtoul(at + 1, &at, 16);
-        deleted_add(tally, makedev(major, minor), strtoull(at, NULL, 10), (int64_t)(end - start));
-    }
-    fclose(maps);
+    if (mapping->is_deleted)
+        deleted_add(tally, mapping->device, mapping->inode, mapping->length);
 }
 
 struct footprint footprint_measure(void)
@@ -144,9 +117,9 @@ struct footprint footprint_measure(void)
 
     entry_add(&tally.footprint, AT_FDCWD, WORKSPACE, 0);
     for (size_t i = 0; i < processes.count; i++)
-        open_files_add(&tally, processes.pids[i]);
+        open_files_visit(processes.pids[i], open_file_add, &tally);
     for (size_t i = 0; i < processes.count; i++)
-        mapped_files_add(&tally, processes.pids[i]);
+        mappings_visit(processes.pids[i], mapping_add, &tally);
     pid_set_clear(&processes);
     return tally.footprint;
 }

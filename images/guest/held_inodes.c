@@ -1,10 +1,7 @@
 #include "images/guest/held_inodes.h"
 
-#include <dirent.h>
-#include <stdio.h>
-#include <sys/stat.h>
-
 #include "images/guest/guest.h"
+#include "images/guest/held_files.h"
 #include "images/guest/processes.h"
 
 static void inode_add(struct held_inodes *held, ino_t inode)
@@ -14,43 +11,18 @@ static void inode_add(struct held_inodes *held, ino_t inode)
     held->inodes[held->count++] = inode;
 }
 
-static void open_files_add(struct held_inodes *held, pid_t pid, dev_t device)
+static void open_file_add(const struct stat *status, void *arg)
 {
-    scoped_free char *path = xasprintf("/proc/%d/fd", pid);
-    DIR *folder = opendir(path);
-    struct stat status;
+    struct held_inodes *held = arg;
 
-    if (!folder)
-        return;
-    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
-        if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode) &&
-            status.st_dev == device)
-            inode_add(held, status.st_ino);
-    }
-    closedir(folder);
+    if (S_ISREG(status->st_mode) && status->st_dev == held->device)
+        inode_add(held, status->st_ino);
 }
 
-/* Each line is "START-END MODE OFFSET DEVICE INODE PATH", and a shared mapping's mode ends in "s".
- * On Btrfs the device is not the one that stat() gives, so the path decides. */
-static void mapped_files_add(struct held_inodes *held, pid_t pid)
+static void mapping_add(const struct mapping *mapping, void *held)
 {
-    scoped_free char *path = xasprintf("/proc/%d/maps", pid);
-    scoped_free char *line = NULL;
-    FILE *maps = fopen(path, "re");
-    size_t capacity = 0;
-
-    if (!maps)
-        return;
-    while (getline(&line, &capacity, maps) > 0) {
-        const char *field = strstr(line, " " WORKSPACE "/") ? strchr(line, ' ') : NULL;
-        if (!field || field[strlen(" rw-")] != 's')
-            continue;
-        for (int skipped = 0; field && skipped < 3; skipped++)
-            field = strchr(field + 1, ' ');
-        if (field)
-            inode_add(held, strtoull(field, NULL, 10));
-    }
-    fclose(maps);
+    if (mapping->is_shared)
+        inode_add(held, mapping->inode);
 }
 
 static int inode_compare(const void *a, const void *b)
@@ -63,12 +35,12 @@ static int inode_compare(const void *a, const void *b)
 struct held_inodes held_inodes_list(dev_t device)
 {
     struct pid_set processes = processes_list();
-    struct held_inodes held = {0};
+    struct held_inodes held = {.device = device};
 
     /* Descriptors first, since a file is mapped before its descriptor is closed. */
     for (size_t i = 0; i < processes.count; i++) {
-        open_files_add(&held, processes.pids[i], device);
-        mapped_files_add(&held, processes.pids[i]);
+        open_files_visit(processes.pids[i], open_file_add, &held);
+        mappings_visit(processes.pids[i], mapping_add, &held);
     }
     pid_set_clear(&processes);
     if (held.count > 0)

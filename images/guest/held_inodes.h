@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 struct held_inodes {
+    dev_t device;
     ino_t *inodes; /* sorted; the caller frees them */
     size_t count;
 };
