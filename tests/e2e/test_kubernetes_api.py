@@ -201,7 +201,7 @@ def test_what_an_engine_cannot_honour_is_refused(start_daemon, tmp_path):
 
     assert "--namespace means nothing to Docker" in complaint("a", "--namespace=a")
     assert "nothing to Kubernetes" in complaint("b", "--engine=kubernetes", "--memory-floor=1GiB")
-    assert "docker or kubernetes" in complaint("c", "--engine=k8s")
+    assert "docker, kubernetes or oci" in complaint("c", "--engine=k8s")
     policies = {
         "placed": policy(kubernetes="{node_selector: {pool: a}}"),
         "claimed": policy(datasets="[{claim: sales, at: /data}]"),
