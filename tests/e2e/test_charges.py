@@ -1,7 +1,6 @@
 """Quotas, deadlines and charges, against queues, pauses, restarts and the wall clock."""
 
 import json
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -10,26 +9,11 @@ import pytest
 from e2b_code_interpreter import Sandbox
 from e2b_fixtures import access_headers, point_at
 from harness import Session, events_of, eventually, policy, refusal
+from stepped_clock import SteppedClock
 
 PLAIN = policy(limits="{memory: 256MiB, idle: 10m}")
 FRUGAL = {"plain": PLAIN, "tenants": "frugal: {policies: [plain], limits: {cpu_per_day: 1s}}"}
 BURN = "import time; end = time.process_time() + {}\nwhile time.process_time() < end: 0"
-
-# Steps the wall clock of the program that it is preloaded in by the size of a file.
-STEPPED_CLOCK = """
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
-int clock_gettime(clockid_t clock, struct timespec *now) {
-    struct stat step;
-    long result = syscall(SYS_clock_gettime, clock, now);
-    if (clock == CLOCK_REALTIME && syscall(SYS_newfstatat, -1, STEP, &step, 0) == 0)
-        now->tv_sec += SIGN * step.st_size;
-    return result;
-}
-"""
 
 
 def used(daemon, field):
@@ -124,14 +108,11 @@ def test_the_listing_s_expiry_heeds_the_idle_limit(start_daemon, agentctl):
 
 @pytest.mark.parametrize("sign", [1, -1], ids=["forward", "back"])
 def test_a_step_of_the_wall_clock_moves_no_deadline_and_no_charge(start_daemon, tmp_path, sign):
-    step, library = tmp_path / "step", tmp_path / "clock.so"
-    compiler = ["cc", "-shared", "-fPIC", f'-DSTEP="{step}"', f"-DSIGN={sign}", "-xc", "-"]
-    subprocess.run([*compiler, "-o", library], input=STEPPED_CLOCK, text=True, check=True)
-    env = {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
-    daemon = start_daemon({"plain": PLAIN}, env=env)
+    clock = SteppedClock(tmp_path, "CLOCK_REALTIME", sign)
+    daemon = start_daemon({"plain": PLAIN}, env=clock.env)
     lasting, brief = daemon.open(ttl_s=3600), daemon.open(ttl_s=3)
     lasting.printed("x = 1")
-    step.write_bytes(bytes(7200))
+    clock.step(7200)
 
     eventually(lambda: brief.describe()["ended"], "the brief one's end")
     daemon.stop()

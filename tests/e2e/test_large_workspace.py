@@ -178,6 +178,7 @@ def test_more_events_than_can_be_kept_lose_no_file(guest):
 def test_a_folder_that_cannot_be_watched_is_flagged(guest):
     reply = guest.start_cell("os.chmod('a', 0); write('f')").wait()
     assert reply["files_truncated"] and reply["files"] == ["/home/user/f"]
+    time.sleep(0.03)  # a file that was hidden as a cell began is judged by its coarse time alone
     assert files_of(guest, "os.chmod('a', 0o755); write('a/f')") == ["a/f"]
 
 

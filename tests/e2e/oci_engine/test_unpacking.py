@@ -1,13 +1,16 @@
 """Images from a folder of archives. These are tiny, and run nothing."""
 
+import fcntl
 import gzip
 import io
 import json
 import os
 import tarfile
+import time
 
 import pytest
 from harness import eventually, policy
+from stepped_clock import SteppedClock
 
 NAME = "team/tiny:1"
 
@@ -52,10 +55,10 @@ class Host:
         (self.outside / "kept").write_text("kept")
         self.start_daemon = start_daemon
 
-    def start(self, archive):
+    def start(self, archive, env=()):
         (self.archives / "any name.tar").write_bytes(archive)
         args = ["--oci-root", self.root, "--oci-images", self.archives]
-        nowhere = {"DOCKER_HOST": f"unix://{self.root}/none.sock"}
+        nowhere = {"DOCKER_HOST": f"unix://{self.root}/none.sock", **dict(env)}
         policies = {"tiny": policy(image=NAME)}
         self.daemon = self.start_daemon(policies, ready=False, args=args, env=nowhere)
         eventually(lambda: "pool.image" in self.daemon.log or "pool.unusable" in self.daemon.log)
@@ -180,3 +183,21 @@ def test_an_image_is_unpacked_once_and_a_newer_one_is_taken_up(host):
     (host.archives / "newer.part").rename(host.archives / "a newer one.tar")
     eventually(lambda: host.daemon.log.count("pool.image") == 3)
     assert list(host.root.glob("images/*/data/second"))
+
+
+def test_an_image_goes_once_it_is_unwanted_for_ten_minutes_and_not_held(host, tmp_path):
+    images = host.root / "images"
+    for name, minutes in {"unwanted": 11, "held": 11, "recent": 5}.items():
+        (images / name / "data").mkdir(parents=True)
+        os.utime(images / name, (time.time() - minutes * 60,) * 2)
+    fcntl.flock(held := os.open(images / "held", os.O_RDONLY), fcntl.LOCK_SH)  # as a monitor does
+    clock = SteppedClock(tmp_path, "CLOCK_MONOTONIC")
+    host.start(saved(tar(("wanted", b"1"))), clock.env)
+    assert (images / "unwanted").exists()
+
+    clock.step(600)
+    eventually(lambda: not (images / "unwanted").exists())
+    assert (images / "held/data").exists()
+    os.close(held)
+    eventually(lambda: not (images / "held").exists())
+    assert (images / "recent/data").exists() and list(images.glob("*/data/wanted"))
