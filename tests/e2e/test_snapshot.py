@@ -67,6 +67,22 @@ assert len(repr(nested)) == 6002
     assert session.run("open('/opt/paddock/snapshot/kernel', 'ab')")["error"]["name"] == "OSError"
 
 
+def test_only_what_the_imports_defined_is_immortal(restoring):
+    code = """
+import gc, numpy, sys, tempfile, weakref
+class Mine: pass
+def is_immortal(item): return sys.getrefcount(item) > 1 << 30
+assert all(map(is_immortal, [numpy, numpy.ndarray, tempfile.mkdtemp, tempfile.mkdtemp.__code__]))
+assert not any(map(is_immortal, [Mine, is_immortal, tempfile.__all__, sys.stdout, globals()]))
+tempfile.held = mine = Mine()
+mine.circle, watch = mine, weakref.ref(mine)
+del mine, tempfile.held
+gc.collect()
+print(watch())
+"""
+    assert restoring.open(policy="two").printed(code) == "None"
+
+
 def test_the_pool_says_which_is_in_use_and_why(restoring):
     assert restoring.pool("two")["snapshot"]["in_use"] is True
     assert restoring.pool("plain")["snapshot"] == {

@@ -76,6 +76,24 @@ def _regions(pid: int, pagemap: int) -> Iterator[Region]:
             yield from _split_untouched(region, pagemap)
 
 
+def _joined(regions: Iterator[Region]) -> list[Region]:
+    """A library's code and constants become one region. Each costs time at every restore, fork and
+    exit, and the more so the more sandboxes map the file."""
+
+    def is_constant(region: Region) -> bool:
+        return region.kind is Kind.SAVED and not region.protection & mmap.PROT_WRITE
+
+    joined: list[Region] = []
+    for region in regions:
+        last = joined[-1] if joined else None
+        if last and last.end == region.start and is_constant(last) and is_constant(region):
+            protection = last.protection | region.protection
+            joined[-1] = last._replace(end=region.end, protection=protection)
+        elif region.end > region.start:
+            joined.append(region)
+    return joined
+
+
 def _copy(region: Region, memory: int, file: BinaryIO) -> None:
     for start in range(region.start, region.end, CHUNK):
         size = min(CHUNK, region.end - start)
@@ -86,7 +104,7 @@ def _copy(region: Region, memory: int, file: BinaryIO) -> None:
 
 def write(pid: int, resume: bytes, file: BinaryIO) -> None:
     with open(f"/proc/{pid}/pagemap", "rb") as pagemap, open(f"/proc/{pid}/mem", "rb") as memory:
-        regions = [found for found in _regions(pid, pagemap.fileno()) if found.end > found.start]
+        regions = _joined(_regions(pid, pagemap.fileno()))
         table = bytearray()
         file.seek(TABLE_SIZE)
         for region in regions:

@@ -16,7 +16,7 @@ from paddock_kernel.python import prepare
 from paddock_kernel.server import serve
 from paddock_site import after_import
 
-from . import SnapshotError, check, heap, layout, renew
+from . import SnapshotError, check, heap, immortal, layout, renew
 from .thread import Thread
 
 
@@ -33,6 +33,7 @@ def save_kernel(target: Path) -> None:
         raise SnapshotError(f"a preloaded module keeps {held[0]} open")
 
     _remember_libraries()
+    immortal.mark_definitions()
     thread = Thread()
     # A real fork, because that is what libraries prepare for: OpenBLAS stops its threads.
     with warnings.catch_warnings(action="ignore"):
