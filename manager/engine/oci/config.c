@@ -178,7 +178,7 @@ static json_t *linux_make(const struct config_places *places, const struct sysca
         "namespaces", namespaces_make(),
         "maskedPaths", masked_paths_make(),
         "readonlyPaths", words(read_only_paths),
-        "seccomp", filter->profile,
+        "seccomp", places->is_for_crun ? filter->no_calls : filter->profile,
         "sysctl", "net.ipv4.ip_unprivileged_port_start", "0"); /* of its own loopback */
     /* clang-format on */
 
@@ -189,7 +189,8 @@ static json_t *linux_make(const struct config_places *places, const struct sysca
     return settings;
 }
 
-/* crun takes the compiled filter from the annotation. Any other runtime compiles the profile. */
+/* crun takes the compiled filter from the annotation; one that did not would start nothing. Any
+ * other runtime compiles the profile. */
 json_t *config_make(const struct sandbox_plan *plan, const struct config_places *places,
                     const struct syscall_filter *filter)
 {

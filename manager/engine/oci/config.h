@@ -9,6 +9,7 @@ struct config_places {
     const char *root, *cgroup;
     const char *volume, *disk; /* folders; each NULL if the plan has none */
     bool is_in_cgroup;         /* the runtime is started there */
+    bool is_for_crun;
 };
 
 /* A new object, which shares the filter's values. Its environment has only the plan's variables. */

@@ -188,7 +188,8 @@ static json_t *launch_config(const struct launch *launch, const struct sandbox_p
                                    .cgroup = launch->cgroup,
                                    .volume = launch->volume.data,
                                    .disk = launch->disk.data,
-                                   .is_in_cgroup = launch->joins};
+                                   .is_in_cgroup = launch->joins,
+                                   .is_for_crun = equal(launch->runtime, oci->crun)};
 
     return config_make(plan, &places, &oci->filter);
 }

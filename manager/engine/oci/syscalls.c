@@ -129,8 +129,10 @@ bool syscall_filter_make(struct syscall_filter *filter, struct error *err)
 
     for (size_t i = 0; is_made && i < COUNT_OF(conditions); i++)
         is_made = condition_allow(&conditions[i], compiler, rules);
-    filter->profile = json_pack("{s:s,s:i,s:o}", "defaultAction", "SCMP_ACT_ERRNO",
-                                "defaultErrnoRet", ENOSYS, "syscalls", rules);
+    filter->no_calls =
+        json_pack("{s:s,s:i}", "defaultAction", "SCMP_ACT_ERRNO", "defaultErrnoRet", ENOSYS);
+    filter->profile = json_copy(filter->no_calls);
+    json_object_set_new(filter->profile, "syscalls", rules);
     filter->program = is_made ? program_export(compiler) : NULL;
     seccomp_release(compiler);
     return filter->program ||
@@ -141,5 +143,6 @@ bool syscall_filter_make(struct syscall_filter *filter, struct error *err)
 void syscall_filter_clear(struct syscall_filter *filter)
 {
     json_decref(filter->profile);
+    json_decref(filter->no_calls);
     json_decref(filter->program);
 }

@@ -7,8 +7,9 @@
 #include "common/json.h"
 
 struct syscall_filter {
-    json_t *profile; /* an OCI configuration's "seccomp" */
-    json_t *program; /* the same as BPF, in base64. Compiling it would take half of each start */
+    json_t *profile;  /* an OCI configuration's "seccomp" */
+    json_t *no_calls; /* one that allows nothing, and is quick to read */
+    json_t *program;  /* the same as BPF, in base64. Compiling it would take half of each start */
 };
 
 bool syscall_filter_make(struct syscall_filter *filter, struct error *err);
