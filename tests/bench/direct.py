@@ -1,7 +1,6 @@
 """The OCI engine under the shipped policies, beside Docker and beside Python under bubblewrap."""
 
 import json
-import re
 import subprocess
 import tempfile
 import time
@@ -9,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import measures
 import oci
 import peers
-from harness import SHIPPED, Daemon, eventually
+from harness import Daemon, eventually
 from hosts import HostsBench
-from measures import CELL, PANDAS, Bench, Row
+from measures import CELL, PANDAS, Bench, Row, pooled
 from programs import CASES, PLAIN_CASES, grade
 from rig import Engine, Paddock, settle, timed
 
@@ -27,18 +27,8 @@ began = time.perf_counter()
 print((time.perf_counter() - began) * 1000, file=sys.stderr)
 """
 
-
-def pooled(name, warm):
-    """A shipped policy with only its pool changed."""
-    return re.sub(r"(?m)^pool:.*\n(  .*\n)*", f"pool: {{warm: {warm}, max: 1100}}\n", SHIPPED[name])
-
-
-POLICIES = {
-    **SHIPPED,
-    "cold": pooled("analysis", 0),
-    "cold-compute": pooled("compute", 0),
-    "plain": pooled("analysis", 0).replace("python:\n", "python:\n  snapshot: false\n"),
-}
+POLICIES = {**measures.POLICIES, "cold-compute": pooled("compute", 0)}
+ENGINES = ((True, "`oci`"), (False, "Docker"))
 
 
 class Side(Bench):
@@ -86,6 +76,7 @@ class Side(Bench):
         paddock = Paddock(self.daemon)
         for session in sessions:
             paddock.end(session)
+        self.rest()
         return spent[0]
 
 
@@ -140,7 +131,7 @@ class DirectBench(HostsBench):
             rates = [
                 (
                     direct.run_rate("compute", 600),
-                    direct.run_rate("analysis", 600),
+                    direct.run_rate("warm", 600),
                     self.rate(churn_worker),
                 )
                 for _ in range(3)
@@ -171,11 +162,7 @@ class DirectBench(HostsBench):
 
     def oci_cell(self):
         with side(on_oci=True) as direct:
-            session = direct.client().open("analysis")
-            paddock = direct.client()
-            ours = self.repeated(lambda: paddock.run(session, CELL), 300)
-        theirs = peers.ipykernel(self.label, CELL)
-        yield Row("A cell over HTTP, `oci`", "ipykernel", "ms", ours, theirs, at_most=0.1)
+            yield from self.cell_rows(direct.daemon, ", `oci`", at_most=0.1)
 
     def oci_crowd(self):
         with side(on_oci=True) as crowded, side(on_oci=True) as quiet:
@@ -183,7 +170,7 @@ class DirectBench(HostsBench):
             for _ in range(999):
                 paddock.run(paddock.open("cold"), PANDAS)
             clients = crowded.client(), quiet.client()
-            sessions, many, one = [client.open("cold") for client in clients], [], []
+            sessions, many, one = [client.open("no-standby") for client in clients], [], []
             for _ in range(10):
                 for client, session, samples in zip(clients, sessions, (many, one), strict=True):
                     samples += self.repeated(lambda c=client, s=session: c.run(s, CELL), 100)
@@ -201,38 +188,40 @@ class DirectBench(HostsBench):
         yield Row(work, "the same with plain imports", "MiB", [ours], [plain])
 
     def oci_cases(self):
-        ours, theirs = [], []
-        with side(on_oci=True) as direct:
-            for _ in range(5):
-                paddock = direct.client()
-                with timed(ours):
-                    grade(paddock, CASES)
-                direct.rest()
-                plain = python_command("-c", PLAIN_CASES, isolated=False)
-                theirs.append(float(subprocess.check_output(plain)))
-        rates = [[CASES * 1000 / ms for ms in samples] for samples in (ours, theirs)]
-        beside = "`subprocess.run` of plain Python"
-        yield Row("Cases in one program call, `oci`", beside, "/s", *rates, at_least=2)
+        plain = python_command("-c", PLAIN_CASES, isolated=False)
+        for on_oci, name in ENGINES:
+            ours, theirs = [], []
+            with side(on_oci) as engine:
+                for _ in range(5):
+                    paddock = engine.client()
+                    with timed(ours):
+                        grade(paddock, CASES)
+                    engine.rest()
+                    theirs.append(float(subprocess.check_output(plain)))
+            rates = [[CASES * 1000 / ms for ms in samples] for samples in (ours, theirs)]
+            beside = "`subprocess.run` of plain Python"
+            yield Row(f"Cases in one program call, {name}", beside, "/s", *rates, at_least=2)
 
     def oci_output(self):
-        ours, theirs = [], []
         plain = python_command("-u", "-c", PLAIN_PRINTING, isolated=False)
-        with side(on_oci=True) as direct:
-            session = direct.client().open("analysis")
-            for _ in range(10):
-                paddock = direct.client()
-                ours += self.repeated(lambda p=paddock: p.run(session, PRINTING), 5)
-                for _ in range(5):
-                    theirs.append(float(subprocess.run(plain, capture_output=True).stderr))
-        beside = "plain, unbuffered Python, into a pipe"
-        yield Row("A cell that prints 1 MB, `oci`", beside, "ms", ours, theirs, at_most=1.25)
+        for on_oci, name in ENGINES:
+            ours, theirs = [], []
+            with side(on_oci) as engine:
+                session = engine.client().open("warm")
+                for _ in range(10):
+                    paddock = engine.client()
+                    ours += self.repeated(lambda p=paddock, s=session: p.run(s, PRINTING), 5)
+                    for _ in range(5):
+                        theirs.append(float(subprocess.run(plain, capture_output=True).stderr))
+            beside = "plain, unbuffered Python, into a pipe"
+            yield Row(f"A cell that prints 1 MB, {name}", beside, "ms", ours, theirs, at_most=1.25)
 
     def oci_files(self):
         make = "import os\nfor n in range(100_000): os.close(os.open(f'f{n}', os.O_CREAT))"
-        for on_oci, name in ((True, "`oci`"), (False, "Docker")):
+        for on_oci, name in ENGINES:
             with side(on_oci) as engine:
                 paddock, many, none = engine.client(), [], []
-                sessions = paddock.open("analysis"), paddock.open("analysis")
+                sessions = paddock.open("no-standby"), paddock.open("no-standby")
                 paddock.run(sessions[0], make)
                 for _ in range(5):
                     for session, samples in zip(sessions, (many, none), strict=True):
@@ -240,7 +229,7 @@ class DirectBench(HostsBench):
             yield Row(f"A cell among 100,000 files, {name}", "among none", "ms", many, none, 2)
 
     def bubblewrap(self):
-        kinds = [("pandas", "analysis", "cold", ", pandas", PANDAS)]
+        kinds = [("pandas", "warm", "cold", ", pandas", PANDAS)]
         kinds += [("plain", "compute", "cold-compute", "", "print(1)")]
         with side(on_oci=True) as direct:
             paddock = direct.client()

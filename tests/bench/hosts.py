@@ -16,6 +16,7 @@ from measures import CELL, PANDAS, POLICIES, PRELOAD, Row
 from programs import ProgramBench
 from rig import Paddock, settle, timed
 
+POLICY = "no-standby"
 MEASURES = ["thousands"]
 PODS = 20
 
@@ -72,14 +73,14 @@ def await_pods(count):
 
 
 def set_warm(daemon, count):
-    daemon.write_policy("warm", policy(f"{{warm: {count}, max: 99}}", python=f"{{{PRELOAD}}}"))
+    daemon.write_policy(POLICY, policy(f"{{warm: {count}, max: 99}}", python=f"{{{PRELOAD}}}"))
     daemon.http.post("/api/v1/admin/reload").raise_for_status()
 
 
 def refill_rate(daemon):
     began = time.perf_counter()
     set_warm(daemon, PODS)
-    daemon.wait_until_warm("warm")
+    daemon.wait_until_warm(POLICY)
     rate = PODS / (time.perf_counter() - began)
     set_warm(daemon, 0)
     return rate
@@ -101,10 +102,10 @@ class HostsBench(ProgramBench):
 
     def cluster(self):
         with tempfile.TemporaryDirectory() as folder:
-            daemon = ClusterDaemon(Path(folder), {"warm": POLICIES["warm"]}, snapshots=True)
+            daemon = ClusterDaemon(Path(folder), {POLICY: POLICIES[POLICY]}, snapshots=True)
             with closing(daemon):
                 daemon.start()
-                eventually(lambda: daemon.pool("warm")["snapshot"]["in_use"], timeout=300)
+                eventually(lambda: daemon.pool(POLICY)["snapshot"]["in_use"], timeout=300)
                 yield from self.pod_cells(daemon)
                 yield from self.pod_refill(daemon)
                 yield from self.pod_memory(daemon)
@@ -113,10 +114,10 @@ class HostsBench(ProgramBench):
         clients, firsts, later = (Paddock(daemon), Paddock(self.daemon)), ([], []), ([], [])
         for _ in range(15):
             for client, first_ms, later_ms in zip(clients, firsts, later, strict=True):
-                daemon.wait_until_warm("warm")
+                daemon.wait_until_warm(POLICY)
                 await_pods(4)
                 with timed(first_ms):
-                    client.run(session := client.open("warm"), PANDAS)
+                    client.run(session := client.open(POLICY), PANDAS)
                 later_ms += self.repeated(lambda c=client, s=session: c.run(s, CELL), 20)
                 client.end(session)
         yield Row("Warm lease and a first pandas cell, in a pod", "on Docker", "ms", *firsts, 2)
@@ -126,7 +127,7 @@ class HostsBench(ProgramBench):
         kib = []
         for count in (PODS, 4 * PODS):
             set_warm(daemon, count)
-            eventually(lambda n=count: daemon.pool("warm")["warm"] == n, timeout=300)
+            eventually(lambda n=count: daemon.pool(POLICY)["warm"] == n, timeout=300)
             kib.append(daemon.status("VmRSS"))
         each = (kib[1] - kib[0]) / (3 * PODS)
         yield Row("The daemon's memory for each pod", "its bound", "KiB", [each], [256], at_most=1)

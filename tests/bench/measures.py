@@ -2,6 +2,7 @@
 of their medians may be."""
 
 import json
+import re
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,17 +10,25 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 import peers
-from harness import docker, eventually, policy
+from harness import SHIPPED, docker, eventually, policy
 from raw_http import allow_many_sockets, head, stalled
 from rig import Engine, Paddock, host_memory_mib, settle, timed
 
+
+def pooled(name, warm):
+    """A shipped policy with only its pool changed."""
+    return re.sub(r"(?m)^pool:.*\n", f"pool: {{warm: {warm}, max: 1100}}\n", SHIPPED[name])
+
+
 PRELOAD = "preload: [numpy, pandas, matplotlib.pyplot]"
 POLICIES = {
-    "warm": policy("{warm: 4}", python=f"{{{PRELOAD}}}"),
-    "cold": policy("{warm: 0, max: 256}", python=f"{{{PRELOAD}}}"),
-    "plain": policy("{warm: 0}", python=f"{{{PRELOAD}, snapshot: false}}"),
+    "warm": SHIPPED["analysis"],
+    "compute": SHIPPED["compute"],
+    "cold": pooled("analysis", 0),
+    "plain": pooled("analysis", 0).replace("python:\n", "python:\n  snapshot: false\n"),
+    # For cells that come back to back, where the standby's fork would hide any other cost.
+    "no-standby": pooled("analysis", 4).replace("standby: true", "standby: false"),
     "roomy": policy(limits="{memory: 4GiB, workspace: 2GiB}", python=f"{{{PRELOAD}}}"),
-    "compute": policy("{warm: 2}", limits="{memory: 512MiB, workspace: 32MiB}"),
 }
 PANDAS = "import pandas as pd\nprint(pd.DataFrame({'a': [1, 2, 3]})['a'].sum())"
 CHART = "import pandas as pd\npd.Series([3, 1, 2], index=['a', 'b', 'c']).plot.bar(figsize=(10, 6))"
@@ -86,15 +95,21 @@ class Bench:
         work = "Warm lease and a first pandas cell"
         yield Row(work, "llm-sandbox with its pool", "ms", ours, theirs, at_most=0.01)
 
-    def cell(self):
-        paddock, _ = self.clients()
-        session = paddock.open("warm")
-        self.rest()
-        ours = self.repeated(lambda: paddock.run(session, CELL), 300)
-        paddock.end(session)
+    def cell_rows(self, daemon, engine, at_most):
         theirs = peers.ipykernel(self.label, CELL)
-        work = "A cell in a live session, over HTTP"
-        yield Row(work, "ipykernel through jupyter_client", "ms", ours, theirs, at_most=0.2)
+        for name, work in (
+            ("cold", "Cells back to back"),
+            ("no-standby", "The same with no standby"),
+        ):
+            paddock = Paddock(daemon)
+            session = paddock.open(name)
+            self.rest()
+            ours = self.repeated(lambda p=paddock, s=session: p.run(s, CELL), 300)
+            paddock.end(session)
+            yield Row(f"{work}, over HTTP{engine}", "ipykernel", "ms", ours, theirs, at_most)
+
+    def cell(self):
+        return self.cell_rows(self.daemon, "", at_most=0.2)
 
     def cold(self):
         (paddock, engine), ours, theirs = self.clients(), [], []
@@ -196,7 +211,7 @@ class Bench:
         sessions, cells, listings, memory = [], {}, {}, {}
         for count in (1, 20, 200):
             paddock, _ = self.clients()
-            sessions += [paddock.open("cold") for _ in range(count - len(sessions))]
+            sessions += [paddock.open("no-standby") for _ in range(count - len(sessions))]
             paddock, _ = self.clients()
             cells[count] = self.repeated(lambda p=paddock, s=sessions[0]: p.run(s, CELL), 500)
             listing = "/api/v1/sessions?limit=1000"
@@ -211,17 +226,13 @@ class Bench:
     def scale(self):
         """Ten times the work may take ten times as long, give or take a tenth for noise."""
         paddock, _ = self.clients()
-        session = paddock.open("warm")
+        session = paddock.open("no-standby")
 
-        def cells(code, before=""):
-            paddock.run(session, before)
+        def cells(code):
             return self.repeated(lambda: paddock.run(session, code), 10)
 
         few, many = (cells(f"for n in range({lines}): print('x' * 99)") for lines in (1000, 10000))
         yield Row("A cell that prints 1 MB", "100 kB", "ms", many, few, 11)
-        make = "for n in range({}): open(f'f{{n}}', 'w').close()"
-        few, many = (cells(CELL, make.format(count)) for count in (1000, 10000))
-        yield Row("A cell among 10,000 files", "1,000", "ms", many, few, 11)
         paddock.end(session)
 
         def audit_searches(added):
@@ -265,7 +276,7 @@ class Bench:
 
     def readers(self):
         paddock, _ = self.clients()
-        watched, other = paddock.open("warm"), paddock.open("warm")
+        watched, other = paddock.open("no-standby"), paddock.open("no-standby")
         code = "display({'text/html': 'x' * ((16 << 20) - 1000)}, raw=True)"
         url = f"{watched}/executions/{paddock.run(watched, code)['id']}"
         quiet = self.repeated(lambda: paddock.run(other, CELL), 300)

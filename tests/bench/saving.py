@@ -13,7 +13,6 @@ from rig import Paddock, settle, timed
 KEEPING = {"limits": "{memory: 4GiB, workspace: 2GiB}", "storage": "{keep: 1h}"}
 POLICIES = {
     "keeping": policy("{warm: 1}", python=f"{{{PRELOAD}}}", **KEEPING),
-    "standby": policy(python=f"{{{PRELOAD}, standby: true}}"),
 }
 MEASURES = ["wake", "unchanged", "asleep", "standby"]
 ASLEEP = 10_000
@@ -143,7 +142,7 @@ class SavingBench(Bench):
 
     def standby(self):
         paddock, _ = self.clients()
-        sessions = [(paddock, paddock.open(name)) for name in ("standby", "cold")]
+        sessions = [(paddock, paddock.open(name)) for name in ("cold", "no-standby")]
         self.rest()
         ours, theirs = cells_in_turns(sessions, 100, pause_s=0.1)
         for _, session in sessions:
