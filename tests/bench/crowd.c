@@ -2,10 +2,10 @@
  * It prints what they cost, as JSON. */
 #include <sodium.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <time.h>
 
 #include "common/log.h"
+#include "common/paths.h"
 #include "common/units.h"
 #include "manager/session/run.h"
 #include "tests/unit/fake_daemon.h"
@@ -91,10 +91,19 @@ static json_t *runs_measure(void)
     return samples;
 }
 
+/* getrusage() would give the figure of the process that started this one, if that is higher. */
+static double peak_memory_mib(void)
+{
+    static const char field[] = "VmHWM:";
+    struct error err;
+    scoped_free char *status = path_read("/proc/self/status", 64 * KIB, NULL, &err);
+
+    return strtod(strstr(status, field) + strlen(field), NULL) / 1024;
+}
+
 int main(int argc, char **argv)
 {
     double rest_ms = 0, longest_turn_ms = 0;
-    struct rusage usage;
     int64_t count;
 
     if (argc != 2 || !integer_parse(argv[1], 1, 90000, &count) || sodium_init() < 0)
@@ -111,13 +120,13 @@ int main(int argc, char **argv)
         rest_ms += turn_ms;
         longest_turn_ms = MAX(longest_turn_ms, turn_ms);
     }
-    getrusage(RUSAGE_SELF, &usage);
+    double memory_mib = peak_memory_mib();
 
     scoped_json *costs = JSON_OBJECT_OF({
         {"run_ms", runs_measure()},
         {"rest_ms", json_real(rest_ms)},
         {"longest_turn_ms", json_real(longest_turn_ms)},
-        {"memory_mib", json_real((double)usage.ru_maxrss / 1024)},
+        {"memory_mib", json_real(memory_mib)},
     });
     json_dumpf(costs, stdout, 0);
     fake_daemon_stop(&world);
