@@ -99,7 +99,7 @@ class Bench:
         theirs = peers.ipykernel(self.label, CELL)
         for name, work in (
             ("cold", "Cells back to back"),
-            ("no-standby", "The same with no standby"),
+            ("no-standby", "Cells with no standby"),
         ):
             paddock = Paddock(daemon)
             session = paddock.open(name)
