@@ -35,7 +35,7 @@ static const struct {
     {"tunnel failed", NO_NETWORK},
     {"Read-only file system", "tried to write outside the workspace"},
     {"No space left on device", "filled the workspace"},
-    {"processes and threads in all", "reached the limit on processes"},
+    {"processes and threads (limits.pids)", "reached the limit on processes"},
 };
 
 /* The cells run on copies, as they did in the sandbox, so that none can change a source. */

@@ -55,7 +55,7 @@ def test_full_memory_disk_and_process_table_each_name_their_limit(tight):
         "    for _ in range(100): threading.Thread(target=stop.wait).start()\n"
         "finally: stop.set()"
     )
-    assert "64 processes and threads" in crowded["error"]["value"]
+    assert crowded["error"]["value"].count("64 processes and threads") == 1
     assert value(tight.run("import sklearn.cluster; x")) == "1"
 
     starved = tight.run('b = b"x" * (1500 << 20)')

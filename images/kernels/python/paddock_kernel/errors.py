@@ -1,9 +1,7 @@
 """Turns an exception into an error that shows only the user's code and says what to do next."""
 
 import errno
-import os
 import re
-import shutil
 import socket
 import traceback
 from collections.abc import Iterator
@@ -85,7 +83,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _advice(error: BaseException) -> str | None:
-    """Names the rule of the sandbox that is behind an error, if one is."""
+    """Names the rule of the sandbox that is behind an error, if one is and the daemon will not."""
     if isinstance(error, ModuleNotFoundError) and "." not in (error.name or "."):
         return packages.advice()
     if isinstance(error, MemoryError):
@@ -100,13 +98,8 @@ def _advice(error: BaseException) -> str | None:
         return network.refused_socket()
     if number == errno.EROFS:
         return limits.READ_ONLY
-    if number == errno.ENOSPC:
-        return _space_advice()
     if error.args == ("Cannot call rmtree on a symbolic link",):  # which its text leaves out
         return "That folder is a link, which rmtree refuses. Remove what is in it instead."
-    if number == errno.EAGAIN or error.args == ("can't start new thread",):
-        limit = limits.processes()
-        return f"The sandbox allows {limit} processes and threads in all." if limit else None
     return None
 
 
@@ -137,12 +130,3 @@ def _extension_advice(name: str) -> str:
     if stand_in := stand_ins.get(name):
         return f"{text}Use pandas, {stand_in}, and then duckdb.sql('SELECT * FROM df')."
     return f"{text}It reads local CSV, JSON and Parquet files, and any DataFrame by its name."
-
-
-def _space_advice() -> str:
-    sizes = ", ".join(
-        f"{folder} holds {shutil.disk_usage(folder).total >> 20} MiB"
-        for folder in ("/home/user", "/tmp")
-        if os.path.isdir(folder)
-    )
-    return f"The workspace is limited: {sizes}. Delete files, or use a larger policy."

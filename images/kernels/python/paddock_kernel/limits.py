@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import os
-import resource
 
 from .cell import ErrorKind
 
@@ -31,17 +30,7 @@ def kind_of(error: BaseException, message: str) -> ErrorKind:
 
 
 def memory() -> int | None:
-    return _cgroup_limit("memory.max", "memory/memory.limit_in_bytes")
-
-
-def processes() -> int | None:
-    """A pod has no cgroup limit of its own, so there the guest limits its user."""
-    of_user = max(resource.getrlimit(resource.RLIMIT_NPROC)[1], 0)  # none is negative
-    return min(filter(None, [_cgroup_limit("pids.max", "pids/pids.max"), of_user]), default=None)
-
-
-def _cgroup_limit(*names: str) -> int | None:
-    for name in names:
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with contextlib.suppress(OSError, ValueError), open(f"/sys/fs/cgroup/{name}") as file:
             return int(file.read())
     return None
