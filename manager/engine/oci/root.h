@@ -1,6 +1,6 @@
 /* The engine's root folder, which several daemons may share.
  *
- *   format                  the version of this layout
+ *   format                  "paddock-oci", and the version of this layout
  *   images/KEY/             record.json, the image's own settings; and its files in data/
  *   volumes/NAME/           record.json, its labels; and its files in data/
  *   containers/NAME/        record.json; and the files of monitor.h
@@ -17,7 +17,7 @@
 #define CONTAINERS "containers"
 #define DATA "data"
 
-/* Makes what is missing, and returns the absolute path; or NULL. */
+/* Makes what is missing, and returns the absolute path; or NULL, as for a folder in other use. */
 char *root_prepare(const char *path, struct error *err);
 bool root_is_present(const char *root, struct error *err);
 
