@@ -193,7 +193,9 @@ static const char *flag_apply(enum flag flag, const char *value, struct options 
         return *value ? NULL : "a folder";
     case OCI_CGROUP:
         options->engine.oci_cgroup = value;
-        return cgroup_path_is_valid(value) ? NULL : "a path below /sys/fs/cgroup, such as /paddock";
+        return cgroup_path_is_valid(value)
+                   ? NULL
+                   : "a path such as /paddock (it is put after /sys/fs/cgroup, so leave that out)";
     case NO_SNAPSHOTS:
         options->pool.no_snapshots = true;
         return NULL;

@@ -32,6 +32,15 @@ static bool failure_is_conclusive(const struct subpool *subpool, const struct er
     return subpool->image_id ? err->kind == ERR_NOT_FOUND : err->kind != ERR_UNAVAILABLE;
 }
 
+bool subpool_has_image(const struct subpool *subpool, struct error *err)
+{
+    return subpool->image_id ||
+           error_set(err, ERR_UNAVAILABLE,
+                     "the image of policy %s is not ready; a new one may take a minute or more to "
+                     "unpack, so try again shortly",
+                     subpool->name);
+}
+
 struct image_question {
     struct subpool *subpool;
     struct policy *policy;

@@ -239,6 +239,8 @@ void sweep_soon(struct pool *pool);
 
 /* images.c */
 void images_tick(struct pool *pool);
+/* False while the engine has yet to answer. */
+bool subpool_has_image(const struct subpool *subpool, struct error *err);
 void image_resolve(struct subpool *subpool);
 
 /* lease.c */

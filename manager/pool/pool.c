@@ -192,7 +192,8 @@ bool pool_is_ready(struct pool *pool, struct error *err)
                       (subpool->image_id && subpool->counts[SLOT_STARTING] + pool->starting == 0 &&
                        !subpool->failures && !subpool_awaits_snapshot(subpool));
         if (!pool->was_ready && !proven)
-            return error_set(err, ERR_UNAVAILABLE,
+            return subpool_has_image(subpool, err) &&
+                   error_set(err, ERR_UNAVAILABLE,
                              "the first sandboxes are still starting; try again shortly");
         any_usable = true;
     }

@@ -24,9 +24,11 @@ static void wait_expired(evutil_socket_t fd, short what, void *arg)
     if (wait->state == WAIT_REFUSED) {
         err = *wait->refusal;
     } else if (wait->state != WAIT_QUEUED) {
-        error_set(&err, ERR_UNAVAILABLE,
-                  "no sandbox of policy %s started within %d s; `agentctl doctor` checks the host",
-                  wait->subpool->name, (int)(pool_start_wait_ms(wait->subpool->pool) / 1000));
+        if (subpool_has_image(wait->subpool, &err))
+            error_set(
+                &err, ERR_UNAVAILABLE,
+                "no sandbox of policy %s started within %d s; `agentctl doctor` checks the host",
+                wait->subpool->name, (int)(pool_start_wait_ms(wait->subpool->pool) / 1000));
     } else if (subpool_is_usable(wait->subpool, &err)) {
         if (wait_admit(wait, true)) {
             event_schedule(wait->subpool->pool->balance);

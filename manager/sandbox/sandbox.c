@@ -128,7 +128,8 @@ static enum sandbox_fate fate_explain(const struct engine *engine, struct contai
         return SANDBOX_EXPIRED;
     default:
         error_set(why, ERR_ENDED,
-                  "its container is gone: it was removed, or %s or the host restarted",
+                  "its container is gone: it was removed, %s or the host restarted, or the daemon "
+                  "now has another --engine",
                   engine->name);
         return SANDBOX_VANISHED;
     }

@@ -99,7 +99,7 @@ def _copy(region: Region, memory: int, file: BinaryIO) -> None:
         size = min(CHUNK, region.end - start)
         # A mapping may reach past the end of its file.
         if file.write(os.pread(memory, size, start).ljust(size, b"\0")) != size:
-            raise SnapshotError("Docker's disk is full")
+            raise SnapshotError("the engine's disk is full")
 
 
 def write(pid: int, resume: bytes, file: BinaryIO) -> None:

@@ -114,7 +114,9 @@ static bool archives_find(const char *folder, const char *name, struct image_off
     scoped_free struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_archive, alphasort);
     bool is_sure =
-        count >= 0 || error_set(err, ERR_INVALID, "cannot list %s: %s", folder, strerror(errno));
+        count >= 0 || error_set(err, ERR_INVALID,
+                                "cannot list %s: %s; --oci-images must name a folder of .tar files",
+                                folder, strerror(errno));
 
     for (int i = 0; i < count; i++) {
         scoped_free char *path = xasprintf("%s/%s", folder, entries[i]->d_name);
@@ -124,7 +126,7 @@ static bool archives_find(const char *folder, const char *name, struct image_off
     return is_sure && (offer->archive >= 0 ||
                        error_set(err, ERR_NOT_FOUND,
                                  "no .tar file in %s has image %s; build it, and put it there with "
-                                 "`agentctl image build --save %s`",
+                                 "`agentctl image build --save %s`, uncompressed",
                                  folder, name, folder));
 }
 

@@ -61,6 +61,7 @@ static int turn_await(const struct oci *oci)
 static json_t *image_obtain(struct job *job, const struct image_source *source,
                             struct image_offer *offer, const char *entry)
 {
+    log_info("image.unpacking", "image", job->subject, "id", offer->id);
     scoped_fd turn = turn_await(job->oci);
     json_t *settings = record_read(entry);
     struct error ignored;
@@ -71,7 +72,6 @@ static json_t *image_obtain(struct job *job, const struct image_source *source,
         error_set(&job->err, ERR_UNAVAILABLE, "cannot lock the images in %s", job->oci->root);
         return NULL;
     }
-    log_info("image.unpacking", "image", job->subject, "id", offer->id);
     if (!entry_discard(entry, &job->err) || !image_offer_fetch(source, offer, &job->err) ||
         !image_unpack(&offer->saved, entry, source->gives_up, &job->err)) {
         entry_discard(entry, &ignored);

@@ -22,7 +22,7 @@ struct launch {
     const char *runtime;
     bool joins, has_overlay;
     struct cgroup_limits limits;
-    json_t *config, *record;
+    json_t *config, *record, *host_folders;
     struct volume volume, disk;
     int fds[MONITOR_FD_COUNT]; /* each by the number that the monitor gets it at */
 };
@@ -53,6 +53,22 @@ static bool volumes_prepare(struct launch *launch, struct error *err)
         return false;
     launch->fds[MONITOR_VOLUME] = entry_hold(launch->volume.entry);
     return launch->fds[MONITOR_VOLUME] >= 0 || failed("open", launch->volume.entry, err);
+}
+
+/* A runtime would say only that it cannot find some path. */
+static bool host_folders_exist(const struct launch *launch, struct error *err)
+{
+    json_t *folder;
+    size_t index;
+
+    json_array_foreach(launch->host_folders, index, folder) {
+        if (access(json_string_value(folder), F_OK) != 0)
+            return error_set(err, ERR_INVALID,
+                             "cannot use the host's folder %s: %s; make it, or correct the "
+                             "policy's datasets or wheelhouse",
+                             json_string_value(folder), strerror(errno));
+    }
+    return true;
 }
 
 /* The record comes first, since it is how a later daemon finds all the rest. */
@@ -149,8 +165,8 @@ static bool launch_run(struct job *job)
 {
     struct launch *launch = job->detail;
     struct error *err = &job->err;
-    bool has_started = image_hold(launch, err) && folder_prepare(launch, err) &&
-                       volumes_prepare(launch, err) &&
+    bool has_started = host_folders_exist(launch, err) && image_hold(launch, err) &&
+                       folder_prepare(launch, err) && volumes_prepare(launch, err) &&
                        cgroup_make(launch->cgroup, launch->limits, err) &&
                        sockets_make(launch, err) && monitor_start(job, err);
 
@@ -171,6 +187,7 @@ static void launch_answer(struct job *job, const struct error *err)
     free(launch->image_id);
     json_decref(launch->config);
     json_decref(launch->record);
+    json_decref(launch->host_folders);
     volume_clear(&launch->volume);
     volume_clear(&launch->disk);
     free(launch);
@@ -217,6 +234,9 @@ void oci_launch(struct engine *engine, const struct sandbox_plan *plan, engine_s
     launch->config = launch_config(launch, plan, oci);
     launch->record =
         json_pack("{s:s,s:o}", "cgroup", launch->cgroup, "labels", plan_pairs_json(&plan->labels));
+    launch->host_folders = json_array();
+    for (size_t i = 0; i < plan->host_mount_count; i++)
+        json_array_append_new(launch->host_folders, json_string(plan->host_mounts[i].source->host));
     job->detail = launch;
     job_submit(job, NULL);
 }

@@ -36,7 +36,8 @@ static struct archive *member_open(int archive, const char *name, bool follows, 
         return member_open(archive, target, false, err);
     }
     error_set(err, ERR_INVALID,
-              "cannot find %.200s in it (%s); write it with `docker save`, and do not compress it",
+              "cannot find %.200s in it (%s); copy the whole of what `docker save` wrote, and do "
+              "not compress it",
               name, status == ARCHIVE_EOF ? "it is missing" : archive_error_string(reader));
     archive_read_free(reader);
     return NULL;

@@ -99,11 +99,18 @@ def test_a_dataset_s_mount_point_is_in_no_other_sandbox(start_daemon, tmp_path, 
 
 
 def test_the_runtime_s_own_words_explain_a_failed_start(start_daemon, tmp_path):
+    (tmp_path / "file").touch()
+    datasets = f"[{{host: {tmp_path}/file, at: /data}}, {{host: {tmp_path}, at: /data/below}}]"
+    daemon = start_daemon({"with": policy(datasets=datasets)})
+    assert "Not a directory" in refusal(daemon.http.post("/api/v1/sessions", json={}), 503)
+
+
+def test_a_dataset_that_has_gone_is_named(start_daemon, tmp_path):
     (tmp_path / "gone").mkdir()
     daemon = start_daemon({"with": policy(datasets=f"[{{host: {tmp_path}/gone, at: /data}}]")})
     (tmp_path / "gone").rmdir()
     message = refusal(daemon.http.post("/api/v1/sessions", json={}), 503)
-    assert f"{tmp_path}/gone" in message and "No such file" in message
+    assert f"{tmp_path}/gone" in message and "policy's datasets" in message
 
 
 def test_doctor_proves_every_guard(agentctl):
@@ -122,8 +129,19 @@ def test_each_lack_at_the_start_is_named(tmp_path):
     command = Daemon(tmp_path, {"bare": policy()}).command()
     assert "install the package crun" in complaint(command, env={"PATH": str(tmp_path)})
     assert "--oci-cgroup must name a cgroup" in complaint([*command, "--oci-cgroup=/absent/below"])
-    assert "such as /paddock" in complaint([*command, "--oci-cgroup=/sys/fs/cgroup/paddock"])
+    assert "leave that out" in complaint([*command, "--oci-cgroup=/sys/fs/cgroup/paddock"])
     assert "must be root" in complaint(["unshare", "--map-user=1000", *command])
     assert "use --engine oci" in complaint([BIN / "paddockd", "--oci-root", tmp_path])
-    (tmp_path / "format").write_text("2\n")
+    (tmp_path / "format").write_text("paddock-oci 2\n")
     assert "format 2, which a newer Paddock wrote" in complaint([*command, "--oci-root", tmp_path])
+
+
+@pytest.mark.parametrize("name", ["volumes/pgdata/rows", "format"])
+def test_a_folder_that_is_in_other_use_is_refused_as_the_root(tmp_path, name):
+    theirs = tmp_path / "project" / name
+    theirs.parent.mkdir(parents=True)
+    theirs.write_text("1\n")
+    before = sorted((tmp_path / "project").rglob("*"))
+    command = Daemon(tmp_path, {"bare": policy()}).command()
+    assert "a new or empty folder" in complaint([*command, "--oci-root", tmp_path / "project"])
+    assert sorted((tmp_path / "project").rglob("*")) == before and theirs.read_text() == "1\n"

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import os
+import shutil
 import tarfile
 import time
 
@@ -186,13 +187,15 @@ def test_an_image_is_unpacked_once_and_a_newer_one_is_taken_up(host):
 
 
 def test_an_image_goes_once_it_is_unwanted_for_ten_minutes_and_not_held(host, tmp_path):
-    images = host.root / "images"
+    clock, images = SteppedClock(tmp_path, "CLOCK_MONOTONIC"), host.root / "images"
+    host.start(saved(tar(("wanted", b"1"))), clock.env)
     for name, minutes in {"unwanted": 11, "held": 11, "recent": 5}.items():
         (images / name / "data").mkdir(parents=True)
         os.utime(images / name, (time.time() - minutes * 60,) * 2)
     fcntl.flock(held := os.open(images / "held", os.O_RDONLY), fcntl.LOCK_SH)  # as a monitor does
-    clock = SteppedClock(tmp_path, "CLOCK_MONOTONIC")
-    host.start(saved(tar(("wanted", b"1"))), clock.env)
+    host.daemon.stop()
+    host.daemon.start(ready=False)
+    eventually(lambda: host.daemon.log.count("pool.image") == 2)
     assert (images / "unwanted").exists()
 
     clock.step(600)
@@ -201,3 +204,17 @@ def test_an_image_goes_once_it_is_unwanted_for_ten_minutes_and_not_held(host, tm
     os.close(held)
     eventually(lambda: not (images / "held").exists())
     assert (images / "recent/data").exists() and list(images.glob("*/data/wanted"))
+
+
+def test_a_first_start_says_that_it_waits_for_its_image(host):
+    host.unpacked(tar(("first", b"1")))
+    host.daemon.stop()
+    shutil.rmtree(host.daemon.state)
+    (host.archives / "any name.tar").write_bytes(saved(tar(("second", b"2"))))
+    turn = os.open(host.root / "images", os.O_RDONLY)
+    fcntl.flock(turn, fcntl.LOCK_EX)  # as another daemon does while it unpacks
+    host.daemon.start(ready=False)
+    eventually(lambda: host.daemon.log.count("image.unpacking") == 2)
+    assert "the image of policy tiny is not ready" in host.daemon.http.get("/readyz").text
+    os.close(turn)
+    eventually(lambda: host.daemon.log.count("image.unpacked") == 2)
