@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(os.environ.get("PADDOCK_TEST_OCI_ROOT", "/nonexistent"))
-CGROUP = "/paddock-test"
+CGROUP = "/paddock-oci-test"
 
 
 def daemon_flags():

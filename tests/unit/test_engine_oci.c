@@ -29,7 +29,7 @@ static void set_up(struct event_base *base)
 
 static struct engine *engine_open(void)
 {
-    struct engine_options options = {.oci_root = root, .oci_cgroup = "/paddock-test"};
+    struct engine_options options = {.oci_root = root, .oci_cgroup = "/paddock-oci-test"};
     struct error err;
     struct engine *engine = oci_kind.open(loop, &options, &err);
 
