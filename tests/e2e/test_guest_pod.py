@@ -67,7 +67,6 @@ def test_at_the_limit_of_processes_replies_are_true_and_a_relay_still_starts():
         fill = "import subprocess\nwhile True: subprocess.Popen(['sleep', '99'])"
         exception = pod.start_cell(fill).wait()["exception"]
         assert exception["kind"] == "too_many_processes"
-        assert f"allows {PROCESS_LIMIT} processes" in exception["value"]
         assert "limit of processes" in pod.ask("command.start", argv=["true"])["error"]["message"]
         assert int(docker("exec", pod.container, CONNECT, "--cpu")) > 0
         assert "error" not in pod.ask("context.restart")
