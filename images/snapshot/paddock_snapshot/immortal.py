@@ -12,8 +12,8 @@ import types
 from collections.abc import Iterable
 
 _IMMORTAL = 0xFFFFFFFF  # the count that says so
-_PLAIN = {str, bytes, int, float, tuple, frozenset, property, classmethod, staticmethod}
-_OF_THE_LANGUAGE = {
+_KINDS = {
+    *(str, bytes, int, float, tuple, frozenset, property, classmethod, staticmethod),
     types.BuiltinFunctionType,
     types.ClassMethodDescriptorType,
     types.CodeType,
@@ -24,7 +24,6 @@ _OF_THE_LANGUAGE = {
     types.ModuleType,
     types.WrapperDescriptorType,
 }
-_KINDS = _PLAIN | _OF_THE_LANGUAGE
 
 
 def _parts(item: object) -> Iterable[object]:
@@ -39,7 +38,7 @@ def _everything() -> Iterable[object]:
     pending = gc.get_objects()
     found: dict[int, object] = {}
     while pending:
-        if id(item := pending.pop()) not in found and item is not pending and item is not found:
+        if id(item := pending.pop()) not in found:
             found[id(item)] = item
             pending += _parts(item)
     return found.values()
