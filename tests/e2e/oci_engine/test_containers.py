@@ -110,7 +110,8 @@ def test_a_dataset_that_has_gone_is_named(start_daemon, tmp_path):
     daemon = start_daemon({"with": policy(datasets=f"[{{host: {tmp_path}/gone, at: /data}}]")})
     (tmp_path / "gone").rmdir()
     message = refusal(daemon.http.post("/api/v1/sessions", json={}), 503)
-    assert f"{tmp_path}/gone" in message and "policy's datasets" in message
+    assert f"{tmp_path}/gone" in message and "No such file" in message
+    assert "policy's datasets" in message
 
 
 def test_doctor_proves_every_guard(agentctl):
@@ -129,7 +130,8 @@ def test_each_lack_at_the_start_is_named(tmp_path):
     command = Daemon(tmp_path, {"bare": policy()}).command()
     assert "install the package crun" in complaint(command, env={"PATH": str(tmp_path)})
     assert "--oci-cgroup must name a cgroup" in complaint([*command, "--oci-cgroup=/absent/below"])
-    assert "leave that out" in complaint([*command, "--oci-cgroup=/sys/fs/cgroup/paddock"])
+    prefixed = complaint([*command, "--oci-cgroup=/sys/fs/cgroup/paddock"])
+    assert "such as /paddock" in prefixed and "leave that out" in prefixed
     assert "must be root" in complaint(["unshare", "--map-user=1000", *command])
     assert "use --engine oci" in complaint([BIN / "paddockd", "--oci-root", tmp_path])
     (tmp_path / "format").write_text("paddock-oci 2\n")
